@@ -4,9 +4,10 @@ from spec_kernels._accept import accept
 from spec_kernels._append import append_kv
 from spec_kernels._attention import tree_attention
 from spec_kernels._audit import AuditReport, AuditRequest, AuditStep, Language, audit
-from spec_kernels._cache import CompileError
+from spec_kernels._cache import CompileError, MissingKernelError, forbid_compiling
 from spec_kernels._commit import Commit, commit_kv
 from spec_kernels._confidence import calibrate, record_confidence, top_confidence
+from spec_kernels._deployment import precompile, warm_up
 from spec_kernels._depth_table import DepthTable
 from spec_kernels._draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
 from spec_kernels._eagle import Candidates, DraftTree, Frontier, expand, rerank
@@ -21,8 +22,11 @@ from spec_kernels._generate import (
 )
 from spec_kernels._host import Acceleration, accelerate, load, load_mtp
 from spec_kernels._kernels import simulator_counts
+from spec_kernels._library import EntryPoint, Library
 from spec_kernels._linear import linear
+from spec_kernels._native import LibraryError
 from spec_kernels._packed import PackedWeight, pack
+from spec_kernels._precompiled import use_precompiled
 from spec_kernels._profile import CostCurve, CostProfile
 from spec_kernels._recurrence import allocate_records, commit_state, tree_delta_rule
 from spec_kernels._results import Acceptance, Counters, Finish, Status
@@ -48,10 +52,14 @@ __all__ = [
     "DraftTree",
     "Drafter",
     "Emitted",
+    "EntryPoint",
     "Finish",
     "Frontier",
     "Generation",
     "Language",
+    "Library",
+    "LibraryError",
+    "MissingKernelError",
     "PackedRows",
     "PackedWeight",
     "PageIndex",
@@ -75,12 +83,14 @@ __all__ = [
     "draft_top_k",
     "embed",
     "expand",
+    "forbid_compiling",
     "generate",
     "linear",
     "load",
     "load_mtp",
     "pack",
     "pack_rows",
+    "precompile",
     "record_confidence",
     "rerank",
     "schedule",
@@ -88,4 +98,6 @@ __all__ = [
     "top_confidence",
     "tree_attention",
     "tree_delta_rule",
+    "use_precompiled",
+    "warm_up",
 ]

@@ -1,9 +1,10 @@
 """Compiles kernel libraries into a disk cache that processes can share.
 
-A library appears under its final name only by a rename, so no reader sees half of one. A lock
-makes processes that want the same library wait for one compiler, and dies with its holder.
+A library appears under its final name only by a rename, so no reader sees half of one, and its seal
+is checked before any of its code is loaded. A lock makes processes that want the same library wait
+for one compiler, and dies with its holder.
 
-SPEC_KERNELS_PRECOMPILED names a folder of libraries to look in first, which needs no compiler.
+Libraries that a warm-up has loaded, or that are precompiled, come before the cache.
 """
 
 import atexit
@@ -13,26 +14,86 @@ import hashlib
 import logging
 import os
 import re
-import shutil
+import signal
 import subprocess
-import tempfile
+import textwrap
 import time
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from spec_kernels import _native
 from spec_kernels._arrays import Device
+from spec_kernels._files import is_intact, scratch_folder, store_sealed
+from spec_kernels._files import store_file as store_file
+from spec_kernels._precompiled import find_folder
 
 COMPILER = Path(_native.__file__).parent / "bin" / "spec-compile"
 LOADING_SECONDS = ContextVar("loading_seconds", default=0.0)
 """How long this thread has spent compiling and opening libraries."""
 
+_SCRATCH_ADVICE = "check that TMPDIR is writable and has room"
+
 
 class CompileError(RuntimeError):
     """`spec-compile` could not build a kernel library."""
+
+
+class MissingKernelError(CompileError):
+    """A call needs a kernel that has not been compiled, and compiling is forbidden."""
+
+
+@dataclass(eq=False)
+class WarmUp:
+    is_general: bool
+    """Whether its kernels are to serve other options and batch sizes too."""
+    programs: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    """The source and the flags of each library that it has loaded."""
+
+
+WARM_UPS: list[WarmUp] = []
+"""Those in progress, on any thread."""
+_warmed: dict[tuple[str, Device], _native.Library] = {}
+
+
+def wants_general_kernels() -> bool:
+    return any(warm_up.is_general for warm_up in WARM_UPS)
+
+
+class forbid_compiling:
+    """Makes a call that would compile raise `MissingKernelError`, on every thread.
+
+    Called as a function, it lasts. In a `with`, it ends with the block. It overrides
+    `SPEC_KERNELS_FORBID_COMPILING=1`, which does the same, and `False` allows compiling again.
+    """
+
+    _choice: bool | None = None
+
+    def __init__(self, forbidden: bool = True) -> None:
+        self._before, forbid_compiling._choice = forbid_compiling._choice, bool(forbidden)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        forbid_compiling._choice = self._before
+
+
+def _check_may_compile(source: str, flags: Sequence[str]) -> None:
+    is_forbidden = forbid_compiling._choice
+    if is_forbidden is None:
+        is_forbidden = os.environ.get("SPEC_KERNELS_FORBID_COMPILING", "") not in ("", "0")
+    if is_forbidden:
+        entries = ", ".join(re.findall(r"func\.func @(\w+)", source))
+        searched = f" It is not in {folder}." if (folder := find_folder()) else ""
+        raise MissingKernelError(
+            f"compiling is forbidden, but a call needs a new kernel for {entries} "
+            f"({' '.join(flags)}).{searched} Make such a call in sk.warm_up() or sk.precompile(). "
+            f"The kernel is:\n{textwrap.indent(source.rstrip(), '  ')}"
+        )
 
 
 def raise_if_biased(diagnostics: str) -> None:
@@ -59,48 +120,59 @@ def compiler_digest() -> str:
 
 @functools.cache
 def _private_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="spec-kernels-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(scratch_folder())
 
 
-def _compile(source: str, flags: Sequence[str]) -> bytes:
+def _explain_failure(code: int, diagnostics: str) -> str:
+    ending = f"exited with {code}"
+    if code < 0:
+        ending = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    # The linker maps its output, so to it a full disk can be a bus error.
+    lacks_room = re.search("No space left|File too large|quota exceeded", diagnostics)
+    if lacks_room or -code in (signal.SIGBUS, signal.SIGXFSZ):
+        ending += f"; {_SCRATCH_ADVICE}"
+    return f"spec-compile {ending}:\n{diagnostics}" if diagnostics else f"spec-compile {ending}"
+
+
+def compile_source(source: str, flags: Sequence[str]) -> bytes:
     """Works outside the cache, so that a full or deleted cache is no error of the compiler's."""
+    _check_may_compile(source, flags)
     logging.getLogger("spec_kernels.compiler").info("Compiling a kernel: %s", " ".join(flags))
-    with tempfile.TemporaryDirectory(prefix="spec-kernels-") as folder:
-        built = Path(folder, "library.so")
-        command = [str(COMPILER), "-", *flags, "-o", str(built)]
-        result = subprocess.run(command, input=source, capture_output=True, text=True)
-        if result.returncode != 0:
-            raise_if_biased(result.stderr)
-            raise CompileError(f"spec-compile exited with {result.returncode}:\n{result.stderr}")
-        return built.read_bytes()
+    try:
+        with scratch_folder() as folder:
+            built = folder / "library.so"
+            command = [str(COMPILER), "-", *flags, "-o", str(built)]
+            # What a killed compiler leaves behind then goes with the folder.
+            environment = os.environ | {"TMPDIR": str(folder)}
+            result = subprocess.run(
+                command, input=source, capture_output=True, text=True, env=environment
+            )
+            if result.returncode == 0:
+                return built.read_bytes()
+    except OSError as error:
+        advice = "" if error.filename == str(COMPILER) else f"; {_SCRATCH_ADVICE}"
+        raise CompileError(f"cannot run spec-compile ({error}){advice}") from None
+    raise_if_biased(result.stderr)
+    raise CompileError(_explain_failure(result.returncode, result.stderr))
 
 
-def store_file(contents: bytes, path: Path) -> None:
-    """Writes a file whole, or not at all."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        written = Path(folder, path.name)
-        with written.open("wb") as file:
-            file.write(contents)
-            file.flush()
-            os.fsync(file.fileno())
-        written.replace(path)
+def _open_if_intact(path: Path, device: Device) -> _native.Library | None:
+    with suppress(OSError, _native.LibraryError):
+        if is_intact(path):
+            return _native.Library(str(path), *device)
+    return None
 
 
-def _open_or_compile(
-    source: str, flags: Sequence[str], path: Path, device: Device
-) -> _native.Library:
-    with suppress(_native.LibraryError):
-        return _native.Library(str(path), *device)
+def _build_once(build: Callable[[], bytes], path: Path, device: Device) -> _native.Library:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            with suppress(_native.LibraryError):
-                return _native.Library(str(path), *device)
-            store_file(_compile(source, flags), path)
+            if library := _open_if_intact(path, device):
+                return library
+            store_sealed(build(), path)
         finally:
             # Closing would leave the lock with any child that was forked meanwhile.
             fcntl.flock(lock, fcntl.LOCK_UN)
@@ -116,29 +188,65 @@ def library_name(*ingredients: str) -> str:
     return digest(*ingredients) + ".so"
 
 
+@contextmanager
+def _counting_time() -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    LOADING_SECONDS.set(LOADING_SECONDS.get() + time.perf_counter() - start)
+
+
+def has_prepared_libraries() -> bool:
+    return bool(_warmed or find_folder())
+
+
+def find_prepared(
+    source: str, choices: Iterable[Sequence[str]], device: Device
+) -> _native.Library | None:
+    """Returns a warmed or precompiled library with the first of these flags that has one."""
+    folder = find_folder()
+    for name in (library_name(source, *flags) for flags in choices):
+        if library := _warmed.get((name, device)):
+            return library
+        with _counting_time():
+            if folder and (library := folder.open(name, device)):
+                _warmed[name, device] = library
+        if library:
+            return library
+    return None
+
+
 def load_library(source: str, flags: Sequence[str], device: Device) -> _native.Library:
     """Returns `source` compiled for `device`. A missing or damaged cached one is built again."""
-    start = time.perf_counter()
-    library = _find_or_build(source, flags, device)
-    LOADING_SECONDS.set(LOADING_SECONDS.get() + time.perf_counter() - start)
+    library = find_prepared(source, [flags], device) if has_prepared_libraries() else None
+    if library is None:
+        with _counting_time():
+            library = _find_or_build(source, flags, device)
+    for warm_up in WARM_UPS:
+        warm_up.programs.add((source, tuple(flags)))
+        _warmed[library_name(source, *flags), device] = library
     return library
 
 
 def _find_or_build(source: str, flags: Sequence[str], device: Device) -> _native.Library:
-    if folder := os.environ.get("SPEC_KERNELS_PRECOMPILED"):
-        precompiled = Path(folder).expanduser() / library_name(source, *flags)
-        if precompiled.exists():
-            return _native.Library(str(precompiled), *device)
-
     # The driver compiles PTX for its own GPU and caches the result, so ptxas adds nothing here.
     flags = [f"--target={_native.device_target(*device)}", "--ptxas=none", *flags]
+    with suppress(CompileError, OSError):
+        path = cache_folder() / library_name(compiler_digest(), source, *flags)
+        if library := _open_if_intact(path, device):
+            return library
+
+    _check_may_compile(source, flags)
     name = library_name(compiler_digest(), source, *flags)
+    build = functools.cache(lambda: compile_source(source, flags))
     try:
-        return _open_or_compile(source, flags, cache_folder() / name, device)
+        return _build_once(build, cache_folder() / name, device)
     except (OSError, _native.LibraryError) as error:
         warnings.warn(
             f"cannot use the kernel cache ({error}), so each process compiles its own kernels; "
             "set SPEC_KERNELS_CACHE to a writable folder",
             stacklevel=2,
         )
-        return _open_or_compile(source, flags, _private_folder() / name, device)
+    try:
+        return _build_once(build, _private_folder() / name, device)
+    except (OSError, _native.LibraryError) as error:
+        raise CompileError(f"cannot keep a kernel anywhere ({error}); {_SCRATCH_ADVICE}") from None

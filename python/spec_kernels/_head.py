@@ -3,6 +3,7 @@
 import math
 
 from spec_kernels._arrays import Array, Framework
+from spec_kernels._general import SamplingCall
 from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._packed import PackedWeight, add_packed
@@ -32,14 +33,18 @@ class Logits:
             return self._head.outputs
         return self._framework.last_size(next(iter(self.inputs.values())))
 
-    def bind(self, op: str, form: Form) -> tuple[Call, Form]:
-        """Returns the call on `inputs`, and `form` with the head."""
-        if self._head is None:
-            return Call(op, self._framework, self.inputs), form
-        # The compiler fuses the argmax only if it can see that the temperature is 0.
-        temperature = self.inputs.get("temperature")
-        if is_greedy := type(temperature) is float and temperature == 0:
-            del self.inputs["temperature"]
-        rows = math.prod(self._framework.shape(self.inputs["hidden"])[:-1])
-        form = form._replace(packed=self._head, is_greedy=is_greedy)
-        return Call(op, self._framework, self.inputs, rows), form
+    def bind(
+        self, op: str, form: Form, past: tuple[Array, Array] = (None, None)
+    ) -> tuple[Call, Form]:
+        """Returns the call on `inputs`, and `form` with the head. `past` is `SamplingCall`'s."""
+        rows = None
+        if self._head is not None:
+            # The compiler fuses the argmax only if it can see that the temperature is 0.
+            temperature = self.inputs.get("temperature")
+            if is_greedy := type(temperature) is float and temperature == 0:
+                del self.inputs["temperature"]
+            rows = math.prod(self._framework.shape(self.inputs["hidden"])[:-1])
+            form = form._replace(packed=self._head, is_greedy=is_greedy)
+        call = SamplingCall(op, self._framework, self.inputs, rows)
+        call.past = past
+        return call, form

@@ -1,13 +1,22 @@
 """Finds the kernel that fits a call, and runs it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import TypeAlias
 
 from spec_kernels import _ir, _native, _reference
 from spec_kernels._arrays import CPU, Array, Device, Framework, choose_device, copy_rows
-from spec_kernels._cache import load_library
-from spec_kernels._limits import MAX_LINEAR_ROWS
+from spec_kernels._cache import (
+    WARM_UPS,
+    MissingKernelError,
+    find_prepared,
+    has_prepared_libraries,
+    load_library,
+    wants_general_kernels,
+)
+from spec_kernels._limits import MAX_DRAFTS, MAX_LINEAR_ROWS
+from spec_kernels._status import read_status
 
 Results: TypeAlias = dict[str, tuple[tuple[int, ...], str]]
 """The shape and the type of each result."""
@@ -17,7 +26,9 @@ RECORDED_CALLS: ContextVar[list[tuple[_native.Library, str, _native.Tensors]] | 
 )
 """If this is a list, it gets each call that has been made."""
 
-_libraries: dict[tuple[object, ...], _native.Library] = {}
+_libraries: dict[tuple[object, ...], _native.Library | None] = {}
+"""None stands for a general kernel, which takes other arguments."""
+_kept_open: set[_native.Library | None] = set()
 _signatures: dict[tuple[object, ...], _ir.Signature] = {}
 
 
@@ -37,6 +48,23 @@ def _choose_blocks(rows: int, device: Device) -> str:
     if device[0] is CPU:
         return ""
     return str(min(8 if rows <= 8 else 1 << (rows - 1).bit_length(), MAX_LINEAR_ROWS))
+
+
+def _list_flags(depth: int, block: str) -> list[str]:
+    return [f"--depths={depth}", *([f"--rows={block}"] if block else [])]
+
+
+def _list_serving_flags(depth: int, block: str) -> Iterator[list[str]]:
+    """Lists a call's own variant, and then those that take more drafts or any number of rows."""
+    for deeper in sorted({depth, *map(variant_of_rows, range(depth, MAX_DRAFTS + 1))}):
+        for rows in dict.fromkeys([block, ""]):
+            yield _list_flags(deeper, rows)
+
+
+def forget_libraries() -> None:
+    """Makes each call look for its library again. A GPU's graph may still use the old one."""
+    _kept_open.update(_libraries.values())
+    _libraries.clear()
 
 
 def has_gapped_rows(framework: Framework, array: Array) -> bool:
@@ -80,14 +108,41 @@ class Call:
     def _source(self, form: _ir.Form) -> str:
         return _ir.build_source(self._op, self._signature, form)
 
-    def _library(self, form: _ir.Form, depth: int, device: Device) -> _native.Library:
+    def _generalize(self, form: _ir.Form) -> tuple["Call", _ir.Form] | None:
+        """Returns a call with the same results whose kernel serves more calls, if there is one."""
+        return None
+
+    def _library(self, form: _ir.Form, depth: int, device: Device) -> _native.Library | None:
+        """Returns None if the call is to be generalized."""
         block = "" if self._rows is None else _choose_blocks(self._rows, device)
         key = (self._op, self._signature, form, depth, block, device)
-        library = _libraries.get(key)
-        if library is None:
-            flags = [f"--depths={depth}", *([f"--rows={block}"] if block else [])]
-            library = _libraries[key] = load_library(self._source(form), flags, device)
+        try:
+            return _libraries[key]
+        except KeyError:
+            pass
+        library = _libraries[key] = self._find_library(form, depth, block, device)
         return library
+
+    def _find_library(
+        self, form: _ir.Form, depth: int, block: str, device: Device
+    ) -> _native.Library | None:
+        source = self._source(form)
+        if WARM_UPS:
+            # A server that may not compile can still warm up on what it has.
+            with suppress(MissingKernelError):
+                if wants_general_kernels():
+                    block = ""
+                    if general := self._generalize(form):
+                        general[0]._library(general[1], depth, device)
+                return load_library(source, _list_flags(depth, block), device)
+        if has_prepared_libraries():
+            choices = list(_list_serving_flags(depth, block))
+            if library := find_prepared(source, choices, device):
+                return library
+            general = self._generalize(form)
+            if general and find_prepared(general[0]._source(general[1]), choices, device):
+                return None
+        return load_library(source, _list_flags(depth, block), device)
 
     def _allocate(self, shape: tuple[int, ...]) -> object:
         return self._framework.empty(shape)
@@ -109,6 +164,10 @@ class Call:
         framework = self._framework
         chosen = choose_device(device, framework)
         library = self._library(form, depth, chosen)
+        if library is None:
+            general = self._generalize(form)
+            assert general
+            return general[0]._execute(general[1], device, outputs, depth, heads)
         if chosen[0] is not CPU:
             # The first input of a linear op is its rows.
             self._align(heads if self._rows is None else self._names[:1])
@@ -146,10 +205,19 @@ class Call:
         outputs: dict[str, Array],
         depth: int = 0,
         heads: tuple[str, ...] = (),
+        status: Array = None,
     ) -> None:
-        """Like `run`, into arrays that the caller has made."""
-        if device != "reference":
-            return self._execute(form, device, outputs.values(), depth, heads)
+        """Like `run`, into arrays that the caller has made. `status` gets a copy of that output."""
+        if status is not None:
+            status = read_status(status, self._framework, len(outputs["status"]))
+        if device == "reference":
+            self._fill_from_reference(form, outputs)
+        else:
+            self._execute(form, device, outputs.values(), depth, heads)
+        if status is not None:
+            status[...] = outputs["status"]
+
+    def _fill_from_reference(self, form: _ir.Form, outputs: dict[str, Array]) -> None:
         updated = {name: v for name, v in self._inputs.items() if _ir.is_updated(self._op, name)}
         targets = outputs | updated
         found = _reference.run(self._source(form), self._inputs, targets)
@@ -170,6 +238,7 @@ class CacheCall(Call):
             self._source(form)
             return
         library = self._library(form, 0, choose_device(device, self._framework))
+        assert library
         library.plan(self._op, self.tensors, tuple(self._make_outputs(results).values()))
 
     def launch(
@@ -180,10 +249,11 @@ class CacheCall(Call):
         depth: int = 0,
         heads: tuple[str, ...] = (),
         zeroed: bool = False,
+        status: Array = None,
     ) -> Iterable[Array]:
         """Returns the op's results, for `Framework.export_result`."""
         outputs = self._make_outputs(results, zeroed or device == "reference")
-        self.fill(form, device, outputs, depth, heads)
+        self.fill(form, device, outputs, depth, heads, status)
         return outputs.values()
 
 

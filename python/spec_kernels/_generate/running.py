@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arrays import Array
+from spec_kernels._cache import wants_general_kernels
 from spec_kernels._generate.auto_depths import AutoDepths
 from spec_kernels._generate.depths import FixedDepths, read_shape
 from spec_kernels._generate.drafts import settle_draft
@@ -20,6 +21,7 @@ from spec_kernels._generate.sampler import place_sampling
 from spec_kernels._generate.statistics import Meter
 from spec_kernels._generate.stopping import Stopping
 from spec_kernels._generate.tokenizers import find_tokenizer
+from spec_kernels._generate.warming import WarmUpDepths
 from spec_kernels._host import vocabulary_size
 from spec_kernels._results import Finish, Status
 from spec_kernels._sampling import Sampling
@@ -98,7 +100,8 @@ def _decode(job: Job, meter: Meter) -> Batch:
     loop = Loop(job, meter)
     loop.stepper.prefill()
     meter.lap("prompt")
-    policy = AutoDepths(loop) if job.depth == "auto" and job.shape.depth else FixedDepths(loop)
+    usual = AutoDepths(loop) if job.depth == "auto" and job.shape.depth else FixedDepths(loop)
+    policy = WarmUpDepths(loop, usual) if wants_general_kernels() else usual
     meter.lap("setup")
     while loop.batch.room.any():
         depths = policy.choose()

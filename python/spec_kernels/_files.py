@@ -1,0 +1,81 @@
+"""Writes files so that a crash leaves none half written, and damage is noticed."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_SCRATCH_PREFIX = ".spec-kernels-scratch-"
+# A younger folder's owner may be about to lock it, or be on another host of a shared disk.
+_ABANDONED_SECONDS = 60
+_SEAL_MARK = b"\0spec-kernels seal 1\0"
+_SEAL_BYTES = len(_SEAL_MARK) + hashlib.sha256().digest_size
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for folder in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError), _opened(folder) as descriptor:
+            if time.time() - os.fstat(descriptor).st_mtime > _ABANDONED_SECONDS:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Makes a folder, by default in TMPDIR, and removes those that killed processes have left.
+
+    Its owner holds a lock on it, which dies with the owner.
+    """
+    parent = parent or Path(tempfile.gettempdir())
+    _remove_abandoned(parent)
+    folder, owner = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent)), os.getpid()
+    try:
+        with _opened(folder) as descriptor:
+            # Where nobody can lock, nobody removes the folder either.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield folder
+    finally:
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def store_file(contents: bytes, path: Path) -> None:
+    """Writes a file whole, or not at all."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with scratch_folder(path.parent) as folder:
+        written = folder / path.name
+        with written.open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        written.replace(path)
+
+
+def _make_seal(library: bytes, path: Path) -> bytes:
+    return _SEAL_MARK + hashlib.sha256(path.name.encode() + library).digest()
+
+
+def store_sealed(library: bytes, path: Path) -> None:
+    """Appends a hash of the name and the contents, which the dynamic loader ignores."""
+    store_file(library + _make_seal(library, path), path)
+
+
+def is_intact(path: Path) -> bool:
+    """Returns whether a file is as `store_sealed` left it."""
+    contents = path.read_bytes()
+    return contents[-_SEAL_BYTES:] == _make_seal(contents[:-_SEAL_BYTES], path)
