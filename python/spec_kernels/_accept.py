@@ -16,6 +16,7 @@ from spec_kernels._rules import choose_rule
 from spec_kernels._sampling import Sampling, check_sampling
 from spec_kernels._slots import add_packed_rows
 from spec_kernels._stopping import read_max_new, read_stop_tokens
+from spec_kernels._tracing import is_traced, trace
 from spec_kernels._tree import Tree, read_parents, read_static_tree
 
 _COUNTS = ("finished", "proposed", "accepted")
@@ -96,6 +97,8 @@ def accept(
             states [B, N+1, in], and the logits are `linear(hidden, head, head_bias)`.
         device: "cpu", "cuda", "sim", "reference", or None for where `target_logits` lives.
     """
+    if is_traced():
+        return trace(accept, locals())
     check_sampling(sampling)
     if logprobs not in _REPORTS:
         raise ValueError(f"logprobs must be False, True, 'raw' or 'processed', not {logprobs!r}")
@@ -185,7 +188,7 @@ def accept(
     )
     results = _result_shapes(batch, num_drafts, form.reports)
     depth = len(tree) if tree else variant_depth(num_drafts)
-    call, form = logits.bind("accept", form)
+    call, form = logits.bind("accept", form, (history, prompt_lens))
     return Acceptance(*call.run(form, device, results, depth))
 
 

@@ -11,7 +11,7 @@ from spec_kernels._slots import (
     count_drafts,
     view_as_nhd,
 )
-from spec_kernels._status import read_status
+from spec_kernels._tracing import is_traced, trace
 
 _PLAIN = Form()
 
@@ -38,6 +38,8 @@ def append_kv(
     Returns each request's `Status` as [B]. One that fails changes nothing. The other arguments
     are `tree_attention`'s.
     """
+    if is_traced():
+        return trace(append_kv, locals())
     check_layout(layout)
     framework = framework_of("k_cache", k_cache)
     inputs = {
@@ -51,10 +53,6 @@ def append_kv(
     add_scales(inputs, framework, k_scale, v_scale)
 
     call = CacheCall("append_kv", framework, inputs)
-    if status is not None:
-        status = read_status(status, framework, batch)
     results: Results = {"status": ((batch,), "int32")}
-    (found,) = call.launch(_PLAIN, device, results, depth, heads=("keys", "values"))
-    if status is not None:
-        status[...] = found
+    (found,) = call.launch(_PLAIN, device, results, depth, ("keys", "values"), status=status)
     return framework.export_result(found)

@@ -345,6 +345,11 @@ def rearrange(value: Array, view: Callable[[Array], Array]) -> Array:
     return (view(value[0]),) if type(value) is tuple else view(value)
 
 
+def reshape(value: Array, *shape: int) -> Array:
+    # This takes half the time of `rearrange`, and torch reads numbers quicker than a tuple.
+    return (value[0].reshape(*shape),) if type(value) is tuple else value.reshape(*shape)
+
+
 def copy_rows(name: str, value: Any) -> Array:
     """Returns a contiguous, aligned copy of what `Framework.adopt` returned."""
     if is_torch_tensor(value):

@@ -12,7 +12,7 @@ from spec_kernels._slots import (
     count_drafts,
     view_as_nhd,
 )
-from spec_kernels._status import read_status
+from spec_kernels._tracing import is_traced, trace
 from spec_kernels._tree import Tree, add_attended_tree
 
 _PLAIN, _WITH_LSE = Form(), Form(reports=("lse",))
@@ -65,6 +65,8 @@ def tree_attention(
         status: [B] int32 or int64, to be filled with each request's `Status`.
         device: "cpu", "cuda", "sim", "reference", or None for where `q` lives.
     """
+    if is_traced():
+        return trace(tree_attention, locals())
     check_layout(layout)
     framework = framework_of("q", q)
     adopt = framework.adopt_rows
@@ -89,14 +91,10 @@ def tree_attention(
     add_scales(inputs, framework, k_scale, v_scale)
 
     call = CacheCall("tree_attention", framework, inputs)
-    if status is not None:
-        status = read_status(status, framework, batch)
     results: Results = {"output": (shape, call.dtype("q")), "status": ((batch,), "int32")}
     if return_lse:
         results["lse"] = (shape[:-1], "float32")
     heads = ("q", "k_cache", "v_cache")
-    output, found, *lse = call.launch(form, device, results, depth, heads, zeroed=is_packed)
-    if status is not None:
-        status[...] = found
+    output, _, *lse = call.launch(form, device, results, depth, heads, is_packed, status)
     output = framework.export_result(output)
     return (output, *framework.export(lse)) if lse else output

@@ -11,7 +11,7 @@ from spec_kernels._arrays import (
     adopt_in_place,
     framework_of,
     framework_of_ids,
-    rearrange,
+    reshape,
     shape_of,
     view_as_integers,
 )
@@ -20,7 +20,7 @@ from spec_kernels._kernels import CacheCall, Results
 from spec_kernels._layers import group_caches, read_caches
 from spec_kernels._limits import MAX_CACHES, MAX_DRAFTS, MAX_GATHERS, check_integer
 from spec_kernels._slots import PageIndex, add_slots, check_layout
-from spec_kernels._status import read_status
+from spec_kernels._tracing import is_traced, trace
 
 _PLAIN = Form()
 # A launch has 512 parameters. Beside every other option, so many gathers cost it no cache.
@@ -47,10 +47,6 @@ def _choose_framework(k_cache: Any, sources: Sequence[Array], path: Array) -> Fr
     return framework_of("gather", sources[0]) if sources else framework_of_ids("path", path)
 
 
-def _reshape(array: Array, shape: tuple[int, ...]) -> Array:
-    return rearrange(array, lambda whole: whole.reshape(shape))
-
-
 def _add_sources(
     inputs: dict[str, object], framework: Framework, sources: Sequence[Array]
 ) -> dict[str, tuple[int, ...]]:
@@ -62,7 +58,7 @@ def _add_sources(
         if len(shape := shape_of(source)) < rank:
             raise ValueError(f"'{name}' must be [{leading}, ...], but it is {list(shape)}")
         rows[name] = shape[rank:]
-        inputs[name] = _reshape(source, (*shape[:rank], math.prod(rows[name])))
+        inputs[name] = reshape(source, *shape[:rank], math.prod(rows[name]))
     return rows
 
 
@@ -105,6 +101,8 @@ def commit_kv(
 
     The other arguments are `tree_attention`'s.
     """
+    if is_traced():
+        return trace(commit_kv, locals())
     check_layout(layout)
     if (history is None) != (tokens is None) or (history is not None and counts is None):
         raise ValueError("extending a history needs all of history, tokens and counts")
@@ -133,33 +131,24 @@ def commit_kv(
         inputs["tokens"] = framework.adopt("tokens", tokens)
 
     call = _bind(framework, inputs, first)
-    if status is not None:
-        status = read_status(status, framework, batch)
     lengths_type = call.dtype("last_page_lens" if context_lens is None else "context_lens")
     reports: Results = {"new_lens": ((batch,), lengths_type), "status": ((batch,), "int32")}
-    results = reports | {
-        name: ((batch, num_drafts + 1, math.prod(row)), call.dtype(source))
-        for name, (source, row) in zip(
-            listed_names("gathered", len(rows)), rows.items(), strict=True
-        )
-    }
+    results = dict(reports)
+    for name, source in zip(listed_names("gathered", len(rows)), rows, strict=True):
+        results[name] = (batch, num_drafts + 1, math.prod(rows[source])), call.dtype(source)
     for group in later:
         _bind(framework, shared, group).rehearse(_PLAIN, device, reports)
-    lengths, found, *flat = call.launch(_PLAIN, device, results)
+    lengths, found, *flat = call.launch(_PLAIN, device, results, status=status)
     if later:
         # Only the first launch has checked the history and the gathered rows.
         shared["path"] = framework.where(found[:, None] == 0, shared["path"], -1)
     for group in later:
         _bind(framework, shared, group).launch(_PLAIN, device, reports)
 
-    if status is not None:
-        status[...] = found
-    gathered = [
-        framework.export_result(_reshape(result, (batch, num_drafts + 1, *row)))
-        for result, row in zip(flat, rows.values(), strict=True)
-    ]
-    for index, source in enumerate(sources):
-        if lent[index] is not source and type(gathered[index]) is type(source):
-            gathered[index] = gathered[index].view(source.dtype)
+    gathered = []
+    for result, row, source, given in zip(flat, rows.values(), sources, lent, strict=True):
+        array = framework.export_result(reshape(result, batch, num_drafts + 1, *row))
+        was_viewed = given is not source and type(array) is type(source)
+        gathered.append(array.view(source.dtype) if was_viewed else array)
     found, lengths = framework.export((found, lengths))
     return Commit(found, lengths, gathered if is_listed else gathered[0] if gathered else None)

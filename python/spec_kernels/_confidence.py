@@ -5,7 +5,7 @@ from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._limits import CONFIDENCE_BINS, MAX_DRAFTS, check_fraction, check_integer
 from spec_kernels._schedule import adopt_numbers
-from spec_kernels._status import read_status
+from spec_kernels._tracing import is_traced, trace
 
 _PLAIN = Form()
 
@@ -50,6 +50,8 @@ def record_confidence(
         status: [B], filled in. A sequence whose numbers cannot be right keeps its record, and
             gets confidences of 0.
     """
+    if is_traced():
+        return trace(record_confidence, locals())
     framework = framework_of("record", record)
     inputs = {
         "record": adopt_in_place("record", record),
@@ -61,12 +63,8 @@ def record_confidence(
     batch, width = call.tensors.shape(0)
     if width != 2:
         raise ValueError(f"'record' must be [B, 2], but it is {[batch, width]}")
-    if status is not None:
-        status = read_status(status, framework, batch)
     confidences, found = framework.empty((batch, depth), "float32"), framework.empty((batch,))
-    call.fill(_PLAIN, device, {"confidences": confidences, "status": found})
-    if status is not None:
-        status[...] = found
+    call.fill(_PLAIN, device, {"confidences": confidences, "status": found}, status=status)
     return framework.export_result(confidences)
 
 
@@ -79,6 +77,8 @@ def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) 
         table: [16, 2] float32, which `calibrate` updates. With zeros, a slot's confidence is its
             top probability.
     """
+    if is_traced():
+        return trace(top_confidence, locals())
     framework = framework_of("logprobs", logprobs)
     inputs = {
         "logprobs": adopt_numbers(framework, "logprobs", logprobs),
@@ -103,6 +103,8 @@ def calibrate(
 
     `logprobs` are that step's. The other arguments are as for `record_confidence`.
     """
+    if is_traced():
+        return trace(calibrate, locals())
     framework = framework_of("table", table)
     inputs = {
         "logprobs": adopt_numbers(framework, "logprobs", logprobs),

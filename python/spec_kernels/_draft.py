@@ -12,6 +12,7 @@ from spec_kernels._kernels import Call
 from spec_kernels._limits import MAX_DRAFTS, MAX_NGRAM, MAX_VOCABULARY, check_integer
 from spec_kernels._packed import PackedWeight
 from spec_kernels._sampling import Sampling, check_sampling
+from spec_kernels._tracing import is_traced, trace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -66,7 +67,7 @@ class _Rows:
             known = ", ".join(Processors.__annotations__)
             raise TypeError(f"unknown argument {min(unknown)!r}; a draft op's options are {known}")
         check_sampling(sampling)
-        self._sampling = sampling
+        self._sampling, self._past = sampling, (history, prompt_lens)
         self._framework = framework = framework_of("logits", logits)
         self._logits = Logits(framework, "logits", logits, head, head_bias)
         self._inputs = inputs = self._logits.inputs
@@ -110,7 +111,7 @@ class _Rows:
     def bind(self, op: str, nodes: int = 1, replacement: bool = True) -> tuple[Call, Form, int]:
         """Returns the call, its form and its batch size."""
         form = Form(self._sampling.stages, self._vocab_size, self._columns, nodes, replacement)
-        call, form = self._logits.bind(op, form)
+        call, form = self._logits.bind(op, form, self._past)
         return call, form, call.tensors.shape(0)[0]
 
 
@@ -153,6 +154,8 @@ def draft(
 
     If you give `history`, `allowed` or `logit_bias`, name them in `accept`'s `draft_saw`.
     """
+    if is_traced():
+        return trace(draft, locals())
     rows = _Rows(logits, sampling, **processors)
     rows.add_noise(seeds, positions, slot)
     call, form, batch = rows.bind("draft")
@@ -179,6 +182,8 @@ def draft_siblings(
     They take the slots from `slot` on. Without `replacement` they are distinct, padded with -1,
     and `accept` needs `drawn="without_replacement"`. The other arguments are `draft`'s.
     """
+    if is_traced():
+        return trace(draft_siblings, locals())
     count = check_integer("count", count, 1, MAX_DRAFTS)
     rows = _Rows(logits, sampling, **processors)
     rows.add_noise(seeds, positions, slot, count, replacement)
@@ -200,6 +205,8 @@ def draft_top_k(
 
     They are not sampled, so give `accept` no draft law. The other arguments are `draft`'s.
     """
+    if is_traced():
+        return trace(draft_top_k, locals())
     count = check_integer("count", count, 1, MAX_DRAFTS)
     call, form, batch = _Rows(logits, sampling, **processors).bind("draft_top_k", count)
     _provenance.record_choice(sampling)
@@ -223,6 +230,8 @@ def draft_ngram(
     occurrence of that. `history` is [B, H], of which `lengths` [B] tokens count. `status` is as
     for `draft`.
     """
+    if is_traced():
+        return trace(draft_ngram, locals())
     framework = framework_of_ids("history", history)
     depth = check_integer("depth", depth, 0, MAX_DRAFTS)
     min_n = check_integer("min_n", min_n, 1, MAX_NGRAM)

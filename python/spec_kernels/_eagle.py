@@ -12,6 +12,7 @@ from spec_kernels._kernels import Call
 from spec_kernels._limits import MAX_CANDIDATES, MAX_DRAFTS, check_integer
 from spec_kernels._processors import read_bias
 from spec_kernels._sampling import Sampling, map_arrays
+from spec_kernels._tracing import is_traced, trace
 
 
 @dataclass(eq=False)
@@ -102,6 +103,16 @@ def _choose_children(
     )
 
 
+def _add_level(previous: Candidates | None, *level: Array) -> list[Array]:
+    """Returns all the tokens, parents and scores, given a new level's as [B, F, count]."""
+    batch, nodes, count = level[0].shape
+    flat = [array.reshape(batch, nodes * count) for array in level]
+    if previous is None:
+        return flat
+    pairs = zip((previous.tokens, previous.parents, previous.scores), flat, strict=True)
+    return [library_of(level[0]).concatenate(pair, 1) for pair in pairs]
+
+
 def expand(
     logits: Array,
     count: int,
@@ -124,6 +135,8 @@ def expand(
         allowed: [B, F, words], a mask for each node.
         sampling, logit_bias, vocab_size, d2t: As for `draft`. The penalties are skipped.
     """
+    if is_traced():
+        return trace(expand, locals())
     logits = to_known_kind(logits)
     framework, library = framework_of("logits", logits), library_of(logits)
     nodes = 1 if previous is None else previous.frontier.rows.shape[1]
@@ -162,12 +175,9 @@ def expand(
     # The logits of an absent node may hold anything.
     status = library.maximum(status, library.amax(children.status * (rows >= 0), 1))
     tokens = library.where(scores > -math.inf, children.tokens, -1)
-    level = [array.reshape(batch, nodes * count) for array in (tokens, parents, scores)]
     if previous is not None:
-        earlier = previous.tokens, previous.parents, previous.scores
-        level = [library.concatenate(pair, 1) for pair in zip(earlier, level, strict=True)]
         status = library.where(previous.status != 0, previous.status, status)
-    tokens, parents, scores = level
+    tokens, parents, scores = _add_level(previous, tokens, parents, scores)
     return Candidates(tokens, parents, scores, Frontier(*frontier), status)
 
 
@@ -185,14 +195,15 @@ def rerank(
     `tokens`, `parents` and `scores` are [B, C], as in `Candidates`, and `root_positions` is [B].
     Give `accept` no draft law for the result: which nodes stay depends on their own tokens.
     """
+    if is_traced():
+        return trace(rerank, locals())
     framework = framework_of_ids("tokens", tokens)
-    arrays = {
-        "candidate_tokens": tokens,
-        "candidate_parents": parents,
-        "candidate_scores": scores,
-        "root_positions": root_positions,
+    inputs = {
+        "candidate_tokens": framework.adopt("candidate_tokens", tokens),
+        "candidate_parents": framework.adopt("candidate_parents", parents),
+        "candidate_scores": framework.adopt("candidate_scores", scores),
+        "root_positions": framework.adopt("root_positions", root_positions),
     }
-    inputs = {name: framework.adopt(name, array) for name, array in arrays.items()}
     call = Call("rerank", framework, inputs)
     batch, candidates = call.tensors.shape(0)
     check_integer("the number of candidates", candidates, 1, MAX_CANDIDATES)

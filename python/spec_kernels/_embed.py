@@ -3,11 +3,12 @@
 import functools
 import math
 
-from spec_kernels._arrays import Array, framework_of_ids, rearrange, shape_of
+from spec_kernels._arrays import Array, framework_of_ids, reshape, shape_of
 from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._packing import FLOAT_FORMATS, PackedType, read_dtype
+from spec_kernels._tracing import is_traced, trace
 
 
 @functools.cache
@@ -23,11 +24,13 @@ def embed(
     Token -1 gives zeros, and any other that is no row of the weight gives NaNs. `dtype` is by
     default the weight's format, or float32 if that is an integer one.
     """
+    if is_traced():
+        return trace(embed, locals())
     framework = framework_of_ids("tokens", tokens)
     tokens = framework.adopt_rows("tokens", tokens)
     shape = shape_of(tokens)
     count, is_flat = math.prod(shape), len(shape) == 1
-    inputs = {"tokens": tokens if is_flat else rearrange(tokens, lambda ids: ids.reshape(count))}
+    inputs = {"tokens": tokens if is_flat else reshape(tokens, count)}
     type_ = add_packed(inputs, framework, "packed", packed)
     name = FLOAT_FORMATS.get(type_.format, "float32") if dtype is None else read_dtype(dtype)
 
@@ -35,5 +38,5 @@ def embed(
     outputs = {"y": y, "status": framework.empty((count,))}
     Call("embed", framework, inputs).fill(_make_form(type_, name), device, outputs)
     if not is_flat:
-        y = rearrange(y, lambda array: array.reshape(*shape, type_.inputs))
+        y = reshape(y, *shape, type_.inputs)
     return framework.export_result(y)

@@ -3,11 +3,12 @@
 import functools
 import math
 
-from spec_kernels._arrays import Array, framework_of, shape_of
+from spec_kernels._arrays import Array, framework_of, reshape, shape_of
 from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._packing import PackedType, read_dtype
+from spec_kernels._tracing import is_traced, trace
 
 _ACTIVATIONS = ("gelu", "gelu_tanh", "silu", "relu")
 
@@ -15,11 +16,6 @@ _ACTIVATIONS = ("gelu", "gelu_tanh", "silu", "relu")
 @functools.cache
 def _make_form(type_: PackedType, activation: str | None, dtype: str) -> Form:
     return Form(packed=type_, activation=activation, dtype=dtype)
-
-
-def _reshape(array: Array, *shape: int) -> Array:
-    # This takes half the time of `rearrange`, and torch reads numbers quicker than a tuple.
-    return (array[0].reshape(*shape),) if type(array) is tuple else array.reshape(*shape)
 
 
 def linear(
@@ -48,6 +44,8 @@ def linear(
         dtype: The result's type; by default `x`'s. Sums are in float32 either way.
         device: "cpu", "cuda", "sim", "reference", or None for where `x` lives.
     """
+    if is_traced():
+        return trace(linear, locals())
     if activation is not None and activation not in _ACTIVATIONS:
         raise ValueError(f"activation must be one of {list(_ACTIVATIONS)}, not {activation!r}")
     framework = framework_of("x", x)
@@ -57,7 +55,7 @@ def linear(
     *leading, size = shape
     rows, is_matrix = math.prod(leading), len(leading) == 1
 
-    inputs = {"x": x if is_matrix else _reshape(x, rows, size)}
+    inputs = {"x": x if is_matrix else reshape(x, rows, size)}
     type_ = add_packed(inputs, framework, "packed", packed)
     if bias is not None:
         inputs["bias"] = framework.adopt("bias", bias)
@@ -72,4 +70,4 @@ def linear(
     name = call.dtype("x") if dtype is None else read_dtype(dtype)
     y = framework.empty_result((rows, type_.outputs), name, zeroed=False)
     call.fill(_make_form(type_, activation, name), device, {"y": y})
-    return framework.export_result(y if is_matrix else _reshape(y, *leading, type_.outputs))
+    return framework.export_result(y if is_matrix else reshape(y, *leading, type_.outputs))

@@ -140,13 +140,23 @@ def view_panels(packed: PackedWeight, start: int, stop: int) -> PackedWeight:
     return PackedWeight(words, packed._type._replace(outputs=stop - start), packed._is_torch)
 
 
-def add_packed(
-    inputs: dict[str, object], framework: Framework, name: str, packed: object
-) -> PackedType:
+def view_data(data: Array, shape: tuple[int, int], format: object) -> PackedWeight:
+    """Like `from_data` for a tensor, with no copy. A call checks the tensor's type and shape."""
+    return PackedWeight(data, _check_type("shape", *shape, format), is_torch=False)
+
+
+def check_packed(name: str, packed: object) -> PackedWeight:
     if not isinstance(packed, PackedWeight):
         raise TypeError(
             f"'{name}' must be a PackedWeight, which sk.pack makes, not {type(packed).__name__}"
         )
+    return packed
+
+
+def add_packed(
+    inputs: dict[str, object], framework: Framework, name: str, given: object
+) -> PackedType:
+    packed = given if type(given) is PackedWeight else check_packed(name, given)
     if packed._device != framework.device:
         wanted = _name(framework.device)
         raise ValueError(

@@ -10,7 +10,7 @@ from spec_kernels._kernels import CacheCall, Results
 from spec_kernels._layers import split_layers
 from spec_kernels._limits import MAX_DRAFTS, MAX_RECURRENT_LAYERS, check_integer
 from spec_kernels._slots import add_packed_rows, count_drafts
-from spec_kernels._status import read_status
+from spec_kernels._tracing import is_traced, trace
 from spec_kernels._tree import Tree, add_attended_tree
 
 _PLAIN = Form()
@@ -78,10 +78,14 @@ def tree_delta_rule(
 
     The other arguments are `tree_attention`'s.
     """
+    if is_traced():
+        return trace(tree_delta_rule, locals())
     framework = framework_of("qkv", qkv)
     read = {"state": state, "qkv": qkv, "a": a, "b": b, "a_log": a_log, "dt_bias": dt_bias}
     read |= {"conv_weight": conv_weight, "conv_state": conv_state}
-    inputs: dict[str, Any] = {name: framework.adopt_rows(name, own) for name, own in read.items()}
+    inputs: dict[str, Any] = {}
+    for name, array in read.items():
+        inputs[name] = framework.adopt_rows(name, array)
     inputs["records"] = adopt_in_place("records", records)
     inputs |= _adopt_places(framework, state_ids, pending)
     is_packed = add_packed_rows(inputs, framework, row_offsets, max_drafts) is not None
@@ -90,16 +94,12 @@ def tree_delta_rule(
     form, depth = add_attended_tree(inputs, framework, "qkv", parents, batch, num_drafts, _PLAIN)
 
     call = CacheCall("tree_delta_rule", framework, inputs)
-    if status is not None:
-        status = read_status(status, framework, batch)
     _, heads, _, size = shape_of(inputs["state"])
     results: Results = {
         "output": ((*shape[:-1], heads, size), call.dtype("qkv")),
         "status": ((batch,), "int32"),
     }
-    output, found = call.launch(form, device, results, depth, ("state",), zeroed=is_packed)
-    if status is not None:
-        status[...] = found
+    output, _ = call.launch(form, device, results, depth, ("state",), is_packed, status)
     return framework.export_result(output)
 
 
@@ -127,6 +127,8 @@ def commit_state(
 
     The other arguments are `tree_delta_rule`'s.
     """
+    if is_traced():
+        return trace(commit_state, locals())
     lists = {
         "state": split_layers("state", state, 4),
         "conv_state": split_layers("conv_state", conv_state, 3),
@@ -144,9 +146,5 @@ def commit_state(
 
     call = CacheCall("commit_state", framework, inputs)
     batch = framework.last_size(inputs["counts"])
-    if status is not None:
-        status = read_status(status, framework, batch)
-    (found,) = call.launch(_PLAIN, device, {"status": ((batch,), "int32")})
-    if status is not None:
-        status[...] = found
+    (found,) = call.launch(_PLAIN, device, {"status": ((batch,), "int32")}, status=status)
     return framework.export_result(found)

@@ -7,6 +7,7 @@ import torch
 from spec_kernels._host.replay import record
 from spec_kernels._linear import linear
 from spec_kernels._packed import PackedWeight
+from spec_kernels._tracing import is_traced
 
 _KEPT_LAYOUTS = 64
 
@@ -32,6 +33,10 @@ class Projection:
 
     def __call__(self, x: torch.Tensor, out: torch.Tensor = None) -> torch.Tensor:
         """`out` must be contiguous, and have the result's size, type and device."""
+        if is_traced():
+            y = linear(x, self.packed, self.bias, **self._options)
+            return y if out is None else out.copy_(y.view(out.shape))
+
         # Sharing a tensor with another process moves it, and a launch holds its address.
         biases = [bias.data_ptr() for bias in self._biases]
         layout = x.shape, x.stride(), x.dtype, x.is_cpu, x.is_neg(), *biases

@@ -1,0 +1,14 @@
+"""Importing this registers the tensor ops as `torch.ops.spec_kernels.*`.
+
+A call of a public function under `torch.compile` imports it, and becomes one of them.
+"""
+
+import torch
+
+from spec_kernels.torch_ops._descriptions import OPS
+
+__all__ = ["OPS"]
+
+_LIBRARY = torch.library.Library("spec_kernels", "DEF")
+for _op in OPS.values():
+    _op.register(_LIBRARY)
