@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "cuda/driver.h"
+#include "library.h"
 #include "spec/depth_table.h"
 #include "spec/library_format.h"
 #include "spec/runtime.h"
@@ -221,6 +222,18 @@ spec_device toDevice(int kind, int index) {
   return {static_cast<spec_device_kind>(kind), index};
 }
 
+/// Returns the fields of `_native.Library.entries`'s record for an argument.
+nb::tuple describe(const spec_table *table,
+                   const spec_table_argument &argument) {
+  const auto *dims = SPEC_RECORDS(spec_table_dim, table, argument.dims);
+  nb::list shape;
+  for (uint32_t i = 0; i < argument.dims.count; ++i)
+    shape.append(nb::make_tuple(dims[i].extent, dims[i].offset, dims[i].size));
+  return nb::make_tuple(spec_text(table, argument.name),
+                        nb::make_tuple(argument.type_code, argument.type_bits),
+                        shape, argument.gives, argument.is_updated != 0);
+}
+
 /// How long this thread has spent in `spec_call`.
 thread_local std::chrono::duration<double> kernelTime;
 
@@ -231,6 +244,27 @@ public:
   }
   Library(const Library &) = delete;
   ~Library() { spec_library_close(library); }
+
+  const char *getTarget() const { return spec_library_target(library); }
+  const char *getSource() const { return spec_library_source(library); }
+
+  /// Returns the inputs and the outputs of each entry point, by its name.
+  nb::dict getEntries() const {
+    const spec_table *table = library->table;
+    const auto *entries = SPEC_RECORDS(spec_table_entry, table, table->entries);
+    nb::dict described;
+    for (uint32_t e = 0; e < table->entries.count; ++e) {
+      const spec_table_entry &entry = entries[e];
+      const auto *arguments =
+          SPEC_RECORDS(spec_table_argument, table, entry.arguments);
+      nb::list inputs, outputs;
+      for (uint32_t i = 0; i < spec_count_given(&entry); ++i)
+        (i < entry.num_inputs ? inputs : outputs)
+            .append(describe(table, arguments[i]));
+      described[spec_text(table, entry.name)] = nb::make_tuple(inputs, outputs);
+    }
+    return described;
+  }
 
   /// Adds `outputs` to `arguments`, which cannot be used again. Checks them
   /// all, and returns the size of the workspace.
@@ -357,6 +391,9 @@ NB_MODULE(_native, m) {
 
   nb::class_<Library>(m, "Library")
       .def(nb::init<const std::string &, int, int>())
+      .def("target", &Library::getTarget)
+      .def("source", &Library::getSource)
+      .def("entries", &Library::getEntries)
       .def("plan", &Library::plan)
       .def("call", &Library::call);
 

@@ -1,5 +1,9 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
+
+# The name, DLPack's code and bits, each dimension's extent, offset and size, the extent that a
+# scalar gives, and whether it is updated.
+_Argument: TypeAlias = tuple[str, tuple[int, int], list[tuple[int, int, int]], int, bool]
 
 class LibraryError(RuntimeError): ...
 
@@ -16,6 +20,9 @@ class Tensors:
 
 class Library:
     def __init__(self, path: str, kind: int, index: int, /) -> None: ...
+    def target(self) -> str: ...
+    def source(self) -> str: ...
+    def entries(self) -> dict[str, tuple[list[_Argument], list[_Argument]]]: ...
     def plan(self, entry: str, arguments: Tensors, outputs: tuple[object, ...], /) -> int: ...
     def call(
         self,
