@@ -2,6 +2,7 @@ add_spec_library(SpecDialect
   Dialect/Spec/IR/AcceptOp.cpp
   Dialect/Spec/IR/CacheOps.cpp
   Dialect/Spec/IR/DraftOps.cpp
+  Dialect/Spec/IR/EngineOps.cpp
   Dialect/Spec/IR/EntryPoint.cpp
   Dialect/Spec/IR/LinearOps.cpp
   Dialect/Spec/IR/Pairing.cpp
@@ -9,6 +10,7 @@ add_spec_library(SpecDialect
   Dialect/Spec/IR/ProcessorOps.cpp
   Dialect/Spec/IR/RecurrentOps.cpp
   Dialect/Spec/IR/ScheduleOps.cpp
+  Dialect/Spec/IR/ShardOps.cpp
   Dialect/Spec/IR/SpecDialect.cpp
   Dialect/Spec/IR/SpecOps.cpp
   Dialect/Spec/IR/TreeRows.cpp
@@ -25,10 +27,17 @@ add_spec_library(RowDialect
   Dialect/Row/Transforms/MaterializeRows.cpp
   Dialect/Row/Transforms/MergeSweeps.cpp
   Dialect/Row/Transforms/PlacePartials.cpp
+  Dialect/Row/Transforms/RoundPlan.cpp
+  Dialect/Row/Transforms/ScheduleExchanges.cpp
+  Dialect/Row/Transforms/ShardRaces.cpp
+  Dialect/Row/Transforms/ShardReductions.cpp
+  Dialect/Row/Transforms/ShardThresholds.cpp
+  Dialect/Row/Transforms/Shards.cpp
   Dialect/Row/Transforms/SplitReductions.cpp
   Dialect/Row/Transforms/SplitStages.cpp
   Dialect/Row/Transforms/StageAnalysis.cpp
   Dialect/Row/Transforms/Sweeps.cpp
+  Dialect/Row/Transforms/Thresholds.cpp
   Dialect/Row/Transforms/Tiles.cpp
   Dialect/Row/Utils/Builder.cpp
   Dialect/Row/Utils/SmallFloats.cpp)
@@ -47,6 +56,8 @@ add_spec_library(SpecConversion
   Conversion/SpecToRow/Draft.cpp
   Conversion/SpecToRow/DraftTree.cpp
   Conversion/SpecToRow/Filters.cpp
+  Conversion/SpecToRow/FlashInfer.cpp
+  Conversion/SpecToRow/InverseCDF.cpp
   Conversion/SpecToRow/Kernel.cpp
   Conversion/SpecToRow/Ngram.cpp
   Conversion/SpecToRow/Penalties.cpp
@@ -56,11 +67,13 @@ add_spec_library(SpecConversion
   Conversion/SpecToRow/Request.cpp
   Conversion/SpecToRow/Residual.cpp
   Conversion/SpecToRow/Rules.cpp
+  Conversion/SpecToRow/SGLang.cpp
   Conversion/SpecToRow/Sampling.cpp
   Conversion/SpecToRow/SpecToRow.cpp
   Conversion/SpecToRow/TargetOnly.cpp
   Conversion/SpecToRow/TopK.cpp
   Conversion/SpecToRow/Traversal.cpp
+  Conversion/SpecToRow/VLLM.cpp
   Conversion/SpecToRow/Vocabularies.cpp
   Conversion/SpecToTile/Activations.cpp
   Conversion/SpecToTile/Append.cpp

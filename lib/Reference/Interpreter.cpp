@@ -49,6 +49,14 @@ bool reference::decidesTokens(const EntryPoint &entry) {
   return spec::decidesTokens(entry.step);
 }
 
+std::optional<StringRef> reference::findObstacle(const EntryPoint &entry) {
+  if (findGroup(entry.function))
+    return "it is one rank of a group; check the source without its shards";
+  if (isEngineOp(entry.step))
+    return "the engine's own function defines its result";
+  return std::nullopt;
+}
+
 SmallVector<EntryPoint::Argument>
 reference::getOutputs(const EntryPoint &entry) {
   auto outputs = llvm::to_vector(entry.outputs);

@@ -113,6 +113,8 @@ void spec::buildSchedulePipeline(OpPassManager &pm, const Target &target,
                                  const PipelineOptions &options) {
   const Schedule &schedule = target.schedule;
   OpPassManager &kernels = pm.nest<func::FuncOp>();
+  kernels.addPass(row::createShardReductionsPass({schedule.chunk}));
+  kernels.addPass(row::createScheduleExchangesPass());
   if (!options.fuse)
     kernels.addPass(row::createMaterializeRowsPass({schedule.chunk}));
   kernels.addPass(row::createSplitReductionsPass({schedule.chunk}));

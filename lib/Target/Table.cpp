@@ -30,6 +30,7 @@ static spec_extent toTableExtent(Extent extent) {
   case Extent::TableWidth:
     return SPEC_EXTENT_TABLE_WIDTH;
   case Extent::PageIndices:
+  case Extent::Journal:
     return SPEC_EXTENT_PAGE_INDICES;
   case Extent::Links:
     return SPEC_EXTENT_LINKS;

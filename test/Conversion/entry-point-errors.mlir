@@ -88,8 +88,17 @@ func.func @unknown_origin(%p: tensor<?x?x8xf32>, %drafts: tensor<?x?xi32>, %q: t
 // -----
 
 func.func @unspecialised(%p: tensor<?x?x8xf32>, %drafts: tensor<?x?xi32>, %ids: tensor<?xi32>) -> tensor<?xi32> {
-  // expected-error @+1 {{has no tree; run spec-specialize first}}
+  // expected-error @+1 {{has no depth; run spec-specialize first}}
   %r:4 = spec.accept match target(%p : tensor<?x?x8xf32>) drafts(%drafts : tensor<?x?xi32>)
       rng(%ids, %ids : tensor<?xi32>, tensor<?xi32>)
   return %r#1 : tensor<?xi32>
+}
+
+// -----
+
+func.func @g3_two_groups(%l: tensor<?x8xf32>, %r: i32, %j: memref<?xi32>, %p: memref<?x2xi32>) {
+  %g = spec.group 0 of 2 offset 0 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
+  // expected-error @+1 {{is a second group, but an entry point has one}}
+  %h = spec.group 0 of 2 offset 0 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
+  return
 }

@@ -73,3 +73,9 @@ with ThreadPoolExecutor(2) as pool:
 recurrent = [Path(sys.argv[1], "recurrent.mlir").read_text()]
 print("recurrent:", *(sum(assemble(gpu, recurrent)) for gpu in GPUS))
 # CHECK: recurrent:{{( [048]){6}$}}
+
+# These kernels are built from the same sweeps, so the oldest GPU and the newest stand for all.
+adapters = [Path(sys.argv[1], f"{name}.mlir").read_text() for name in ("engines", "sharded")]
+with ThreadPoolExecutor(2) as pool:
+    print("adapters:", *map(sum, pool.map(assemble, [GPUS[0], GPUS[-1]], [adapters] * 2)))
+# CHECK: adapters: 0 0

@@ -13,7 +13,7 @@ using namespace llvm;
 using namespace mlir::spec;
 using namespace mlir::spec::planner;
 
-static constexpr int64_t kMaxDepth = 128, kMaxRanks = 32, kMaxBatch = 16384;
+static constexpr int64_t kMaxDepth = 128, kMaxRates = 32, kMaxBatch = 16384;
 
 static cl::OptionCategory category("spec-plan options");
 
@@ -217,8 +217,8 @@ static std::vector<double> readAcceptance() {
   if (acceptance.empty())
     fail("give the chance that a draft is accepted if those before it are, "
          "as in --acceptance=0.8");
-  if (acceptance.size() > kMaxRanks)
-    fail("--acceptance takes at most " + Twine(kMaxRanks) + " rates");
+  if (acceptance.size() > kMaxRates)
+    fail("--acceptance takes at most " + Twine(kMaxRates) + " rates");
   for (double rate : acceptance)
     checkRange("acceptance", rate, 0, 1);
   if (std::accumulate(acceptance.begin(), acceptance.end(), 0.0) > 1 + 1e-9)

@@ -206,6 +206,10 @@ int main(int argc, char **argv) {
   if (failed(program))
     return 1;
   const EntryPoint &entry = *require(findEntry(*program, options.entryName));
+  if (auto obstacle = reference::findObstacle(entry);
+      obstacle && (options.check || options.device == Device::Reference))
+    require(createStringError("the reference cannot run '" + entry.getName() +
+                              "': " + *obstacle));
   Inputs inputs =
       require(readInputs(entry, options.assignments, options.inputFolder));
 

@@ -47,6 +47,9 @@ void canonicalizeNaNs(PackedType type, Array &packed);
 /// Returns the results of `entry`, then the arguments that it updates in place.
 SmallVector<EntryPoint::Argument> getOutputs(const EntryPoint &entry);
 
+/// Returns why the reference cannot run `entry`, or nothing if it can.
+std::optional<StringRef> findObstacle(const EntryPoint &entry);
+
 /// Runs `entry` and returns an array for each of `getOutputs(entry)`.
 std::vector<Array> evaluate(const EntryPoint &entry, const Inputs &inputs);
 

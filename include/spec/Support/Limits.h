@@ -16,6 +16,9 @@ inline constexpr int64_t kMaxVocabulary = int64_t{1} << 22;
 
 inline constexpr int64_t kMaxDrafts = 1024;
 
+/// Every rank merges the partial results of all, in turn.
+inline constexpr int64_t kMaxRanks = 1024;
+
 /// Ranking takes time in the square of this.
 inline constexpr int64_t kMaxCandidates = 4096;
 

@@ -37,7 +37,9 @@ class AcceptBuilder {
 public:
   AcceptBuilder(Request &request, AcceptOp op)
       : b(request.getBuilder()), request(request), op(op),
-        rows(locateRows(request, op)), tree(request, op, rows.count),
+        rows(locateRows(request, op)),
+        tree(request, op.getDrafts(), op.getTreeAttr(), op.getParents(),
+             rows.count),
         trial(request, op, tree) {
     request.tree = &tree;
     request.vocabulary = getVocabulary(op.getTarget());

@@ -25,12 +25,14 @@ static Expr lookUp(ArrayRef<int32_t> table, Expr index) {
   return (word >> shift & ((1 << kBits) - 1)).toIndex();
 }
 
-DraftTree::DraftTree(Request &request, AcceptOp op, Expr numRows)
-    : b(request.getBuilder()), request(request), op(op), limit(numRows) {
-  if (op.getTreeAttr().isChain())
+DraftTree::DraftTree(Request &request, Value tokens, TreeAttr shape,
+                     Value links, Expr numRows)
+    : b(request.getBuilder()), request(request), tokens(tokens), links(links),
+      shape(shape), limit(numRows) {
+  if (shape.isChain())
     return;
   parents = {0};
-  llvm::append_range(parents, op.getTreeAttr().getParents());
+  llvm::append_range(parents, shape.getParents());
   depths = firstChildren = nextSiblings = SmallVector<int32_t>(parents.size());
   for (int32_t row : llvm::seq<int32_t>(1, parents.size()))
     depths[row] = depths[parents[row]] + 1;
@@ -54,10 +56,10 @@ Expr DraftTree::checkTokens(Expr status) {
 }
 
 Expr DraftTree::checkParents(Expr status) {
-  if (!op.getParents())
+  if (!links)
     return status;
   return b.repeat(limit - 1, {status}, [&](Expr i, const Exprs &state) {
-    Expr parent = request.readForDraft(op.getParents(), i + 1).toIndex();
+    Expr parent = request.readForDraft(links, i + 1).toIndex();
     Expr isEarlier = row::isWithin(parent, 0, i);
     return Exprs{require(state[0],
                          isEarlier | row::logicalNot(isPresent(i + 1)),
@@ -66,7 +68,7 @@ Expr DraftTree::checkParents(Expr status) {
 }
 
 Expr DraftTree::getToken(Expr row) {
-  return request.readForDraft(op.getDrafts(), row).toIndex();
+  return request.readForDraft(tokens, row).toIndex();
 }
 
 Expr DraftTree::getParent(Expr row) {
@@ -75,8 +77,7 @@ Expr DraftTree::getParent(Expr row) {
   if (!parents.empty())
     return lookUp(parents, row);
   // The parent of a row that is no node is unchecked, but climbing must end.
-  return row::minUnsigned(request.readForDraft(op.getParents(), row).toIndex(),
-                          row - 1);
+  return row::minUnsigned(request.readForDraft(links, row).toIndex(), row - 1);
 }
 
 Expr DraftTree::getDepth(Expr row) {

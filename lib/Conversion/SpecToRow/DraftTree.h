@@ -15,17 +15,19 @@ namespace mlir::spec {
 /// Any row under the limit is safe to ask about, even one that is no node.
 class DraftTree {
 public:
-  DraftTree(Request &request, AcceptOp op, Expr numRows);
+  /// `links` holds the parents of a tree that is given at run time, or is null.
+  DraftTree(Request &request, Value tokens, TreeAttr shape, Value links,
+            Expr numRows);
 
   /// Checks every token and parent before one is an index. Each returns
   /// `status`, or the failure that it finds if that is 0.
   Expr checkTokens(Expr status);
   Expr checkParents(Expr status);
 
-  bool isChain() { return !op.mayBranch(); }
+  bool isChain() { return !links && shape.isChain(); }
   /// No node has this row or a later one.
   Expr getLimit() const { return limit; }
-  int64_t getMaxRows() { return op.getTreeAttr().getNumDrafts() + 1; }
+  int64_t getMaxRows() { return shape.getNumDrafts() + 1; }
 
   /// These two need a row other than the root. The token is an index.
   Expr getToken(Expr row);
@@ -53,7 +55,8 @@ private:
 
   row::Builder &b;
   Request &request;
-  AcceptOp op;
+  Value tokens, links;
+  TreeAttr shape;
   Expr limit;
   /// By row, for a static tree that is no chain; else empty.
   SmallVector<int32_t> parents, depths, firstChildren, nextSiblings;

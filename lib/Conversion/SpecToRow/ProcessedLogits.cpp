@@ -33,9 +33,11 @@ Summary Logits::summarize() const {
 }
 
 ProcessedLogits::ProcessedLogits(Request &request, Value processed, Kind kind)
-    : b(request.getBuilder()), request(request), kind(kind) {
+    : b(request.getBuilder()), request(request), kind(kind),
+      isGreedy(b.boolean(false)) {
   ProcessorChain chain(processed);
   raw = chain.raw;
+  read = [&request, raw = raw](Expr row) { return request.readRow(raw, row); };
   for (Operation *processor : chain.processors)
     if (kind != Kind::RawLogits || isVocabularyProcessor(processor))
       processors.push_back(cast<ProcessorLoweringInterface>(processor));
@@ -68,14 +70,14 @@ Expr ProcessedLogits::buildTables(Expr status) {
 }
 
 Expr ProcessedLogits::buildIsGreedy() {
-  Expr isGreedy = b.boolean(false);
+  Expr found = isGreedy;
   for (ProcessorLoweringInterface processor : processors)
-    isGreedy = isGreedy | processor.buildIsGreedy(request);
-  return isGreedy;
+    found = found | processor.buildIsGreedy(request);
+  return found;
 }
 
 bool ProcessedLogits::hasOnlyMaxima() const {
-  auto head = raw.getDefiningOp<LinearOp>();
+  auto head = raw ? raw.getDefiningOp<LinearOp>() : nullptr;
   return head && head.getArgmax();
 }
 
@@ -88,7 +90,7 @@ std::pair<Expr, Expr> ProcessedLogits::readMaxima(Expr row) {
 }
 
 Logits ProcessedLogits::process(Expr row, FindCutoff findCutoff) {
-  Expr loaded = request.readRow(raw, row);
+  Expr loaded = read(row);
   Summary unknown = Summary::getUnknown(b);
   Logits logits{loaded.toF32(),
                 loaded.getElementType().isF32() ? Expr() : loaded,

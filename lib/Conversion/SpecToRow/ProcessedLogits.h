@@ -29,6 +29,11 @@ public:
   };
 
   ProcessedLogits(Request &request, Value processed, Kind kind = Kind::Logits);
+  /// Logits that `read` builds, and that pass through no processor.
+  ProcessedLogits(Request &request, std::function<Expr(Expr row)> read,
+                  Expr isGreedy)
+      : b(request.getBuilder()), request(request), kind(Kind::Logits),
+        read(std::move(read)), isGreedy(isGreedy) {}
 
   ProcessedLogits without(Operation *processor) const;
 
@@ -68,7 +73,11 @@ private:
   row::Builder &b;
   Request &request;
   Kind kind;
+  /// Null unless the rows come from a tensor.
   Value raw;
+  std::function<Expr(Expr row)> read;
+  /// Whether they are greedy whatever their processors say.
+  Expr isGreedy;
   SmallVector<ProcessorLoweringInterface> processors;
 };
 

@@ -72,6 +72,13 @@ Expr Request::readRow(Value tensor, Expr row) {
                              locateRow(tensor, row));
 }
 
+Expr Request::readRowAt(Value tensor, ArrayRef<Expr> indices) {
+  Value buffer = buffers.lookup(tensor);
+  SmallVector<Value> all = row::toValues(indices);
+  all.push_back(b.index(0));
+  return b.make<row::LoadOp>(getRowType(buffer), buffer, all);
+}
+
 Expr Request::readBits(Value tensor, Expr row, int64_t length) {
   return b.make<row::LoadBitsOp>(RankedTensorType::get(length, b.getI1Type()),
                                  buffers.lookup(tensor),

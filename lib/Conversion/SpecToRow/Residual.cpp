@@ -56,7 +56,7 @@ Residual ResidualBuilder::subtractDraft(Residual residual, row::Term weight) {
 Residual ResidualBuilder::updateSums(Expr row, Residual residual, Expr child) {
   Expr left = row::max(buildDifference(row, residual), 0.0);
   residual.targetMass = row::reduce(row::Combiner::Add, left);
-  if (trial.op.getWithoutReplacement() && !trial.tree.isChain()) {
+  if (trial.options.withoutReplacement && !trial.tree.isChain()) {
     // Subtracting the children from the sum would cancel where q is peaked.
     Expr q = draft.buildWeights(row, residual.q);
     residual.draftMass =
@@ -72,7 +72,7 @@ Expr ResidualBuilder::canGoOn(const Residual &residual) {
 }
 
 std::pair<Expr, Expr> ResidualBuilder::getUniform(Expr row) {
-  if (Value uniforms = trial.op.getUniforms()) {
+  if (Value uniforms = trial.options.uniforms) {
     Expr u = trial.request.readForDraft(uniforms, row);
     return {u, row::isWithin(u, 0, kMaxUniform)};
   }

@@ -7,9 +7,11 @@ using namespace mlir;
 using namespace mlir::spec;
 
 Trial::Trial(Request &request, AcceptOp op, DraftTree &tree)
-    : b(request.getBuilder()), request(request), op(op), tree(tree),
-      target(request, op.getTarget()),
-      noise(request, op.getSeeds(), op.getPositions()) {
+    : Trial(request,
+            {op.getRule(), op.getWithoutReplacement(), op.getUniforms(),
+             op.getStopTokens(), op.getMaxNew()},
+            tree, ProcessedLogits(request, op.getTarget()),
+            Noise(request, op.getSeeds(), op.getPositions())) {
   using Kind = ProcessedLogits::Kind;
   if (Value law = op.getDraftLaw())
     draft.emplace(request, law,
@@ -17,7 +19,7 @@ Trial::Trial(Request &request, AcceptOp op, DraftTree &tree)
 }
 
 Expr Trial::isStopToken(Expr token) {
-  Value stops = op.getStopTokens();
+  Value stops = options.stopTokens;
   if (!stops)
     return b.boolean(false);
   auto compare = [&](Expr i, const Exprs &found) {
@@ -32,10 +34,10 @@ Expr Trial::isStopToken(Expr token) {
 Expr Trial::isTerminal(Expr row) {
   auto test = [&] {
     Expr stops = isStopToken(tree.getToken(row));
-    if (!op.getMaxNew())
+    if (!options.maxNew)
       return stops;
     Expr depth = tree.getDepth(row);
-    return stops | (depth >= request.read(op.getMaxNew()).toIndex());
+    return stops | (depth >= request.read(options.maxNew).toIndex());
   };
   return row::branch(row > 0, test, b.boolean(false));
 }
@@ -45,16 +47,6 @@ Verdict Trial::conclude(Expr node, Expr status, function_ref<Choice()> choose) {
   Choice choice =
       row::branch(needsToken & isOk(status), choose, Choice{b.i32(-1), status});
   return {node, choice.token, choice.status};
-}
-
-Choice Trial::drawFromResidual(Expr node, Expr residual, Expr p) {
-  // These weights are the residual to within 2^-40, and p where it has no mass,
-  // so the fallback needs no sweep of its own.
-  constexpr double kScale = 0x1p40;
-  row::NoiseKey key = getFinalKey(node);
-  Expr token = b.make<row::DrawOp>(row::max(residual * kScale, p), key.seed,
-                                   key.position, key.stream);
-  return {token, b.i32(SPEC_REQUEST_OK)};
 }
 
 static Verdict buildMatch(Trial &trial, function_ref<Choice(Expr row)> choose) {
@@ -89,7 +81,7 @@ Verdict spec::buildRule(Trial &trial) {
     });
   };
   auto buildOwnRule = [&] {
-    switch (trial.op.getRule()) {
+    switch (trial.options.rule) {
     case Rule::Match:
       return matchAtRandom();
     case Rule::Rejection:

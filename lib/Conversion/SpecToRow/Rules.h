@@ -20,9 +20,20 @@ struct Verdict {
   auto tie() { return std::tie(node, token, status); }
 };
 
+/// The attributes and optional operands of `spec.accept` that shape a rule.
+struct RuleOptions {
+  Rule rule;
+  bool withoutReplacement = false;
+  Value uniforms = {}, stopTokens = {}, maxNew = {};
+};
+
 /// What a rule works with: a request whose inputs have been checked.
 struct Trial {
   Trial(Request &request, AcceptOp op, DraftTree &tree);
+  Trial(Request &request, const RuleOptions &options, DraftTree &tree,
+        ProcessedLogits target, const Noise &noise)
+      : b(request.getBuilder()), request(request), options(options), tree(tree),
+        target(std::move(target)), noise(noise) {}
 
   Expr isStopToken(Expr token);
   /// Whether a path that reaches `row` ends there, with no further token.
@@ -41,13 +52,14 @@ struct Trial {
     return noise.getKey(kEmit, node.toI32());
   }
 
-  /// Draws the final token from `residual`, whose weights are those of `p` less
-  /// something, or from `p` where rounding has left it no mass.
-  Choice drawFromResidual(Expr node, Expr residual, Expr p);
+  Choice drawFromResidual(Expr node, Expr residual, Expr p) {
+    return {chooseFromResidual(residual, p, getFinalKey(node)),
+            b.i32(SPEC_REQUEST_OK)};
+  }
 
   row::Builder &b;
   Request &request;
-  AcceptOp op;
+  RuleOptions options;
   DraftTree &tree;
   ProcessedLogits target;
   /// q, for a rule that reads it.
@@ -78,7 +90,7 @@ Verdict buildTargetOnly(Trial &trial);
 Verdict buildRejection(Trial &trial);
 Verdict buildTraversal(Trial &trial);
 
-/// Builds the rule of `trial.op`, and the match rule for greedy requests.
+/// Builds the rule of `trial`, and the match rule for greedy requests.
 Verdict buildRule(Trial &trial);
 
 } // namespace mlir::spec

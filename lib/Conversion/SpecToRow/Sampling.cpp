@@ -46,6 +46,14 @@ Choice spec::chooseAtRandom(Expr logits, const row::NoiseKey &key) {
   return {b.wrap(sample.getToken()), getRowStatus(b.wrap(sample.getPeak()))};
 }
 
+Expr spec::chooseFromResidual(Expr residual, Expr p, const row::NoiseKey &key) {
+  // These weights are the residual to within 2^-40, and p where it has no mass,
+  // so the fallback needs no sweep of its own.
+  constexpr double kScale = 0x1p40;
+  return p.getBuilder().make<row::DrawOp>(row::max(residual * kScale, p),
+                                          key.seed, key.position, key.stream);
+}
+
 Expr spec::getLogprob(Expr logit, const Summary &summary) {
   Expr gap = logit - summary.peak;
   return gap - row::log(summary.sum);

@@ -13,6 +13,8 @@ namespace mlir::spec {
 class Noise {
 public:
   Noise(Request &request, Value seeds, Value positions);
+  Noise(Expr seed, Expr position)
+      : seed(seed.toI64()), position(position.toI64()) {}
 
   /// The noise of `slot` in the step that starts `ahead` tokens later.
   row::NoiseKey getKey(Purpose purpose, row::Term slot, row::Term ahead = 0);
@@ -32,6 +34,9 @@ Choice chooseGreedily(Expr logits);
 /// The same for a row whose processors make it greedy.
 Choice chooseGreedily(ProcessedLogits &logits, Expr row);
 Choice chooseAtRandom(Expr logits, const row::NoiseKey &key);
+/// Draws a token from `residual`, whose weights are those of `p` less
+/// something, or from `p` where rounding has left it no mass.
+Expr chooseFromResidual(Expr residual, Expr p, const row::NoiseKey &key);
 
 /// The status of a row of logits with this peak.
 Expr getRowStatus(Expr peak);

@@ -26,20 +26,30 @@ static LogicalResult convert(func::FuncOp function) {
     return failure();
   if (isTileKernel(function))
     return success();
-  int64_t depth = isa<DraftNgramOp>(entry->step) ? kMaxDrafts : 0;
-  if (auto accept = dyn_cast<AcceptOp>(entry->step)) {
-    if (!accept.getTree())
-      return accept.emitOpError("has no tree; run spec-specialize first");
-    depth = accept.getTreeAttr().getNumDrafts();
+  Operation *step = entry->step;
+  int64_t depth = isa<DraftNgramOp>(step) || isEngineOp(step) ? kMaxDrafts : 0;
+  if (auto variant = dyn_cast<SpecializableOpInterface>(step)) {
+    std::optional<int64_t> specialized = variant.getVariantDepth();
+    if (!specialized)
+      return step->emitOpError("has no depth; run spec-specialize first");
+    depth = *specialized;
   }
   for (Operation *processor : function.getOps<LogitProcessorOpInterface>())
     if (!isa<ProcessorLoweringInterface>(processor))
       return processor->emitOpError("has no registered lowering");
 
   replaceByKernel(*entry, depth, [&](Request &request) {
-    TypeSwitch<Operation *>(entry->step)
+    if (GroupOp group = findGroup(function))
+      row::JoinOp::create(request.getBuilder(),
+                          request.getBuffer(group.getRound()),
+                          request.getBuffer(group.getJournal()),
+                          request.getBuffer(group.getProgress()),
+                          group.getRank(), group.getRanks());
+    TypeSwitch<Operation *>(step)
         .Case<AcceptOp, DraftOp, DraftSiblingsOp, DraftTopKOp, ExpandOp,
-              RerankOp, DraftNgramOp>([&](auto op) { buildStep(request, op); });
+              RerankOp, DraftNgramOp, FlashInferChainOp, SGLangGreedyOp,
+              SGLangSamplingOp, VLLMOp, VLLMV1Op>(
+            [&](auto op) { buildStep(request, op); });
   });
   return success();
 }

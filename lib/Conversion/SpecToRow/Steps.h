@@ -17,6 +17,12 @@ void buildStep(Request &request, ExpandOp op);
 void buildStep(Request &request, RerankOp op);
 void buildStep(Request &request, DraftNgramOp op);
 
+void buildStep(Request &request, FlashInferChainOp op);
+void buildStep(Request &request, SGLangGreedyOp op);
+void buildStep(Request &request, SGLangSamplingOp op);
+void buildStep(Request &request, VLLMOp op);
+void buildStep(Request &request, VLLMV1Op op);
+
 } // namespace mlir::spec
 
 #endif // SPEC_LIB_CONVERSION_SPECTOROW_STEPS_H

@@ -75,9 +75,25 @@ struct MapVocabularyLowering
                      [&](Expr row) { return row::take(row, entries - 1); });
   }
 };
+
+struct ShardLowering
+    : ProcessorLoweringInterface::ExternalModel<ShardLowering, ShardOp> {
+  Logits buildRow(Operation *op, Request &request, const Logits &logits, Expr,
+                  Expr) const {
+    // It comes first, so any keys are the values before they were widened.
+    Expr part = logits.keys ? logits.keys : logits.values;
+    Expr whole = request.getBuilder().make<row::ShardOp>(
+        RankedTensorType::get(getVocabulary(op->getResult(0)),
+                              part.getElementType()),
+        part, cast<ShardOp>(op).getGroupOp().getOffset());
+    return {whole.toF32(), logits.keys ? whole : Expr(), logits.absent,
+            logits.known};
+  }
+};
 } // namespace
 
 void spec::attachVocabularyLowerings(MLIRContext &context) {
   VocabularyOp::attachInterface<VocabularyLowering>(context);
   MapVocabularyOp::attachInterface<MapVocabularyLowering>(context);
+  ShardOp::attachInterface<ShardLowering>(context);
 }

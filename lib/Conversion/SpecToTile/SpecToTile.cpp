@@ -30,11 +30,11 @@ static LogicalResult convert(func::FuncOp function,
   if (linear && !linear.getRows())
     return linear.emitOpError("has no rows; run spec-specialize first");
   int64_t depth = isa<LinearOp, PackOp, EmbedOp>(step) ? 0 : kMaxDrafts;
-  if (isa<TreeAttentionOp, AppendKVOp, TreeDeltaRuleOp>(step)) {
-    auto specialized = step->getAttrOfType<IntegerAttr>("depth");
+  if (auto variant = dyn_cast<SpecializableOpInterface>(step)) {
+    std::optional<int64_t> specialized = variant.getVariantDepth();
     if (!specialized)
       return step->emitOpError("has no depth; run spec-specialize first");
-    depth = specialized.getInt();
+    depth = *specialized;
   }
   func::FuncOp kernel = replaceByKernel(*entry, depth, [&](Request &request) {
     request.getBuilder().setLoc(step->getLoc());

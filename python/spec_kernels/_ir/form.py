@@ -22,6 +22,17 @@ class Rule(NamedTuple):
         return self.name in ("rejection", "traversal")
 
 
+class Placement(NamedTuple):
+    """One rank's place in a sharded vocabulary."""
+
+    rank: int
+    ranks: int
+    offset: int
+    vocabulary: int
+    sharded: tuple[str, ...]
+    """The arguments that hold only this rank's columns."""
+
+
 class Form(NamedTuple):
     order: tuple[str, ...] = ORDERS["transformers"]
     vocab_size: int | None = None
@@ -52,3 +63,6 @@ class Form(NamedTuple):
     """The result's, if it is not to be the input's."""
     is_greedy: bool = False
     """Whether the temperature is the constant 0, and no argument."""
+
+    # The draft and accept ops on one rank of several.
+    placement: Placement | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from spec_kernels._ir.form import Form
 from spec_kernels._ir.signature import Signature, tensor_type
 from spec_kernels._sampling import PENALTIES
 
@@ -16,10 +17,20 @@ def write_history(signature: Signature, body: list[str]) -> None:
         body[-1] += f" prompt_lens({signature.operands('prompt_lens')})"
 
 
+def write_group(signature: Signature, form: Form, body: list[str]) -> None:
+    """Defines `%group`, which the shards of every chain share."""
+    if place := form.placement:
+        body.append(
+            f"%group = spec.group {place.rank} of {place.ranks} offset {place.offset}"
+            f" round(%round) journal({signature.operands('journal')})"
+            f" progress({signature.operands('progress')})"
+        )
+
+
 class Chain:
     """An argument's rows on their way through processors, each of which goes into `body`."""
 
-    def __init__(self, name: str, signature: Signature, body: list[str]) -> None:
+    def __init__(self, name: str, signature: Signature, form: Form, body: list[str]) -> None:
         self._name = name
         self._signature = signature
         self._body = body
@@ -27,6 +38,8 @@ class Chain:
         self._type = signature.types[name]
         self._rank = self._type.count("?") + 1
         (self.columns,) = signature.sizes[name]
+        if form.placement and name in form.placement.sharded:
+            self._append("shard", " in %group", "", form.placement.vocabulary)
 
     def __str__(self) -> str:
         """The processed rows, as an operand."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from spec_kernels._ir.caches import CACHE_STEPS
+from spec_kernels._ir.engines import ENGINE_STEPS
 from spec_kernels._ir.form import Form
 from spec_kernels._ir.linear import LINEAR_STEPS, declare_layer, write_head
-from spec_kernels._ir.processors import Chain, write_history
+from spec_kernels._ir.processors import Chain, write_group, write_history
 from spec_kernels._ir.recurrence import RECURRENT_STEPS
 from spec_kernels._ir.scheduling import SCHEDULING_STEPS
 from spec_kernels._ir.signature import Signature, tensor_type
@@ -28,7 +29,7 @@ def _rng(signature: Signature) -> str:
 
 def _drafters_logits(signature: Signature, form: Form, body: list[str]) -> Chain:
     write_history(signature, body)
-    logits = Chain("logits", signature, body)
+    logits = Chain("logits", signature, form, body)
     logits.move_to_target_ids(form.columns or logits.columns, form.vocab_size)
     logits.apply(form.order)
     return logits
@@ -92,14 +93,14 @@ def _stages_of_drafter(form: Form) -> list[str]:
 def _laws(signature: Signature, form: Form, body: list[str]) -> tuple[Chain, str]:
     """Returns the target's rows, and the clause that gives q, if any."""
     write_history(signature, body)
-    target = Chain("target_logits", signature, body)
+    target = Chain("target_logits", signature, form, body)
     target.resize(target.columns, form.vocab_size)
     target.apply(form.order)
 
     name = next((name for name in ("draft_logits", "draft_probs") if name in signature), None)
     if name is None:
         return target, ""
-    draft = Chain(name, signature, body)
+    draft = Chain(name, signature, form, body)
     # Probabilities are the law as it was drawn from, with any mass on the padding.
     vocab_size = form.vocab_size if name == "draft_logits" else None
     if vocab_size or "d2t" in signature or draft.columns <= target.columns:
@@ -143,7 +144,7 @@ _STEPS: dict[str, Callable[[Signature, Form, list[str]], _Step]] = {
     "rerank": _rerank,
     "accept": _accept,
 }
-_TYPED_STEPS = CACHE_STEPS | RECURRENT_STEPS | LINEAR_STEPS | SCHEDULING_STEPS
+_TYPED_STEPS = CACHE_STEPS | RECURRENT_STEPS | LINEAR_STEPS | SCHEDULING_STEPS | ENGINE_STEPS
 _PLAIN_FORM = Form()
 
 
@@ -152,6 +153,7 @@ def build_source(op: str, signature: Signature, form: Form = _PLAIN_FORM) -> str
     body: list[str] = []
     arguments = {name: f"%{name}: {type_}" for name, type_ in signature.types.items()}
     declare_layer(arguments, form)
+    write_group(signature, form, body)
     if "head" in signature:
         logits = "target_logits" if op == "accept" else "logits"
         signature = write_head(logits, signature, form, body)

@@ -55,7 +55,9 @@ public:
   /// Reads row number `row` of `[B, rows, V]` or `[T, V]`, or the only one of
   /// `[B, V]`.
   Expr readRow(Value tensor, Expr row);
-  /// The same for a bitmask, giving `length` booleans.
+  /// Reads the row of a tensor that has these leading indices.
+  Expr readRowAt(Value tensor, ArrayRef<Expr> indices);
+  /// As `readRow`, for a bitmask, giving `length` booleans.
   Expr readBits(Value tensor, Expr row, int64_t length);
 
   /// Reads a `[V]` or `[B, V]` that serves all of a request's rows.

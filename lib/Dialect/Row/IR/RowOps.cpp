@@ -118,6 +118,25 @@ LogicalResult TaskOp::verifyRegions() {
   return verifyBody(*this, {}, llvm::to_vector(getResultTypes()));
 }
 
+LogicalResult ShardOp::verify() {
+  if (getOffsetAttr().getInt() > getLength(getResult()) - getLength(getPart()))
+    return emitOpError("has a part that passes the end of ") << getType();
+  return success();
+}
+
+LogicalResult ExchangeOp::verifyRegions() {
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  auto isGathered = [](Value sent, Value result) {
+    return getElementTypeOrSelf(sent) == getElementTypeOrSelf(result) &&
+           countWords(sent) > 0 && getLength(result) % countWords(sent) == 0;
+  };
+  if (!yield || getBody()->getNumArguments() != 0 ||
+      !llvm::all_of_zip(yield.getValues(), getResults(), isGathered))
+    return emitOpError("needs a body that yields one rank's share of each "
+                       "result");
+  return success();
+}
+
 LogicalResult WalkOp::verifyRegions() {
   if (!llvm::equal(getState().getTypes(), getResultTypes()))
     return emitOpError("needs results of the types of its state");

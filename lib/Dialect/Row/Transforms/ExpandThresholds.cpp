@@ -1,7 +1,7 @@
 //===- ExpandThresholds.cpp - Top-k and top-p without a sort --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Sweeps.h"
+#include "Thresholds.h"
 #include "spec/Dialect/Row/Utils/State.h"
 
 namespace mlir::row {
@@ -16,30 +16,11 @@ using namespace mlir::row;
 static constexpr int64_t kGroupSize = 64, kNumBins = kGroupSize * kGroupSize;
 static constexpr int64_t kMiddleBin = kNumBins / 2;
 
-/// Masses are summed in fixed point, so that their order has no effect. The
-/// largest vocabulary still fits in 63 bits.
-static constexpr double kMassUnit = 0x1p40;
-
 /// The first round gives each bf16 value from 2^-7 to 2^9, of either sign, a
 /// bin of its own. The middle bin takes all that are smaller.
 static constexpr int32_t kFirstShift = 16, kFirstSqueeze = (127 - 7) << 7;
 
 static constexpr int32_t kInfinityKey = 0x7F800000;
-static constexpr double kLowest = std::numeric_limits<float>::lowest();
-
-/// Turns sign and magnitude into two's complement, and back.
-static Expr flipNegative(Expr bits) {
-  return select(bits < 0, INT32_MIN - bits, bits);
-}
-
-/// Keys are integers in the order of their floats. Both zeros have the key 0.
-static Expr toKey(Expr value) {
-  return flipNegative(value.bitcast(value.getBuilder().getI32Type()));
-}
-
-static Expr fromKey(Expr key) {
-  return flipNegative(key).bitcast(key.getBuilder().getF32Type());
-}
 
 namespace {
 /// The keys from `low` to `high`, which hold the cutoff, and their bins.
@@ -96,35 +77,20 @@ class Selector {
 public:
   Selector(ThresholdOp op, Value histogram, int64_t chunk)
       : b(op), op(op), histogram(b.wrap(histogram)),
-        logits(b.wrap(op.getLogits())),
-        isByMass(op.getMeasure() == Measure::Mass), chunk(chunk) {}
+        logits(b.wrap(op.getLogits())), chunk(chunk),
+        whole(sweepNormalizer(logits, chunk)),
+        goal(op, whole.peak, whole.sum, [&](Expr wanted) {
+          Expr least = findLeastPeak(whole);
+          return select(wanted <= getLength(whole.chunkPeaks), least, kLowest);
+        }) {}
 
   Exprs build() {
-    Normalizer row = sweepNormalizer(logits, chunk);
-    peak = row.peak;
-    setGoalAndFloor(row);
-    Exprs found = b.ifElse(isWithin(peak, kLowest, -kLowest),
-                           [&] { return search(); }, {peak, b.f32(0)});
-    return {found[0], peak, found[1]};
+    Exprs found = b.ifElse(isWithin(whole.peak, kLowest, -kLowest),
+                           [&] { return search(); }, {whole.peak, b.f32(0)});
+    return {found[0], whole.peak, found[1]};
   }
 
 private:
-  /// Most logits are too small to be kept, and need not enter a histogram.
-  void setGoalAndFloor(const Normalizer &row) {
-    Expr wanted = b.wrap(op.getGoal());
-    if (isByMass) {
-      goal = wanted * row.sum * kMassUnit;
-      // Those under the floor have less than 1 - P of the mass between them.
-      floor = peak + log((1.0 - wanted) * row.sum * (0.99 / getLength(logits)));
-      floor = max(floor, kLowest);
-      return;
-    }
-    goal = wanted;
-    // Each chunk has a logit at or above the least of their peaks.
-    Expr leastPeak = reduce(Combiner::Max, row.chunkPeaks * -1.0) * -1.0;
-    floor = select(wanted <= getLength(row.chunkPeaks), leastPeak, kLowest);
-  }
-
   /// Returns the cutoff and the weight that is kept.
   Exprs search() {
     Window all{b.i32(-kInfinityKey), b.i32(kInfinityKey), b.i32(kFirstShift),
@@ -134,34 +100,25 @@ private:
         [](const Search &search) { return search.goesOn; },
         [&](const Search &search) { return runRound(search); });
     Expr kept = last.weightAbove + last.weightInside;
-    return {getCutoff(last.window), isByMass ? kept * (1 / kMassUnit) : kept};
+    return {getCutoff(last.window), goal.toKept(kept)};
   }
 
   Expr getCutoff(const Window &window) {
     Expr low = fromKey(window.low);
-    return op.getKeys() ? low : max(low, floor);
-  }
-
-  Expr weigh(Expr logit) {
-    return isByMass ? mass(logit, peak) * kMassUnit
-                    : b.constant(logit.getType(), 1.0);
+    return op.getKeys() ? low : max(low, goal.floor);
   }
 
   Search runRound(const Search &search) {
     fillHistogram(search.window);
     Edge edge = findEdge(search.weightAbove);
 
-    // Widening to f32 leaves this many low bits clear.
-    int32_t unusedBits = 0;
-    if (Value keys = op.getKeys())
-      unusedBits =
-          24 - cast<FloatType>(getElementTypeOrSelf(keys)).getFPMantissaWidth();
+    int32_t unusedBits = countUnusedBits(op);
     Window window = search.window.narrowTo(edge.bin, unusedBits);
     Expr goesOn = window.high - window.low >= (1 << unusedBits);
     if (!op.getKeys()) {
       // The bin needs no closer look if even its least logit must be kept.
-      Expr others = edge.weight - weigh(getCutoff(window));
-      goesOn = goesOn & (edge.weightAbove + others >= goal);
+      Expr others = edge.weight - goal.weigh(getCutoff(window));
+      goesOn = goesOn & (edge.weightAbove + others >= goal.weight);
     }
     return {window, edge.weightAbove, edge.weight, goesOn};
   }
@@ -174,11 +131,11 @@ private:
       Expr part = slice(logits, start, length),
            ranks = slice(keys, start, length);
       Expr isInside = isWithin(ranks, low, high);
-      Expr weights = weigh(part), bins = window.getBin(toKey(ranks));
+      Expr weights = goal.weigh(part), bins = window.getBin(toKey(ranks));
       // Keys seldom need a second round, so their mask can ignore the window.
       if (op.getKeys())
         scatter(Update::Add, select(isInside, weights, 0.0), histogram, bins,
-                part >= floor);
+                part >= goal.floor);
       else
         scatter(Update::Add, weights, histogram, bins, isInside);
       return Exprs();
@@ -205,7 +162,8 @@ private:
     auto visit = [&](Expr step, const Exprs &state) -> Exprs {
       Expr index = first + (kGroupSize - 1 - step), above = state[3];
       Expr weight = extract(weights, index);
-      Expr isOccupied = weight > 0.0, isKept = isOccupied & (above < goal);
+      Expr isOccupied = weight > 0.0,
+           isKept = isOccupied & (above < goal.weight);
       return {select(isKept, index, state[0]), select(isKept, above, state[1]),
               select(isKept, weight, state[2]), above + weight};
     };
@@ -217,9 +175,9 @@ private:
   row::Builder b;
   ThresholdOp op;
   Expr histogram, logits;
-  bool isByMass;
   int64_t chunk;
-  Expr peak, goal, floor;
+  Normalizer whole;
+  Goal goal;
 };
 
 struct ExpandThresholdsPass

@@ -1,8 +1,7 @@
 //===- SplitReductions.cpp - Partials and merges --------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Sweeps.h"
-#include "spec/Support/Random.h"
+#include "Races.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::row {
@@ -14,38 +13,38 @@ using namespace mlir;
 using namespace mlir::row;
 using spec::kRaceBlockSize;
 
-/// Runs one level of a race, and returns the best `weight / E` and its id.
-static std::pair<Expr, Expr> race(Expr weights, Expr ids, NoiseKey key,
-                                  spec::RaceLevel level) {
-  key.stream = key.stream | level;
-  Expr logarithm =
-      ids.getBuilder().make<math::Log1pOp>(uniform(ids, key) * -1.0);
-  return argMax(weights / (logarithm * -1.0), ids);
-}
-
-/// Races the blocks of the chunk that starts at id `start`.
-static std::pair<Expr, Expr> raceBlocks(Expr blockWeights, Expr start,
-                                        const NoiseKey &key) {
-  Expr blocks = iota(start / kRaceBlockSize, getLength(blockWeights));
-  return race(blockWeights, blocks, key, spec::kBlockRace);
-}
-
-/// Races the ids of `block`, whose weights `weigh` gets from a slice of `row`.
-static Expr raceTokens(Expr row, Expr block, const NoiseKey &key,
-                       function_ref<Expr(Expr)> weigh) {
-  // A short last block borrows ids from its neighbour, to keep a static length.
-  // The clamp also keeps the arbitrary block of a bad row in bounds.
-  int64_t length = std::min(getLength(row), kRaceBlockSize);
-  Expr first = block.toIndex() * kRaceBlockSize;
-  Expr start = minUnsigned(first, getLength(row) - length);
-  Expr ids = iota(start, length);
-  Expr weights = weigh(slice(row, start, length));
-  if (getLength(row) % length != 0)
-    weights = select(ids >= first.toI32(), weights, 0.0);
-  return race(weights, ids, key, spec::kTokenRace).second;
-}
-
 namespace {
+/// The noise of a draw, and the id of its row's first element.
+struct Race {
+  template <typename OpTy>
+  Race(row::Builder &b, OpTy op)
+      : key(getKey(b, op)), firstId(op.getFirstBlock() * kRaceBlockSize) {}
+
+  /// Races the blocks of the chunk that starts at element `start`.
+  std::pair<Expr, Expr> raceBlocks(Expr blockWeights, Expr start) const {
+    Expr blocks =
+        iota((start + firstId) / kRaceBlockSize, getLength(blockWeights));
+    return race(blockWeights, blocks, key, spec::kBlockRace);
+  }
+
+  /// Races the ids of `block`, whose weights `weigh` gets from part of `row`.
+  Expr raceTokens(Expr row, Expr block, function_ref<Expr(Expr)> weigh) const {
+    // A short last block borrows ids from its neighbour, to keep a static
+    // length. The clamp also keeps the arbitrary block of a bad row in bounds.
+    int64_t length = std::min(getLength(row), kRaceBlockSize);
+    Expr first = block.toIndex() * kRaceBlockSize;
+    Expr start = minUnsigned(first - firstId, getLength(row) - length);
+    Expr ids = iota(start + firstId, length);
+    Expr weights = weigh(slice(row, start, length));
+    if (getLength(row) % length != 0)
+      weights = select(ids >= first.toI32(), weights, 0.0);
+    return race(weights, ids, key, spec::kTokenRace).second;
+  }
+
+  NoiseKey key;
+  int64_t firstId;
+};
+
 /// Builds the replacement of one reduction.
 class Splitter {
 public:
@@ -74,34 +73,35 @@ public:
   }
 
   Exprs split(DrawOp op) {
-    NoiseKey key = getKey(op);
+    Race draw(b, op);
     Exprs partials =
         sweep(op.getWeights(), [&](Expr part, Expr start) -> Exprs {
           auto [score, block] =
-              raceBlocks(b.make<BlockSumOp>(part), start, key);
+              draw.raceBlocks(b.make<BlockSumOp>(part), start);
           return {score, block};
         });
     Expr block = argMax(partials[0], partials[1]).second;
-    return {raceTokens(b.wrap(op.getWeights()), block, key,
-                       [](Expr weights) { return weights; })};
+    return {draw.raceTokens(b.wrap(op.getWeights()), block,
+                            [](Expr weights) { return weights; })};
   }
 
   /// Each chunk races on masses relative to its own peak, and the merge brings
   /// the winners' scores to a common one.
   Exprs split(SampleOp op) {
-    NoiseKey key = getKey(op);
+    Race draw(b, op);
     Exprs partials = sweep(op.getLogits(), [&](Expr part, Expr start) -> Exprs {
       Expr peak = getChunkPeak(part);
       Expr masses = b.make<BlockSumOp>(mass(part, peak));
-      auto [score, block] = raceBlocks(masses, start, key);
+      auto [score, block] = draw.raceBlocks(masses, start);
       Expr isSound = reduce(Combiner::Add, masses) >= 0.0;
       return {select(isSound, peak, kInfinity), score, block};
     });
     Expr peaks = partials[0], scores = partials[1], blocks = partials[2];
     Expr peak = reduce(Combiner::Max, peaks);
     auto [score, block] = argMax(scores * mass(peaks, peak), blocks);
-    Expr token = raceTokens(b.wrap(op.getLogits()), block, key,
-                            [&](Expr logits) { return mass(logits, peak); });
+    Expr token =
+        draw.raceTokens(b.wrap(op.getLogits()), block,
+                        [&](Expr logits) { return mass(logits, peak); });
     Expr isEmpty = (score <= 0.0) & (peak < kInfinity);
     return {select(isEmpty, -kInfinity, peak), token};
   }
@@ -111,12 +111,6 @@ private:
     return b.sweepChunks(getLength(row), chunk, [&](Expr start, int64_t size) {
       return partial(slice(b.wrap(row), start, size), start);
     });
-  }
-
-  template <typename OpTy>
-  NoiseKey getKey(OpTy op) {
-    return {b.wrap(op.getSeed()), b.wrap(op.getPosition()),
-            b.wrap(op.getStream())};
   }
 
   row::Builder b;

@@ -11,7 +11,9 @@ using namespace mlir::row;
 /// The stage of what no stage knows ahead.
 static constexpr int64_t kNever = std::numeric_limits<int32_t>::max();
 
-StageAnalysis::StageAnalysis(func::FuncOp kernel) { visit(kernel.front(), 0); }
+StageAnalysis::StageAnalysis(func::FuncOp kernel, IsJob isJob) {
+  visit(kernel.front(), 0, isJob);
+}
 
 SmallVector<Operation *> StageAnalysis::collectJobs(func::FuncOp kernel) {
   SmallVector<Operation *> jobs;
@@ -46,6 +48,8 @@ static bool isBoundToLastStage(Operation *op) {
     return op->getNumResults() == 0 || !onlyReads(op);
   if (isa<TaskOp>(op))
     return op->getNumResults() == 0;
+  if (isa<memref::AllocaOp>(op))
+    return true;
   return isa<ScratchOp, WorkspaceOp>(op) &&
          llvm::any_of(op->getUsers(), [](Operation *user) {
            return !onlyReads(user) && !user->getParentOfType<TaskOp>();
@@ -54,7 +58,7 @@ static bool isBoundToLastStage(Operation *op) {
 
 /// Returns the first stage that knows the results of all jobs in `block`.
 /// `entered` is the first that knows whether the block runs.
-int64_t StageAnalysis::visit(Block &block, int64_t entered) {
+int64_t StageAnalysis::visit(Block &block, int64_t entered, IsJob isJob) {
   int64_t finished = 0;
   for (Operation &op : block) {
     int64_t started = isBoundToLastStage(&op) ? kNever : entered;
@@ -65,11 +69,11 @@ int64_t StageAnalysis::visit(Block &block, int64_t entered) {
       done = std::max(done, known.lookup(use->get()));
     });
 
-    if (isa<SweepOp, TaskOp>(op)) {
+    if (isJob(&op)) {
       stages[&op] = done++;
       finished = std::max(finished, done);
     } else {
-      int64_t inner = visitRegions(op, started);
+      int64_t inner = visitRegions(op, started, isJob);
       finished = std::max(finished, inner);
       done = std::max(done, inner);
     }
@@ -79,17 +83,18 @@ int64_t StageAnalysis::visit(Block &block, int64_t entered) {
   return finished;
 }
 
-int64_t StageAnalysis::visitRegions(Operation &op, int64_t started) {
+int64_t StageAnalysis::visitRegions(Operation &op, int64_t started,
+                                    IsJob isJob) {
   bool isOutermostWalk = isa<WalkOp>(op) && !op.getParentOfType<WalkOp>();
   if (isOutermostWalk)
     for (Value state : cast<WalkOp>(op).getBody()->getArguments().drop_front())
       known[state] = kNever;
-  else if (!isa<scf::IfOp>(op))
+  else if (!isa<scf::IfOp, TaskOp>(op))
     started = kNever;
 
   int64_t finished = 0;
   for (Region &region : op.getRegions())
     for (Block &block : region)
-      finished = std::max(finished, visit(block, started));
+      finished = std::max(finished, visit(block, started, isJob));
   return finished;
 }

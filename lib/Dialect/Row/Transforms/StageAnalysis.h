@@ -8,11 +8,13 @@
 
 namespace mlir::row {
 
-/// Finds the first stage in which each *job* can run. A job is a task, or a
-/// sweep outside one.
+/// Finds the first stage in which each *job* can run. By default a job is a
+/// task, or a sweep outside one.
 class StageAnalysis {
 public:
-  explicit StageAnalysis(func::FuncOp kernel);
+  using IsJob = function_ref<bool(Operation *)>;
+  explicit StageAnalysis(func::FuncOp kernel,
+                         IsJob isJob = llvm::IsaPred<SweepOp, TaskOp>);
 
   /// Returns the jobs of `kernel` in program order.
   static SmallVector<Operation *> collectJobs(func::FuncOp kernel);
@@ -28,8 +30,8 @@ public:
   std::optional<int64_t> getStage(Operation *job) const;
 
 private:
-  int64_t visit(Block &block, int64_t entered);
-  int64_t visitRegions(Operation &op, int64_t started);
+  int64_t visit(Block &block, int64_t entered, IsJob isJob);
+  int64_t visitRegions(Operation &op, int64_t started, IsJob isJob);
 
   DenseMap<Value, int64_t> known;
   DenseMap<Operation *, int64_t> stages;

@@ -28,7 +28,11 @@ static FailureOr<Operation *> findStep(func::FuncOp function) {
     return function.emitError("an entry point needs a body of one block");
   Operation *found = nullptr;
   for (Operation &op : function.front().without_terminator()) {
-    if (isa<LogitProcessorOpInterface, HistoryOp, arith::ConstantOp>(op) ||
+    // G3
+    if (isa<GroupOp>(op) && &op != findGroup(function))
+      return op.emitOpError("is a second group, but an entry point has one");
+    if (isa<LogitProcessorOpInterface, HistoryOp, GroupOp, arith::ConstantOp>(
+            op) ||
         isHead(&op))
       continue;
     if (!isa<StepOpInterface>(op))
@@ -59,9 +63,10 @@ static SmallVector<Port> collectPorts(Operation *step) {
     ports.push_back(port);
     for (LogitProcessorOpInterface processor : chain.processors) {
       llvm::append_range(ports, processor.getPorts());
-      if (Value history = processor.findHistory())
-        if (auto source = history.getDefiningOp<HistoryOp>())
-          llvm::append_range(ports, source.getPorts());
+      for (Value operand : processor->getOperands())
+        if (isa<HistoryType, GroupType>(operand.getType()))
+          if (auto source = operand.getDefiningOp<PortsOpInterface>())
+            llvm::append_range(ports, source.getPorts());
     }
   }
   return ports;
@@ -251,6 +256,11 @@ FailureOr<EntryPoint> EntryPoint::analyze(func::FuncOp function) {
 LinearOp spec::findLinear(func::FuncOp function) {
   auto ops = function.getOps<LinearOp>();
   return ops.empty() ? LinearOp() : *ops.begin();
+}
+
+GroupOp spec::findGroup(func::FuncOp function) {
+  auto ops = function.getOps<GroupOp>();
+  return ops.empty() ? GroupOp() : *ops.begin();
 }
 
 bool spec::isTileKernel(func::FuncOp function) {

@@ -17,7 +17,8 @@ inline constexpr Dim kV{Extent::Vocabulary}, kW{Extent::Words};
 /// Drops the ports of optional operands that are not given.
 SmallVector<Port> getGiven(SmallVector<Port> ports);
 
-/// Type inference runs before verification, so `value` may be of any type.
+/// Type inference runs before verification, so `value` may be of any type. A
+/// negative `dim` counts from the end.
 int64_t getSizeOrDynamic(Value value, int64_t dim);
 Type getI32Tensor(MLIRContext *context, ArrayRef<int64_t> shape);
 Type getF32Tensor(MLIRContext *context, ArrayRef<int64_t> shape);
@@ -39,6 +40,10 @@ LogicalResult verifyTree(PortsOpInterface op, TreeAttr tree, Value parents,
                          std::optional<int64_t> depth);
 LogicalResult verifyPlainLayout(Operation *op, Value buffer);
 bool areDistinctAndAlike(ValueRange list);
+
+SmallVector<Port> withRowOffsets(LogitProcessorOpInterface op,
+                                 SmallVector<Port> ports);
+LogicalResult verifyResizing(LogitProcessorOpInterface op);
 
 SmallVector<Port> getParameterPorts(ParameterOpInterface op);
 LogicalResult verifyParameter(ParameterOpInterface op);

@@ -54,6 +54,8 @@ static ExtentName getName(Extent extent) {
     return {"states", "number of states"};
   case Extent::Records:
     return {"R", "number of records"};
+  case Extent::Journal:
+    return {"I", "journal length"};
   case Extent::Vocabulary:
     return {"V", "vocabulary size"};
   case Extent::Words:

@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-static SmallVector<Port> withRowOffsets(LogitProcessorOpInterface op,
-                                        SmallVector<Port> ports) {
+SmallVector<Port> spec::detail::withRowOffsets(LogitProcessorOpInterface op,
+                                               SmallVector<Port> ports) {
   ports.push_back({op.getRowOffsets(), "row_offsets", {kBPlusOne}});
   return getGiven(std::move(ports));
 }
@@ -147,7 +147,7 @@ LogicalResult MaskOp::verify() {
 // Vocabularies
 //===----------------------------------------------------------------------===//
 
-static LogicalResult verifyResizing(LogitProcessorOpInterface op) {
+LogicalResult spec::detail::verifyResizing(LogitProcessorOpInterface op) {
   auto result = cast<RankedTensorType>(op->getResult(0).getType());
   // P5
   if (op.getLogits().getType().getShape().drop_back() !=

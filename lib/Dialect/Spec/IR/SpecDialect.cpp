@@ -22,7 +22,10 @@ using namespace mlir::spec;
 #include "spec/Dialect/Spec/IR/SpecTypes.cpp.inc"
 
 void SpecDialect::initialize() {
-  addTypes<HistoryType, PackedType>();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "spec/Dialect/Spec/IR/SpecTypes.cpp.inc"
+      >();
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "spec/Dialect/Spec/IR/SpecAttributes.cpp.inc"

@@ -70,8 +70,10 @@ SmallVector<Port> getGiven(SmallVector<Port> ports) {
 
 int64_t getSizeOrDynamic(Value value, int64_t dim) {
   auto type = dyn_cast<ShapedType>(value.getType());
-  return type && type.hasRank() && dim < type.getRank() ? type.getDimSize(dim)
-                                                        : ShapedType::kDynamic;
+  if (!type || !type.hasRank() || dim >= type.getRank() ||
+      dim < -type.getRank())
+    return ShapedType::kDynamic;
+  return type.getDimSize(dim < 0 ? dim + type.getRank() : dim);
 }
 
 Type getI32Tensor(MLIRContext *context, ArrayRef<int64_t> shape) {

@@ -6,7 +6,6 @@
 #include "spec/Dialect/Spec/IR/EntryPoint.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
 #include "spec/Support/Limits.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <set>
 
@@ -19,21 +18,9 @@ using namespace mlir;
 using namespace mlir::spec;
 
 /// Returns the op whose kernels depend on the depth, or null.
-static Operation *findSpecializable(func::FuncOp function) {
-  for (Operation *op : function.getOps<StepOpInterface>())
-    if (isa<AcceptOp, TreeAttentionOp, AppendKVOp, TreeDeltaRuleOp>(op))
-      return op;
-  return nullptr;
-}
-
-static void setDepth(Operation *op, int64_t depth) {
-  TypeSwitch<Operation *>(op)
-      .Case([&](AcceptOp accept) {
-        if (!accept.getTree())
-          accept.setTreeAttr(TreeAttr::getChain(op->getContext(), depth));
-      })
-      .Case<TreeAttentionOp, AppendKVOp, TreeDeltaRuleOp>(
-          [&](auto op) { op.setDepth(depth); });
+static SpecializableOpInterface findSpecializable(func::FuncOp function) {
+  auto ops = function.getOps<SpecializableOpInterface>();
+  return ops.empty() ? SpecializableOpInterface() : *ops.begin();
 }
 
 static std::set<int64_t> chooseDepths(Operation *op,
@@ -89,9 +76,8 @@ static void specialize(func::FuncOp function,
   if (!step)
     return;
   for (int64_t depth : chooseDepths(step, requested.depths))
-    setDepth(
-        findSpecializable(addVariant(function, "_d" + Twine(depth), symbols)),
-        depth);
+    findSpecializable(addVariant(function, "_d" + Twine(depth), symbols))
+        .specialize(depth);
   symbols.erase(function);
 }
 

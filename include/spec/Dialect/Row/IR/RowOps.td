@@ -306,16 +306,18 @@ def Row_ThresholdOp : Row_Op<"threshold", [Pure]> {
   let hasVerifier = 1;
 }
 
+defvar Row_FirstBlock = DefaultValuedOptionalAttr<I32Attr, "0">;
+
 def Row_DrawOp : Row_Op<"draw", [Pure]> {
   let summary = "Draws an index with probability proportional to its weight";
   let description = [{
     A race in two levels: first the block of 128 ids with the greatest
     `weight / E`, then the id within it, each E being an independent standard
     exponential. A weight of zero never wins. Weights lie in [0, 2^50], and at
-    least one is 2^-50 or more.
+    least one is 2^-50 or more. Ids count from the block `first_block`.
   }];
   let arguments = (ins Row_F32Row:$weights, I64:$seed, I64:$position,
-                       I32:$stream);
+                       I32:$stream, Row_FirstBlock:$first_block);
   let results = (outs I32:$token);
   let assemblyFormat = [{
     $weights `key` `(` $seed `,` $position `,` $stream `)` attr-dict
@@ -330,7 +332,7 @@ def Row_SampleOp : Row_Op<"sample", [Pure]> {
     `row.normalizer`, and the token is meaningful only if it is finite.
   }];
   let arguments = (ins Row_F32Row:$logits, I64:$seed, I64:$position,
-                       I32:$stream);
+                       I32:$stream, Row_FirstBlock:$first_block);
   let results = (outs F32:$peak, I32:$token);
   let assemblyFormat = [{
     $logits `key` `(` $seed `,` $position `,` $stream `)` attr-dict
@@ -421,10 +423,73 @@ def Row_TaskOp : Row_Op<"task", [RecursiveMemoryEffects]> {
 }
 
 def Row_YieldOp : Row_Op<"yield", [Pure, Terminator,
-    ParentOneOf<["CountOp", "MapOp", "SweepOp", "TaskOp", "WalkOp"]>]> {
+    ParentOneOf<["CountOp", "ExchangeOp", "MapOp", "SweepOp", "TaskOp",
+                 "WalkOp"]>]> {
   let summary = "Ends the body of an op";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "($values^ `:` type($values))? attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Rows that several ranks hold
+//===----------------------------------------------------------------------===//
+
+def Row_JoinOp : Row_Op<"join"> {
+  let summary = "Makes a kernel one rank of a group";
+  let description = [{
+    The operands are those of `spec.group`. A kernel has at most one such op, in
+    its entry block and before any exchange.
+  }];
+  let arguments = (ins I32:$round, MemRefRankOf<[I32], [1]>:$journal,
+      MemRefRankOf<[I32], [2]>:$progress,
+      ConfinedAttr<I64Attr, [IntNonNegative]>:$rank,
+      ConfinedAttr<I64Attr, [IntPositive]>:$ranks);
+  let assemblyFormat = [{
+    $rank `of` $ranks `round` `(` $round `)`
+    `journal` `(` $journal `:` type($journal) `)`
+    `progress` `(` $progress `:` type($progress) `)` attr-dict
+  }];
+}
+
+def Row_ShardOp
+    : Row_Op<"shard", [Pure, AllElementTypesMatch<["part", "result"]>]> {
+  let summary = "A row of which this rank holds only a part";
+  let description = [{
+    The part starts at element `offset`. The ranks' parts follow each other in
+    the order of the ranks, and cover the row.
+  }];
+  let arguments = (ins Row_AnyRow:$part,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$offset);
+  let results = (outs Row_AnyRow:$result);
+  let assemblyFormat =
+      "$part `at` $offset attr-dict `:` type($part) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def Row_ExchangeOp : Row_Op<"exchange", [RecursiveMemoryEffects]> {
+  let summary = "Gathers a few numbers from every rank";
+  let description = [{
+    Each rank runs the body, which yields scalars or rows. Result i holds what
+    every rank yielded as value i, in the order of the ranks.
+
+    ```mlir
+    %sums = row.exchange -> tensor<4xf32> {
+      %sum = row.reduce add %part : tensor<8000xf32>
+      row.yield %sum : f32
+    }
+    ```
+  }];
+  let results = (outs Variadic<Row_RowOf<[F32, I32]>>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`->` type($results) $region attr-dict";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    Block *getBody() { return &getRegion().front(); }
+    /// Returns how many numbers a yielded value holds.
+    static int64_t countWords(Value sent) {
+      return isRow(sent) ? getLength(sent) : 1;
+    }
+  }];
 }
 
 //===----------------------------------------------------------------------===//

@@ -19,6 +19,38 @@ class Row_Pass<string name, string anchor = "::mlir::func::FuncOp">
 defvar Row_ChunkOption = Option<"chunk", "chunk", "int64_t", "1024",
     "Ids per chunk: a multiple of 128">;
 
+def ShardReductionsPass : Row_Pass<"row-shard-reductions"> {
+  let summary = "Reduce each rank's part of a row, and merge the ranks' results";
+  let description = [{
+    Rewrites each op that consumes a row made from a `row.shard` into the same
+    work on this rank's part, a `row.exchange` and a merge. Every rank merges
+    the same numbers in the same order, so all take the same decisions.
+
+    | Op | Each rank sends |
+    |---|---|
+    | `row.extract`, `row.reduce` | One number |
+    | `row.argmax`, `row.normalizer` | Two |
+    | `row.draw`, `row.sample` | The winner of its best block, and of the two blocks that it shares with its neighbours |
+    | `row.threshold` | A normaliser, then a histogram for each 8 bits of a key |
+  }];
+  let options = [Row_ChunkOption];
+}
+
+def ScheduleExchangesPass : Row_Pass<"row-schedule-exchanges"> {
+  let summary = "Turn exchanges into rounds, between which the host gathers";
+  let description = [{
+    A kernel cannot call a collective, so the host launches it once a round, and
+    it starts over each time. An exchange of an earlier round reads the journal,
+    and one of this round runs its body and writes there. One of a later round
+    gives zeros, which reach only outputs that the last round writes again.
+
+    An exchange that depends on k earlier ones belongs to round k. Inside a
+    `row.walk` it runs for every row at once, so the rounds do not grow with the
+    depth. One that depends on the state of a loop has no fixed round: such
+    exchanges follow the others, in the order in which a request reaches them.
+  }];
+}
+
 def SplitReductionsPass : Row_Pass<"row-split-reductions"> {
   let summary = "Split each long reduction into partials and a merge";
   let description = [{

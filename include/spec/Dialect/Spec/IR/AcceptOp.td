@@ -6,7 +6,8 @@
 
 include "spec/Dialect/Spec/IR/SpecBase.td"
 
-def Spec_AcceptOp : Spec_StepOp<"accept", [AttrSizedOperandSegments]> {
+def Spec_AcceptOp : Spec_StepOp<"accept",
+    [AttrSizedOperandSegments, Spec_SpecializableOpInterface]> {
   let summary = "Verifies drafts, keeping the target's distribution exactly";
   let description = [{
     Finds a path from the root of each request's tree, and emits its draft
@@ -164,6 +165,11 @@ def Spec_AcceptOp : Spec_StepOp<"accept", [AttrSizedOperandSegments]> {
     std::optional<int64_t> getDraftCapacity() {
       return getTree() ? std::optional(getTreeAttr().getNumDrafts())
                        : std::nullopt;
+    }
+    std::optional<int64_t> getVariantDepth() { return getDraftCapacity(); }
+    void specialize(int64_t depth) {
+      if (!getTree())
+        setTreeAttr(TreeAttr::getChain(getContext(), depth));
     }
     bool isPacked() { return getRowOffsets() != nullptr; }
     bool readsDraftLaw() {

@@ -51,7 +51,8 @@ class Spec_CacheOp<string mnemonic, list<Trait> traits = []>
         DeclareOpInterfaceMethods<Spec_CacheOpInterface>])>;
 
 def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
-    [Pure, AllTypesMatch<["k_cache", "v_cache"]>]> {
+    [Pure, Spec_SpecializableOpInterface,
+     AllTypesMatch<["k_cache", "v_cache"]>]> {
   let summary = "Attention for a whole draft tree, in one read of the KV cache";
   let description = [{
     Row r of a request has its key and value in slot `context_len + r`, and its
@@ -158,6 +159,7 @@ def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
 }
 
 def Spec_AppendKVOp : Spec_CacheOp<"append_kv", [
+    Spec_SpecializableOpInterface,
     AllTypesMatch<["keys", "values"]>, AllTypesMatch<["k_cache", "v_cache"]>]> {
   let summary = "Writes a tree's keys and values into the KV cache";
   let description = [{

@@ -59,6 +59,9 @@ struct EntryPoint {
 /// Returns the first linear op of `function`, or null.
 LinearOp findLinear(func::FuncOp function);
 
+/// Returns the group of `function`, or null.
+GroupOp findGroup(func::FuncOp function);
+
 /// Whether `function` becomes a kernel of the `tile` dialect, and not one on
 /// rows of logits.
 bool isTileKernel(func::FuncOp function);

@@ -30,6 +30,7 @@ enum class Extent {
   Slots,
   States,
   Records,
+  Journal,
   // The others are static.
   Vocabulary,
   Words,

@@ -19,7 +19,8 @@ defvar Spec_StateClauses = [{
 }];
 
 def Spec_TreeDeltaRuleOp : Spec_ImpureStepOp<"tree_delta_rule", [
-    AttrSizedOperandSegments, AllTypesMatch<["a", "b"]>,
+    AttrSizedOperandSegments, Spec_SpecializableOpInterface,
+    AllTypesMatch<["a", "b"]>,
     AllElementTypesMatch<["qkv", "conv_state"]>]> {
   let summary = "A gated delta net for a whole draft tree, in one read of its state";
   let description = [{

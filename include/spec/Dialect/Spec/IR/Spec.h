@@ -84,13 +84,20 @@ struct ProcessorChain {
 
 /// Whether `op` only changes which tokens the columns stand for.
 inline bool isVocabularyProcessor(Operation *op) {
-  return isa<VocabularyOp, MapVocabularyOp>(op);
+  return isa<VocabularyOp, MapVocabularyOp, ShardOp>(op);
+}
+
+/// Whether `op` follows the contract of another project's function.
+inline bool isEngineOp(Operation *op) {
+  return isa<FlashInferChainOp, SGLangGreedyOp, SGLangSamplingOp, VLLMOp,
+             VLLMV1Op>(op);
 }
 
 /// Whether `op` is a step that decides on tokens, one request at a time.
 inline bool decidesTokens(Operation *op) {
   return isa<AcceptOp, DraftOp, DraftSiblingsOp, DraftTopKOp, DraftNgramOp,
-             ExpandOp, RerankOp>(op);
+             ExpandOp, RerankOp>(op) ||
+         isEngineOp(op);
 }
 
 inline int64_t getVocabulary(Value logits) {

@@ -65,6 +65,19 @@ def Spec_StepOpInterface
   ];
 }
 
+def Spec_SpecializableOpInterface
+    : OpInterface<"SpecializableOpInterface", [Spec_StepOpInterface]> {
+  let cppNamespace = "::mlir::spec";
+  let description = "A step whose kernels are compiled for a greatest N.";
+  let methods = [
+    InterfaceMethod<"Returns that N, once it is set.",
+      "::std::optional<int64_t>", "getVariantDepth", (ins), [{}],
+      "return $_op.getDepth();">,
+    InterfaceMethod<"Sets it.", "void", "specialize", (ins "int64_t":$depth),
+      [{}], "$_op.setDepth(depth);">
+  ];
+}
+
 def Spec_CacheOpInterface
     : OpInterface<"CacheOpInterface", [Spec_StepOpInterface]> {
   let cppNamespace = "::mlir::spec";

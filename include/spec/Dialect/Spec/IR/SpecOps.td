@@ -7,9 +7,11 @@
 include "spec/Dialect/Spec/IR/AcceptOp.td"
 include "spec/Dialect/Spec/IR/CacheOps.td"
 include "spec/Dialect/Spec/IR/DraftOps.td"
+include "spec/Dialect/Spec/IR/EngineOps.td"
 include "spec/Dialect/Spec/IR/LinearOps.td"
 include "spec/Dialect/Spec/IR/ProcessorOps.td"
 include "spec/Dialect/Spec/IR/RecurrentOps.td"
 include "spec/Dialect/Spec/IR/ScheduleOps.td"
+include "spec/Dialect/Spec/IR/ShardOps.td"
 
 #endif // SPEC_DIALECT_SPEC_IR_SPECOPS_TD

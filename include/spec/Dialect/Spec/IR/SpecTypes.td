@@ -12,6 +12,11 @@ def Spec_HistoryType : TypeDef<Spec_Dialect, "History"> {
   let summary = "the tokens that precede each row";
 }
 
+def Spec_GroupType : TypeDef<Spec_Dialect, "Group"> {
+  let mnemonic = "group";
+  let summary = "the ranks that share a vocabulary";
+}
+
 def Spec_PackedType : TypeDef<Spec_Dialect, "Packed"> {
   let mnemonic = "packed";
   let summary = "packed weights";
