@@ -7,8 +7,19 @@ from typing import Any
 
 import torch
 
-import spec_kernels as sk
+from spec_kernels._accept import accept
+from spec_kernels._append import append_kv
+from spec_kernels._attention import tree_attention
+from spec_kernels._commit import commit_kv
+from spec_kernels._confidence import calibrate, record_confidence, top_confidence
+from spec_kernels._draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
+from spec_kernels._eagle import DraftTree, expand, rerank
+from spec_kernels._embed import embed
+from spec_kernels._linear import linear
 from spec_kernels._packing import FLOAT_FORMATS, read_format
+from spec_kernels._recurrence import commit_state, tree_delta_rule
+from spec_kernels._results import Acceptance
+from spec_kernels._schedule import PackedRows, Schedule, pack_rows, schedule
 from spec_kernels.torch_ops._op import GatheringOp, Op, Result
 from spec_kernels.torch_ops._parameters import (
     LAYERS,
@@ -89,55 +100,55 @@ def _tree_delta_rule(a: Any) -> list[Result]:
 
 
 _LISTED = [
-    Op(sk.draft, "tokens", lambda a: [_ints(a.logits.shape[0])] * 2),
-    Op(sk.draft_siblings, "tokens", lambda a: _with_status(_ints(a.logits.shape[0], a.count))),
-    Op(sk.draft_top_k, "tokens logprobs status", _draft_top_k, sk.Children),
-    Op(sk.draft_ngram, "tokens", lambda a: _with_status(_ints(a.history.shape[0], a.depth))),
+    Op(draft, "tokens", lambda a: [_ints(a.logits.shape[0])] * 2),
+    Op(draft_siblings, "tokens", lambda a: _with_status(_ints(a.logits.shape[0], a.count))),
+    Op(draft_top_k, "tokens logprobs status", _draft_top_k, Children),
+    Op(draft_ngram, "tokens", lambda a: _with_status(_ints(a.history.shape[0], a.depth))),
     Op(
-        sk.accept,
+        accept,
         "tokens counts path status finished proposed accepted logprobs",
         _accept,
-        sk.Acceptance,
+        Acceptance,
         asked_by="logprobs",
         logprobs=LOGPROBS,
     ),
     Op(
-        sk.expand,
+        expand,
         "tokens parents scores next_tokens next_rows next_scores next_sources status",
         _expand,
         make_candidates,
     ),
-    Op(sk.rerank, "tokens parents positions mask status", _rerank, sk.DraftTree, parents=TENSOR),
-    Op(sk.tree_attention, "output lse", _tree_attention, asked_by="return_lse"),
-    Op(sk.append_kv, "status", lambda a: [Result(_lengths(a).shape)], updates="k_cache v_cache"),
+    Op(rerank, "tokens parents positions mask status", _rerank, DraftTree, parents=TENSOR),
+    Op(tree_attention, "output lse", _tree_attention, asked_by="return_lse"),
+    Op(append_kv, "status", lambda a: [Result(_lengths(a).shape)], updates="k_cache v_cache"),
     GatheringOp(
-        sk.commit_kv,
+        commit_kv,
         "status lengths",
         lambda a: [Result(_lengths(a).shape), _lengths(a)],
         updates="k_cache v_cache history",
         k_cache=OPTIONAL_LAYERS,
         v_cache=OPTIONAL_LAYERS,
     ),
-    Op(sk.linear, "y", _linear),
-    Op(sk.embed, "y", _embed),
-    Op(sk.schedule, "depths row_offsets best status", _schedule, sk.Schedule),
+    Op(linear, "y", _linear),
+    Op(embed, "y", _embed),
+    Op(schedule, "depths row_offsets best status", _schedule, Schedule),
     Op(
-        sk.pack_rows,
+        pack_rows,
         "tokens positions status",
         lambda a: [_ints(a.capacity), _ints(a.capacity), _ints(a.draft_tokens.shape[0])],
-        sk.PackedRows,
+        PackedRows,
     ),
     Op(
-        sk.record_confidence,
+        record_confidence,
         "confidences",
         lambda a: _with_status(_floats(a.record.shape[0], a.depth)),
         updates="record",
     ),
-    Op(sk.top_confidence, "confidences", lambda a: [_floats(*a.logprobs.shape)]),
-    Op(sk.calibrate, "status", lambda a: [_ints(a.logprobs.shape[0])], updates="table"),
-    Op(sk.tree_delta_rule, "output", _tree_delta_rule, updates="records"),
+    Op(top_confidence, "confidences", lambda a: [_floats(*a.logprobs.shape)]),
+    Op(calibrate, "status", lambda a: [_ints(a.logprobs.shape[0])], updates="table"),
+    Op(tree_delta_rule, "output", _tree_delta_rule, updates="records"),
     Op(
-        sk.commit_state,
+        commit_state,
         "status",
         lambda a: [_ints(*a.counts.shape)],
         updates="state conv_state",
