@@ -5,12 +5,11 @@ import dataclasses
 import json
 import os
 import shutil
-import subprocess
 import sys
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
 import generation
@@ -35,23 +34,9 @@ RACE_BLOCK = 128
 MAX_ATTEMPTS = 20
 
 
-class Program(NamedTuple):
-    """What the package would compile for a call."""
-
-    source: str
-    flags: tuple[str, ...]
-    name: str | None = None
-    """That of its library, unless the package is to find it."""
-
-
-def find_programs() -> set[Program]:
-    programs = set()
-
-    def intercept(source: str, flags: Sequence[str], device: object) -> object:
-        programs.add(Program(source, tuple(flags)))
-        return mock.Mock()
-
-    with mock.patch.object(_kernels, "load_library", intercept):
+def call_every_kernel() -> None:
+    """Gets no results: a mock stands in for each library, which spares compiling for this host."""
+    with mock.patch.object(_cache, "_find_or_build"), mock.patch.object(_cache, "_warmed", {}):
         for kernel in KERNELS:
             kernel.call(kernel.to_tensors(kernel.generate(0)))
         for case in (*CACHE_CASES, *DELTA_CASES):
@@ -65,20 +50,26 @@ def find_programs() -> set[Program]:
             stack = Stack(*layer, "cpu", ring_bytes=1, device="sim", is_blank=True)
             for rows in TIMED_ROWS:
                 stack.ours(stack.make_inputs(rows))
-    # Generation needs real results to go on, which the mocks above would not give.
-    _kernels._libraries.clear()
-    loading = mock.patch.object(_kernels, "load_library", wraps=_kernels.load_library)
-    with loading as loader, generation.running_on("sim"):
-        generation.generate(sk.accelerate(generation.make_llama("cpu")))
-    return programs | {Program(call.args[0], tuple(call.args[1])) for call in loader.call_args_list}
+    _kernels.forget_libraries()
 
 
-def compile_library(program: Program, folder: Path, flags: Sequence[str]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / (program.name or _cache.library_name(program.source, *program.flags))
-    command = [_cache.COMPILER, "-", *program.flags, *flags, "-o", path]
-    subprocess.run(command, input=program.source, text=True, check=True)
-    path.with_suffix(".h").unlink()
+def compile_libraries(folders: dict[Path, bool], targets: str) -> None:
+    """`folders` says whether each is to have cubins."""
+    with ExitStack() as stack:
+        for folder, cubins in folders.items():
+            stack.enter_context(sk.precompile(folder, targets, cubins=cubins, general=False))
+        call_every_kernel()
+        with generation.running_on("sim"):
+            generation.generate(sk.accelerate(generation.make_llama("cpu")))
+
+    def compile_step(folder: Path) -> None:
+        flags = ["--depths=6", "--rows=32", f"--target={targets}"]
+        flags += [] if folders[folder] else ["--ptxas=none"]
+        library = _cache.compile_source((ROOT / "examples/step.mlir").read_text(), flags)
+        (folder / "libstep.so").write_bytes(library)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(compile_step, folders))
 
 
 def run_reference(case: Case, arrays: inputs.Arrays) -> dict[str, Any]:
@@ -140,7 +131,7 @@ def record_delta_case(case: DeltaCase) -> dict[str, Any]:
 def copy_code(bundle: Path) -> None:
     """An editable install keeps its sources and its binaries in two folders."""
     unwanted = shutil.ignore_patterns("__pycache__", ".*", "bin", "include", Path(__file__).name)
-    shutil.copytree(Path(__file__).parent, bundle, ignore=unwanted)
+    shutil.copytree(Path(__file__).parent, bundle, ignore=unwanted, dirs_exist_ok=True)
     for module in (sk, sk._native):
         folder = Path(module.__file__).parent
         shutil.copytree(folder, bundle / "spec_kernels", ignore=unwanted, dirs_exist_ok=True)
@@ -152,13 +143,14 @@ def find_ptxas() -> str | None:
 
 
 def prepare(bundle: Path, targets: str) -> None:
+    has_ptxas = bool(find_ptxas())
+    folders = {bundle / "ptx": False} | ({bundle / "cubin": True} if has_ptxas else {})
+    compile_libraries(folders, targets)
+    for folder in folders:
+        shutil.make_archive(str(folder), "zip", folder)
+        shutil.rmtree(folder)
     copy_code(bundle)
-    forms = {"ptx": "none"}
-    if ptxas := find_ptxas():
-        forms["cubin"] = ptxas
     shutil.copy(ROOT / "build/bin/step-example", bundle)
-    step = (ROOT / "examples/step.mlir").read_text()
-    programs = [Program(step, ("--depths=6", "--rows=32"), "libstep.so"), *find_programs()]
 
     with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
         first_seeds = range(0, len(CASES) * MAX_ATTEMPTS, MAX_ATTEMPTS)
@@ -166,25 +158,13 @@ def prepare(bundle: Path, targets: str) -> None:
         cache_outputs = pool.map(record_cache_case, CACHE_CASES)
         linear_outputs = pool.map(record_linear_case, LINEAR_CASES)
         delta_outputs = pool.map(record_delta_case, DELTA_CASES)
-        compilations = [
-            pool.submit(
-                compile_library, program, bundle / form, [f"--target={targets}", f"--ptxas={tool}"]
-            )
-            for form, tool in forms.items()
-            for program in programs
-        ]
-        for compilation in compilations:
-            compilation.result()
-    for form in forms:
-        shutil.make_archive(str(bundle / form), "zip", bundle / form)
-        shutil.rmtree(bundle / form)
     recorded = {"caches": (CACHE_CASES, cache_outputs), "linear": (LINEAR_CASES, linear_outputs)}
     recorded["delta"] = DELTA_CASES, delta_outputs
     for name, (cases, outputs) in recorded.items():
         by_name = {case.name: found for case, found in zip(cases, outputs, strict=True)}
         torch.save(by_name, bundle / f"{name}.pt")
     manifest = {
-        "cubins": targets.split(",") if ptxas else [],
+        "cubins": targets.split(",") if has_ptxas else [],
         "cases": {case.name: found for case, found in zip(CASES, expectations, strict=True)},
     }
     (bundle / "manifest.json").write_text(json.dumps(manifest))
@@ -195,14 +175,14 @@ def main() -> None:
     parser.add_argument("bundle", type=Path, help="a folder that does not exist yet")
     parser.add_argument("--target", default="sm_80,sm_90", help="default: %(default)s")
     options = parser.parse_args()
+    if options.bundle.exists():
+        parser.error(f"{options.bundle} exists")
     if not all(name.startswith("sm_") for name in options.target.split(",")):
         parser.error("--target takes architectures, as in sm_80,sm_90")
-    # The compiler reads its targets before its source.
-    probe = [_cache.COMPILER, "-", f"--target={options.target}"]
-    complaint = subprocess.run(probe, input="", capture_output=True, text=True).stderr
-    if "unknown target" in complaint:
-        sys.exit(complaint.strip())
-    prepare(options.bundle, options.target)
+    try:
+        prepare(options.bundle, options.target)
+    except ValueError as error:
+        sys.exit(str(error))
 
     size = sum(path.stat().st_size for path in options.bundle.rglob("*"))
     forms, cases = (

@@ -66,6 +66,7 @@ def run(check: Check, libraries: Path) -> Outcome:
         return Outcome(check.name, f"not run: {check.obstacle}")
     environment = os.environ | check.environment
     environment["SPEC_KERNELS_PRECOMPILED"] = str(libraries / check.form)
+    environment["SPEC_KERNELS_FORBID_COMPILING"] = "1"
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     start = time.monotonic()
     result = subprocess.run(

@@ -4,6 +4,7 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import generation
 import pytest
@@ -21,22 +22,55 @@ ARRAYS = CASE.generate(EXPECTED[CASE.name]["seed"])
 needs_gpu = pytest.mark.skipif("config.getoption('--simulator')", reason="needs a GPU")
 
 
-def call_behind_slow_copies(_):
+def call_behind_slow_copies(call=CASE.call):
     """A launch on any other stream would find zeros."""
     with torch.cuda.stream(torch.cuda.Stream()):
         tensors = CASE.to_tensors(ARRAYS, "cuda")
         logits, late = tensors["target_logits"], torch.zeros_like(tensors["target_logits"])
         torch.cuda._sleep(10**8)
-        outputs = CASE.call(tensors | {"target_logits": late.copy_(logits)})
+        outputs = call(tensors | {"target_logits": late.copy_(logits)})
         return {name: tensor.cpu() for name, tensor in outputs.items()}
 
 
 @needs_gpu
 def test_threads_use_their_own_streams():
-    call_behind_slow_copies(0)  # Loading the library waits for the GPU.
+    call_behind_slow_copies()  # Loading the library waits for the GPU.
     with ThreadPoolExecutor(4) as pool:
-        for outputs in pool.map(call_behind_slow_copies, range(8)):
+        for outputs in pool.map(call_behind_slow_copies, [CASE.call] * 8):
             assert_equals_reference(CASE, outputs)
+
+
+def compile_accept(device=None):
+    """aot_eager needs no C compiler, which inductor's Triton does."""
+    compiled = torch.compile(sk.accept, backend="aot_eager", fullgraph=True)
+
+    def call(tensors):
+        with mock.patch.object(sk, "accept", compiled):
+            return CASE.call(tensors, device)
+
+    return call
+
+
+def test_a_compiled_call_in_a_graph(machine):
+    call, tensors = compile_accept(machine.device), CASE.to_tensors(ARRAYS, machine.memory)
+    assert_equals_reference(CASE, machine.capture(lambda: call(tensors))())
+
+
+@needs_gpu
+def test_a_compiled_call_uses_the_stream_that_is_current_when_it_runs():
+    call = compile_accept()
+    call(CASE.to_tensors(ARRAYS, "cuda"))
+    assert_equals_reference(CASE, call_behind_slow_copies(call))
+
+
+def test_a_library_runs_on_the_current_stream(machine):
+    path = Path(os.environ["SPEC_KERNELS_PRECOMPILED"], "libstep.so")
+    library = sk.Library(path, machine.device or "cuda")
+    weight = torch.randn(256, 64).bfloat16().float().to(machine.memory)
+    tokens = torch.tensor([3, 200], dtype=torch.int32, device=machine.memory)
+    (table,) = library.pack_table(weight)
+    found, _ = machine.capture(lambda: library.embed(tokens, table))()
+    assert found.float().equal(weight[tokens])
 
 
 @needs_gpu
