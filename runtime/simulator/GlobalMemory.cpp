@@ -38,9 +38,12 @@ static uint64_t multiplySizes(uint64_t a, uint64_t b, const Region &region) {
 
 Region Region::fromTensor(const spec_sim_tensor &tensor) {
   constexpr int maxRank = 64;
+  constexpr uint32_t knownFlags =
+      SPEC_SIM_WRITABLE | SPEC_SIM_POISONED | SPEC_SIM_ALLOW_RACES;
   Region region;
   region.name = tensor.name ? tensor.name : "";
   region.isWritable = tensor.flags & SPEC_SIM_WRITABLE;
+  region.allowsRaces = tensor.flags & SPEC_SIM_ALLOW_RACES;
   region.begin = region.end = reinterpret_cast<uintptr_t>(tensor.data);
   auto require = [&](bool condition, const char *problem) {
     if (!condition)
@@ -49,8 +52,7 @@ Region Region::fromTensor(const spec_sim_tensor &tensor) {
   require(tensor.element_size > 0, "no positive element size");
   require(tensor.rank >= 0 && tensor.rank <= maxRank, "an invalid rank");
   require(tensor.shape || !tensor.rank, "no shape");
-  require(!(tensor.flags & ~(SPEC_SIM_WRITABLE | SPEC_SIM_POISONED)),
-          "unknown flags");
+  require(!(tensor.flags & ~knownFlags), "unknown flags");
   const int64_t *shapeEnd = tensor.shape + tensor.rank;
   require(std::all_of(tensor.shape, shapeEnd,
                       [](int64_t size) { return size >= 0; }),

@@ -48,6 +48,7 @@ struct Region {
   /// By ascending stride.
   std::vector<Axis> axes;
   bool isWritable = false;
+  bool allowsRaces = false;
   /// If the region starts poisoned, the bytes that no longer are.
   std::shared_ptr<ByteSet> defined;
 };

@@ -57,6 +57,20 @@ TEST_F(MemoryTest, RowsMayLieGigabytesApart) {
   munmap(memory, bytes);
 }
 
+TEST_F(MemoryTest, RacesAreAllowedTensorByTensor) {
+  // Every thread stores the same value, and reads it back without a barrier.
+  ASSERT_TRUE(succeeds(load(makeModule(R"(
+      st.global.b32 [%in], 7; ld.global.b32 %r0, [%in];
+      st.global.b32 [%myOut], %r0;)"))));
+  uint64_t racy = declare("racy", in, SPEC_SIM_WRITABLE | SPEC_SIM_ALLOW_RACES);
+  std::vector<uint32_t> other(1);
+  uint64_t checked = declare("checked", other), result = declare("out", out);
+  ASSERT_TRUE(succeeds(launch({1, 64}, {racy, result})));
+  EXPECT_EQ(out[63], 7u);
+  EXPECT_TRUE(failsWith(launch({1, 64}, {checked, result}),
+                        Status::LaunchFailed, "'checked' (4 bytes) races"));
+}
+
 TEST_F(MemoryTest, PoisonPersistsUntilTheTensorsAreCleared) {
   constexpr uint32_t scratch = SPEC_SIM_WRITABLE | SPEC_SIM_POISONED;
   std::vector<uint32_t> workspace(64);

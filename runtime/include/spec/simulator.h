@@ -28,6 +28,8 @@ extern "C" {
 #define SPEC_SIM_WRITABLE 1u
 /// The tensor holds nothing yet: a byte is poison until a kernel stores to it.
 #define SPEC_SIM_POISONED 2u
+/// Races on the tensor are not reported: for a kernel with a known race.
+#define SPEC_SIM_ALLOW_RACES 4u
 
 /// A strided view of host memory.
 typedef struct spec_sim_tensor {
@@ -38,7 +40,7 @@ typedef struct spec_sim_tensor {
   /// In bytes.
   int64_t element_size;
   int32_t rank;
-  /// A combination of SPEC_SIM_WRITABLE and SPEC_SIM_POISONED.
+  /// A combination of the flags above.
   uint32_t flags;
   const int64_t *shape;
   /// In elements; may be zero or negative. Null means row-major and dense.

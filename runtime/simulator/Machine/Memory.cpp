@@ -73,8 +73,10 @@ bool Memory::locateInRegion(Location &location, bool writes) {
     lastSpan = launch.global.find(location.address, location.size, writes);
   location.data = reinterpret_cast<uint8_t *>(location.address);
   location.region = lastSpan.region;
-  location.canRace = lastSpan.isMutable;
-  return location.region;
+  if (!location.region)
+    return false;
+  location.canRace = lastSpan.isMutable && !location.region->allowsRaces;
+  return true;
 }
 
 bool Memory::locateInArena(Location &location, unsigned thread) {
