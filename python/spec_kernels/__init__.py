@@ -32,6 +32,7 @@ from spec_kernels._recurrence import allocate_records, commit_state, tree_delta_
 from spec_kernels._results import Acceptance, Counters, Finish, Status
 from spec_kernels._sampling import Sampling
 from spec_kernels._schedule import PackedRows, Schedule, pack_rows, schedule
+from spec_kernels._sharding import Shard, ShardedVocabulary
 from spec_kernels._slots import PageIndex
 from spec_kernels._tree import Tree
 
@@ -65,6 +66,8 @@ __all__ = [
     "PageIndex",
     "Sampling",
     "Schedule",
+    "Shard",
+    "ShardedVocabulary",
     "Statistics",
     "Status",
     "Tree",

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spec_kernels import _native
+from spec_kernels._sharding import Shard
 
 Array: TypeAlias = Any
 """A NumPy array, a torch tensor, or any other DLPack producer."""
@@ -127,6 +128,8 @@ class Framework:
             # DLPack would drop a negation that torch has put off.
             return value.detach().resolve_neg() if value.requires_grad or value.is_neg() else value
         if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+            return value
+        if type(value) is Shard and name.endswith(("logits", "probs")):
             return value
         array = _to_numpy(name, value)
         if bits := _BITS.get(array.dtype.type.__name__):
@@ -266,6 +269,8 @@ def framework_of(name: str, logits: Array) -> Framework:
                 "wrap it with torch.from_dlpack"
             )
         return _ArrayApi(logits)
+    if type(logits) is Shard:
+        return framework_of(name, logits.part)
     raise TypeError(
         f"'{name}' must be a NumPy array, a torch tensor or another DLPack producer, "
         f"not {type(logits).__name__}"

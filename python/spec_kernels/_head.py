@@ -8,6 +8,8 @@ from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._packing import PackedType
+from spec_kernels._rounds import ShardedCall
+from spec_kernels._sharding import Shard
 
 
 class Logits:
@@ -23,6 +25,8 @@ class Logits:
                 raise ValueError("head_bias needs a head")
             self.inputs = {name: framework.adopt(name, given)}
             return
+        if type(given) is Shard:
+            raise ValueError("a shard takes no head: call sk.linear first, and shard its result")
         self.inputs = {"hidden": framework.adopt("hidden", given)}
         self._head = add_packed(self.inputs, framework, "head", head)
         if bias is not None:
@@ -38,6 +42,10 @@ class Logits:
     ) -> tuple[Call, Form]:
         """Returns the call on `inputs`, and `form` with the head. `past` is `SamplingCall`'s."""
         rows = None
+        if Shard in map(type, self.inputs.values()):
+            if self._head is not None:
+                raise ValueError("beside a shard, call sk.linear in place of passing a head")
+            return ShardedCall(op, self._framework, self.inputs), form
         if self._head is not None:
             # The compiler fuses the argmax only if it can see that the temperature is 0.
             temperature = self.inputs.get("temperature")
