@@ -2,13 +2,25 @@
 
 add_custom_target(SpecIncGen)
 
+# The program or library at the end of the link chooses between MLIR's shared
+# libraries and its archives, so that one set of objects serves both.
+add_library(SpecStaticLLVM INTERFACE)
+add_library(SpecLinksLLVM INTERFACE)
+set(is_static $<BOOL:$<TARGET_PROPERTY:SPEC_STATIC_LLVM>>)
+target_link_libraries(SpecLinksLLVM INTERFACE
+  $<IF:${is_static},SpecStaticLLVM,MLIR> $<$<NOT:${is_static}>:LLVM>)
+set_property(TARGET lldCommon PROPERTY INTERFACE_LINK_LIBRARIES SpecLinksLLVM)
+get_target_property(needs lldELF INTERFACE_LINK_LIBRARIES)
+set_property(TARGET lldELF PROPERTY INTERFACE_LINK_LIBRARIES
+  lldCommon "$<$<NOT:${is_static}>:${needs}>")
+
 add_library(SpecUsesMLIR INTERFACE)
 target_include_directories(SpecUsesMLIR INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(SpecUsesMLIR SYSTEM INTERFACE
   ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_compile_options(SpecUsesMLIR INTERFACE -fno-exceptions
   $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
-target_link_libraries(SpecUsesMLIR INTERFACE MLIR LLVM SpecHeaders)
+target_link_libraries(SpecUsesMLIR INTERFACE SpecLinksLLVM SpecHeaders)
 
 # One precompiled header serves every library: it saves 15 s a file.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
@@ -54,15 +66,6 @@ function(add_spec_library name)
   target_precompile_headers(${name} REUSE_FROM SpecPrecompiled)
   add_dependencies(${name} SpecIncGen)
   spec_unite_folders(${name})
-endfunction()
-
-# add_spec_tool(<name> <sources>... LINK <libraries>...)
-function(add_spec_tool name)
-  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
-  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PRIVATE SpecUsesMLIR ${ARG_LINK})
-  spec_unite_folders(${name})
-  install(TARGETS ${name} DESTINATION bin COMPONENT Tools)
 endfunction()
 
 # spec_tablegen(<file.td> "<output> <flags>..."...)

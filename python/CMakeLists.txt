@@ -1,8 +1,11 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE bindings.cpp)
+# One wheel serves Python 3.12 and later. Before that, nanobind ignores STABLE_ABI.
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE bindings.cpp)
 target_link_libraries(_native PRIVATE spec_runtime SpecDriver)
-install(TARGETS _native DESTINATION . COMPONENT Python)
+# pip asks for this component. It has no place in an ordinary prefix.
+install(TARGETS _native DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)

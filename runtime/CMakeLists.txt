@@ -1,6 +1,8 @@
 add_library(SpecHeaders INTERFACE)
-target_include_directories(SpecHeaders INTERFACE include)
-target_include_directories(SpecHeaders SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+target_include_directories(SpecHeaders INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(SpecHeaders SYSTEM INTERFACE
+  $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
 
 # Tools that own device memory load the driver the way the runtime does.
 add_library(SpecDriver STATIC cuda/driver.c)
@@ -20,19 +22,25 @@ add_library(spec_runtime SHARED
   cuda/backend.c
   cuda/simulated_memory.c)
 target_link_libraries(spec_runtime
-  PUBLIC SpecHeaders PRIVATE SpecDriver Threads::Threads)
+  PUBLIC $<BUILD_INTERFACE:SpecHeaders> PRIVATE SpecDriver Threads::Threads)
+add_library(SpecKernels::runtime ALIAS spec_runtime)
 
 # The simulator lies beside the runtime, which loads it by name.
 set_target_properties(spec_runtime PROPERTIES
-  BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
+  BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN" EXPORT_NAME runtime)
 
 foreach(target SpecDriver spec_runtime)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden)
 endforeach()
 
-install(TARGETS spec_runtime DESTINATION lib COMPONENT Runtime)
+# Our copy of DLPack's header has its own folder, so that it replaces nobody's.
+install(TARGETS spec_runtime EXPORT SpecKernelsTargets
+  DESTINATION lib COMPONENT Runtime
+  INCLUDES DESTINATION include include/spec/third_party)
 install(DIRECTORY include/spec DESTINATION include COMPONENT Runtime)
+install(FILES ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h
+  DESTINATION include/spec/third_party/dlpack COMPONENT Runtime)
 add_subdirectory(simulator)
 add_dependencies(spec_runtime spec_simulator)
 install(TARGETS spec_simulator DESTINATION lib COMPONENT Runtime)

@@ -1,3 +1,5 @@
+include(SpecTools)
+
 add_spec_tool(spec-opt spec-opt/spec-opt.cpp LINK SpecPipelines)
 add_spec_tool(spec-lsp-server spec-lsp-server/spec-lsp-server.cpp
   LINK SpecPipelines)
@@ -9,10 +11,7 @@ add_spec_tool(spec-run
   spec-run/Npy.cpp
   spec-run/spec-run.cpp
   LINK SpecCompiler SpecReference spec_runtime SpecDriver)
-add_spec_tool(spec-plan spec-plan/Options.cpp spec-plan/spec-plan.cpp
+add_spec_tool(spec-plan spec-plan/Options.cpp spec-plan/spec-plan.cpp APART
   LINK SpecPlanner)
 # Loading libMLIR would take longer than a plan does.
 target_link_options(spec-plan PRIVATE LINKER:--as-needed)
-foreach(tool spec-compile spec-plan spec-run)
-  target_compile_definitions(${tool} PRIVATE SPEC_VERSION="${PROJECT_VERSION}")
-endforeach()

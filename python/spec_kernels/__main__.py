@@ -7,10 +7,26 @@ from collections.abc import Sequence
 from spec_kernels._audit import command as audit_command
 from spec_kernels._chat import command as generate_command
 from spec_kernels._planner import commands as planner_commands
+from spec_kernels._tools import CMAKE_FOLDER, PREFIX
+
+
+class _PrintPath(argparse.Action):
+    """argparse's own "version" action would wrap a long path."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(self.const)
+        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="spec-kernels")
+    for flag, path, meaning in (
+        ("--cmake-dir", CMAKE_FOLDER, "print SpecKernels_DIR, for CMake's find_package"),
+        ("--prefix", PREFIX, "print the folder that holds bin, include and lib"),
+    ):
+        parser.add_argument(
+            flag, action=_PrintPath, nargs=0, const=path, default=argparse.SUPPRESS, help=meaning
+        )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     generate_command.add_command(commands)
     audit_command.add_command(commands)

@@ -119,7 +119,7 @@ static LogicalResult printUnplacedError(Diagnostic &diagnostic) {
   return success();
 }
 
-int main(int argc, char **argv) {
+int spec_compile_main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   auto [inputPath, outputPath, outputKind, options] = parseOptions(argc, argv);
 

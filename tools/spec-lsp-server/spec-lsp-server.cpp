@@ -4,7 +4,7 @@
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "spec/Target/Registration.h"
 
-int main(int argc, char **argv) {
+int spec_lsp_server_main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::spec::registerDialects(registry);
   return failed(mlir::MlirLspServerMain(argc, argv, registry));

@@ -5,7 +5,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "spec/Target/Registration.h"
 
-int main(int argc, char **argv) {
+int spec_opt_main(int argc, char **argv) {
   mlir::registerTransformsPasses();
   mlir::spec::registerPasses();
   mlir::DialectRegistry registry;

@@ -7,7 +7,7 @@
 
 using namespace mlir::spec::planner;
 
-int main(int argc, char **argv) {
+int spec_plan_main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   auto [question, printsJson] = parseOptions(argc, argv);
   (printsJson ? printJson : printText)(llvm::outs(), question,

@@ -167,7 +167,7 @@ static Error report(const EntryPoint::Argument &output, const Array &array,
   return writeFile((outputFolder + "/" + output.name + ".npy").str(), bytes);
 }
 
-int main(int argc, char **argv) {
+int spec_run_main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   const Options options = parseOptions(argc, argv);
   if (options.device == Device::Reference && (options.check || options.bench))
