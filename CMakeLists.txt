@@ -18,7 +18,7 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
 
 # Installed programs find the runtime beside them, and MLIR where it was.
-set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/lib")
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -6,6 +6,9 @@
 
 set(SPEC_LINKING_DIR ${PROJECT_SOURCE_DIR}/tools/linking)
 
+# Builds each tool in the form that is installed.
+add_custom_target(spec-tools)
+
 # Every build has this target, so that clang-tidy sees its sources.
 add_library(SpecStandIns OBJECT EXCLUDE_FROM_ALL
   ${SPEC_LINKING_DIR}/OlderGlibc.cpp
@@ -69,6 +72,7 @@ function(add_spec_tool name)
       target_link_options(${installed} PRIVATE LINKER:@${SPEC_BUILD_ID_FLAG})
     endif()
   endif()
+  add_dependencies(spec-tools ${installed})
   install(TARGETS ${installed} EXPORT SpecKernelsTargets
     DESTINATION bin COMPONENT Tools)
 endfunction()

@@ -7,5 +7,6 @@ find_package(nanobind CONFIG REQUIRED)
 # One wheel serves Python 3.12 and later. Before that, nanobind ignores STABLE_ABI.
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE bindings.cpp)
 target_link_libraries(_native PRIVATE spec_runtime SpecDriver)
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 # pip asks for this component. It has no place in an ordinary prefix.
 install(TARGETS _native DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)

@@ -18,7 +18,7 @@ def _become(name: str) -> NoReturn:
         signal.signal(number, signal.SIG_DFL)
     tool = COMPILER.with_name(name)
     try:
-        os.execv(tool, [tool, *sys.argv[1:]])
+        os.execv(tool, [str(tool), *sys.argv[1:]])
     except OSError as error:
         sys.exit(f"{name}: error: cannot run '{tool}': {error.strerror}")
 

@@ -59,6 +59,5 @@ def from_git(repository, tmp_path_factory, pytestconfig):
 @pytest.fixture(scope="session")
 def moved_prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--build", BUILD)
     run("cmake", "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved here")

@@ -84,11 +84,12 @@ def test_the_bytes_that_key_the_cache_stand_for_the_whole_compiler(from_wheel):
         "sk.generate(None, [[1]])",
         "sk.load('gpt2')",
         "sk.load_mtp(None)",
+        "sk.pack(np.ones((32, 64), np.float32)).to('cpu')",
     ],
 )
 def test_a_function_that_needs_torch_says_what_to_install(from_wheel, call):
-    errors = from_wheel.run("python", "-c", f"import spec_kernels as sk; {call}", status=1)
-    assert errors.rstrip().endswith(ADVICE)
+    program = f"import numpy as np, spec_kernels as sk; {call}"
+    assert from_wheel.run("python", "-c", program, status=1).rstrip().endswith(ADVICE)
 
 
 @pytest.mark.parametrize("command", ["generate gpt2 Hello", "measure -o profile.json"])
