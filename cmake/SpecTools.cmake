@@ -6,8 +6,7 @@
 
 set(SPEC_LINKING_DIR ${PROJECT_SOURCE_DIR}/tools/linking)
 
-# Builds each tool in the form that is installed.
-add_custom_target(spec-tools)
+add_custom_target(installed-tools)
 
 # Every build has this target, so that clang-tidy sees its sources.
 add_library(SpecStandIns OBJECT EXCLUDE_FROM_ALL
@@ -72,7 +71,7 @@ function(add_spec_tool name)
       target_link_options(${installed} PRIVATE LINKER:@${SPEC_BUILD_ID_FLAG})
     endif()
   endif()
-  add_dependencies(spec-tools ${installed})
+  add_dependencies(installed-tools ${installed})
   install(TARGETS ${installed} EXPORT SpecKernelsTargets
     DESTINATION bin COMPONENT Tools)
 endfunction()
