@@ -11,13 +11,8 @@ trap 'rm -rf "$scratch"' EXIT
 step "The generated reference is current (refresh it with: ninja -C build spec-doc)"
 diff -r --exclude='*.d' build/include/spec/docs docs/reference
 
-step "The package installs, and compiles a kernel outside the checkout"
-.venv/bin/python -m pip install -q --root-user-action=ignore --no-build-isolation --no-deps \
-  -Cbuild-dir=build -Ccmake.define.SPEC_BUILD_TESTS=ON --target "$scratch/site" .
-numpy_folder=$(.venv/bin/python -c 'import numpy; print(numpy.__path__[0] + "/..")')
-# -S keeps the editable install out of sight.
-PYTHONPATH="$scratch/site:$numpy_folder" SPEC_KERNELS_CACHE="$scratch/cache" \
-  .venv/bin/python -S test/python/installed_package.py "$scratch/site"
+step "The wheel, a git URL and the CMake package work outside the checkout"
+scripts/test-install.sh
 
 # The lints take what time the tests leave idle. They read the compile commands,
 # which the step above rewrites, and get a process group so that a failure ends them.

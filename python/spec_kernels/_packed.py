@@ -15,6 +15,7 @@ from spec_kernels._arrays import (
     rearrange,
     shape_of,
 )
+from spec_kernels._extras import require_models
 from spec_kernels._ir import Form
 from spec_kernels._kernels import Call, has_gapped_rows
 from spec_kernels._limits import MAX_INPUTS, MAX_VOCABULARY, check_integer
@@ -103,6 +104,7 @@ class PackedWeight:
 
     def to(self, device: Any) -> "PackedWeight":
         """Returns these weights on a torch device. They are copied unless they are there."""
+        require_models("PackedWeight.to", ["torch"])
         torch = importlib.import_module("torch")
         device = torch.device(device)
         if device.type not in ("cpu", "cuda"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from spec_kernels._arrays import Array
+from spec_kernels._extras import require_models
 from spec_kernels._generate.config import drop_modalities, read_config, settle_lengths
 from spec_kernels._generate.drafts import check_draft
 from spec_kernels._generate.encoders import read_paired_prompts
@@ -87,6 +88,7 @@ def generate(
             generation_config: As for transformers' `generate`.
         options: Fields of a `GenerationConfig`, such as `min_new_tokens` or `stop_strings`.
     """
+    require_models("sk.generate")
     import torch
 
     meter = Meter(Statistics())

@@ -3,6 +3,7 @@
 from typing import Any
 
 from spec_kernels._arrays import Array
+from spec_kernels._extras import require_models
 from spec_kernels._generate.config import drop_modalities, refuse_unsupported
 from spec_kernels._generate.drafts import check_draft
 from spec_kernels._generate.encoders import read_source
@@ -78,6 +79,7 @@ def custom_generate(
         stats: A `Statistics` to add to.
         inputs_tensor: Comes from transformers.
     """
+    require_models("sk.custom_generate")
     import torch
     from transformers import generation
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from spec_kernels._extras import require_models
 from spec_kernels._host.costs import PassCost, describe, pass_cost
 from spec_kernels._host.models import (
     check_generates,
@@ -142,6 +143,7 @@ def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None = None, **o
         name_or_path: The checkpoint that has the head; by default the model's own.
         options: `revision`, `token`, `cache_dir`, `local_files_only` or `subfolder`.
     """
+    require_models("sk.load_mtp")
     from spec_kernels._host import mtp
 
     check_generates("model", model)
@@ -165,6 +167,7 @@ def accelerate(model: Any, weights: object = None) -> Any:
     Args:
         weights: A format of `pack`. By default the model's own type, which loses nothing.
     """
+    require_models("sk.accelerate")
     from transformers import PreTrainedModel
 
     from spec_kernels._host.conversion import convert
@@ -202,6 +205,7 @@ def load(
         device: A torch device; by default the CPU.
         options: For `from_pretrained`, such as `revision` or `attn_implementation`.
     """
+    require_models("sk.load")
     import torch
 
     from spec_kernels._host.checkpoint import map_checkpoint
