@@ -82,7 +82,7 @@ def ConvertSpecToTilePass : Pass<"convert-spec-to-tile", "::mlir::ModuleOp"> {
     Option<"stagedBytes", "staged-bytes", "int64_t", "33792",
            "The most of a tree's keys and queries that a job keeps near">,
     Option<"prefetchRows", "prefetch-rows", "int64_t", "0",
-           "How far a commit prefetches a recurrent state">
+           "How far a commit prefetches a recurrent state; 0 for no prefetches">
   ];
   let dependentDialects =
       !listconcat(TileDialects, ["::mlir::tile::TileDialect"]);

@@ -15,18 +15,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using row::select;
 
-/// The indices may be out of bounds.
-static void prefetch(Expr buffer, ArrayRef<Expr> indices, int64_t length) {
-  constexpr int64_t kLineElements = 16;
-  Exprs place = row::toIndices(indices);
-  for (int64_t done = 0; done < length; done += kLineElements) {
-    memref::PrefetchOp::create(
-        buffer.getBuilder(), buffer, row::toValues(place),
-        /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
-    place.back() = place.back() + kLineElements;
-  }
-}
-
 namespace {
 /// One job checks the request, so that it changes all or nothing. Then each
 /// takes one head of one layer, and a share of that layer's channels.
@@ -131,7 +119,8 @@ private:
       };
       Exprs rows = llvm::map_to_vector(llvm::seq(kStep), [&](int64_t i) {
         if (options.prefetchRows)
-          prefetch(state, locate(i + options.prefetchRows), width);
+          prefetchRun(state, locate(i + options.prefetchRows), width,
+                      Cache::L1);
         return loadRun(state, locate(i), width, alignment);
       });
       rows = b.repeat(numTokens, rows, [&](Expr token, Exprs now) {

@@ -118,12 +118,28 @@ private:
     });
   }
 
+  /// A CPU's thread goes on to the next head, which is contiguous. Each strip
+  /// fetches a stretch of that, shared out over the tree's first rows, so that
+  /// memory works while the arithmetic does.
+  void prefetchNextHead(Expr row, Expr first) {
+    if (!rule.options.prefetchRows)
+      return;
+    int64_t shares = llvm::bit_floor<uint64_t>(
+        std::min<int64_t>(rule.op.getDepthAttr().getInt() + 1, kStep));
+    Expr own = first + (row & (shares - 1)).toIndex() * (kStep / shares);
+    prefetchRun(rule.request.getBuffer(rule.op.getState()),
+                {records.getStateId(), head + 1, b.index(0),
+                 column.toIndex() * rule.shape.keySize + own * width},
+                width * kStep / shares, Cache::L2);
+  }
+
   /// With S the parent's state, the row's own is `decay * S + outer(k, delta)`.
   /// So its output needs only `S^T q` and `k . q`, and a leaf costs no update.
   void runRow(Expr row) {
     Expr record = rule.getFirstNew() + row;
     Expr zeros = b.constant(VectorType::get(width, b.getF32Type()), 0);
     Exprs recalled = foldSteps({zeros, zeros}, [&](Expr first, Exprs sums) {
+      prefetchNextHead(row, first);
       auto read = [&](Expr source, Expr part) {
         return loadFactors(source, {row, part, first}, kStep, rule.options);
       };

@@ -73,3 +73,16 @@ void spec::shareItems(Expr count, int64_t capacity, int64_t perJob,
     });
   });
 }
+
+void spec::prefetchRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
+                       Cache cache) {
+  constexpr int64_t kLineElements = 16;
+  Exprs place = row::toIndices(indices);
+  for (int64_t done = 0; done < length; done += kLineElements) {
+    memref::PrefetchOp::create(buffer.getBuilder(), buffer,
+                               row::toValues(place), /*isWrite=*/false,
+                               llvm::to_underlying(cache),
+                               /*isDataCache=*/true);
+    place.back() = place.back() + kLineElements;
+  }
+}
