@@ -20,6 +20,7 @@ add_spec_library(SpecDialect
 add_spec_library(RowDialect
   Dialect/Row/IR/RowDialect.cpp
   Dialect/Row/IR/RowOps.cpp
+  Dialect/Row/Transforms/Compaction.cpp
   Dialect/Row/Transforms/Distribute.cpp
   Dialect/Row/Transforms/ExpandOps.cpp
   Dialect/Row/Transforms/ExpandThresholds.cpp
@@ -40,6 +41,7 @@ add_spec_library(RowDialect
   Dialect/Row/Transforms/Thresholds.cpp
   Dialect/Row/Transforms/Tiles.cpp
   Dialect/Row/Utils/Builder.cpp
+  Dialect/Row/Utils/Expr.cpp
   Dialect/Row/Utils/SmallFloats.cpp)
 
 add_spec_library(TileDialect

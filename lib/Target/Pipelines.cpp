@@ -161,6 +161,8 @@ void spec::buildLowerPipeline(OpPassManager &pm, const Target &target) {
   distribute.width = target.schedule.width;
   distribute.narrowWidth = target.schedule.narrowWidth;
   distribute.prefetch = target.schedule.prefetch;
+  // Narrower vectors have no permutation by a register.
+  distribute.compact = !target.isGPU() && target.getVectorWidth() >= 8;
   OpPassManager &kernels = pm.nest<func::FuncOp>();
   kernels.addPass(row::createDistributePass(distribute));
   kernels.addPass(row::createExpandOpsPass());

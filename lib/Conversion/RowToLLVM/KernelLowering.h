@@ -47,8 +47,9 @@ protected:
   /// e^x for x <= 0, or NaN. It may be flushed to 0 below 2^-126.
   virtual row::Expr buildExp(row::Expr x) = 0;
 
-  /// Sees every op, innermost first, once sweeps and scatters are the only
-  /// `row` ops left. It must replace those, and may replace others.
+  /// Sees every op, innermost first, once sweeps, scatters and a CPU's
+  /// compressions are the only `row` ops left. It must replace those, and may
+  /// replace others.
   virtual void finish(row::Builder &b, Operation *op) = 0;
 
   /// Moves the body of `sweep` into a loop over some of its chunks.

@@ -135,6 +135,8 @@ private:
     } else if (isa<arith::TruncFOp>(op) && !options.nativeF16 &&
                getElementTypeOrSelf(op->getResult(0)).isF16()) {
       replace(row::narrowInSoftware(b.wrap(op->getOperand(0)), b.getF16Type()));
+    } else if (auto compress = dyn_cast<row::CompressOp>(op)) {
+      replace(buildCompress(b, compress));
     } else if (auto sweep = dyn_cast<row::SweepOp>(op)) {
       SmallVector<row::ScatterOp> scatters;
       sweep.walk([&](row::ScatterOp scatter) { scatters.push_back(scatter); });
@@ -150,6 +152,38 @@ private:
       for (row::ScatterOp scatter : scatters)
         lowerScatter(scatter);
     }
+  }
+
+  /// Looks the permutation up. LLVM's own compress moves one element at a time
+  /// unless there is AVX-512, but it finds the instruction for this.
+  Value buildCompress(row::Builder &b, row::CompressOp op) {
+    constexpr int64_t kWidth = row::CompressOp::kWidth;
+    auto entry = VectorType::get(kWidth, b.getI8Type());
+    if (!permutations) {
+      std::string bytes;
+      for (unsigned mask : llvm::seq(1U << kWidth)) {
+        for (char element : llvm::seq<char>(kWidth))
+          if (mask >> element & 1)
+            bytes.push_back(element);
+        bytes.resize((mask + 1) * kWidth);
+      }
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPoint(function);
+      permutations = LLVM::GlobalOp::create(
+          b, LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+          /*isConstant=*/true, LLVM::Linkage::Internal, "compress.permutations",
+          b.getStringAttr(bytes), /*alignment=*/64);
+    }
+    Value address = b.make<LLVM::GEPOp>(
+        getPointerType(b), entry, b.make<LLVM::AddressOfOp>(permutations),
+        ValueRange{row::toBits(b.wrap(op.getMask()))});
+    Expr order = b.make<arith::ExtUIOp>(entry.clone(b.getI32Type()),
+                                        b.make<LLVM::LoadOp>(entry, address));
+    return row::fromElements(
+        llvm::map_to_vector(llvm::seq(kWidth), [&](int64_t i) {
+          return b.make<LLVM::ExtractElementOp>(op.getValues(),
+                                                row::getElement(order, i));
+        }));
   }
 
   /// Only the sweep's own thread can reach the buffer.
@@ -283,6 +317,7 @@ private:
 
   ConvertRowToCPUPassOptions options;
   int numTasks = 0;
+  LLVM::GlobalOp permutations;
 };
 
 struct ConvertRowToCPUPass

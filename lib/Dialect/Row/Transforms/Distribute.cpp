@@ -1,7 +1,7 @@
 //===- Distribute.cpp - Spreads rows over lanes and vectors ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Tiles.h"
+#include "Compaction.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "spec/Support/Random.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -149,20 +149,25 @@ private:
     return b.constant(VectorType::get(layout.width, element), value);
   }
 
-  /// Accumulates `row` into a vector, which starts from the first tile.
-  static auto accumulate(Value row, double identity, Combine combine) {
-    return [=](Tile &tile, const Exprs &state) {
-      return Exprs{combine(tile.pull(row, identity), state[0])};
-    };
-  }
-
   void distribute(ReduceOp op) {
     bool isSum = op.getCombiner() == Combiner::Add;
     Combine combine = isSum ? Combine(add) : Combine(maximum);
     // Adding -0 is exact, so LLVM drops it where there is a single step.
     double identity = isSum ? -0.0 : -kInfinity;
-    Expr vector = fold(op.getRow(), {splat(b.getF32Type(), identity)},
-                       accumulate(op.getRow(), identity, combine))[0];
+    // A maximum's identity replaces NaNs, so LLVM keeps it. A GPU's lane meets
+    // it in a few chains, and not once for each element.
+    constexpr int64_t kNumChains = 4;
+    int64_t width = layout.width;
+    if (!isSum && layout.lanes > 1)
+      width = std::min(width, kNumChains);
+    auto absorb = [&](Tile &tile, Exprs state) {
+      Expr all = tile.pull(op.getRow(), identity);
+      for (int64_t first = 0; first < layout.width; first += width)
+        state[0] = combine(sliceVector(all, first, width), state[0]);
+      return state;
+    };
+    Expr start = b.constant(VectorType::get(width, b.getF32Type()), identity);
+    Expr vector = fold(op.getRow(), {start}, absorb)[0];
     op.replaceAllUsesWith(Value(reduceAcross(vector, layout.lanes, combine)));
   }
 
@@ -206,9 +211,11 @@ private:
     auto blocks = llvm::to_vector(llvm::seq<int32_t>(options.narrowWidth));
     Expr numbers = b.make<arith::ConstantOp>(b.getI32VectorAttr(blocks));
     auto addBlock = [&](Expr block, int64_t length, Expr sums) {
+      auto absorb = [&](Tile &tile, const Exprs &state) {
+        return Exprs{tile.pull(row, -0.0) + state[0]};
+      };
       Expr vector = foldRange(block * kRaceBlockSize, length,
-                              {splat(b.getF32Type(), -0.0)},
-                              accumulate(row, -0.0, add))[0];
+                              {splat(b.getF32Type(), -0.0)}, absorb)[0];
       Expr sum = reduceAcross(vector, 1, add);
       return select(equal(numbers, block.toI32()), sum, sums);
     };
@@ -231,6 +238,9 @@ private:
   }
 
   void distribute(ScatterOp op) {
+    if (options.compact && getLength(op.getValues()) > kMaxNarrowLength &&
+        succeeded(buildCompactScatter(b, op, tileOptions)))
+      return op.erase();
     fold(op.getValues(), {}, [&](Tile &tile, const Exprs &) {
       tile.scatter(op);
       return Exprs();
@@ -270,8 +280,12 @@ struct DistributePass : row::impl::DistributePassBase<DistributePass> {
                          ">= 128");
       return signalPassFailure();
     }
-    Distributor distributor(function,
-                            {lanes, width, narrowWidth, loadBytes, prefetch});
+    if (compact && lanes != 1) {
+      function.emitError("compact needs one lane");
+      return signalPassFailure();
+    }
+    Distributor distributor(
+        function, {lanes, width, narrowWidth, loadBytes, prefetch, compact});
     WalkResult result = function.walk(
         [&](Operation *op) { return WalkResult(distributor.visit(op)); });
     // With no patterns, this erases the row ops that are now dead.

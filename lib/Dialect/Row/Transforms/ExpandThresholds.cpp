@@ -78,7 +78,7 @@ public:
   Selector(ThresholdOp op, Value histogram, int64_t chunk)
       : b(op), op(op), histogram(b.wrap(histogram)),
         logits(b.wrap(op.getLogits())), chunk(chunk),
-        whole(sweepNormalizer(logits, chunk)),
+        whole(survey(op, logits, chunk)),
         goal(op, whole.peak, whole.sum, [&](Expr wanted) {
           Expr least = findLeastPeak(whole);
           return select(wanted <= getLength(whole.chunkPeaks), least, kLowest);

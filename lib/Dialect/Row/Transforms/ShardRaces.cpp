@@ -95,7 +95,7 @@ private:
     auto describe = [&](Expr) {
       for (auto [start, length] : {spans[0], spans[2]})
         if (onLogits && length > 0)
-          peak = max(findPeak(slice(part, start, length)), peak);
+          peak = max(getCheckedPeak(slice(part, start, length)), peak);
       Exprs words{peak};
       for (auto [start, length] : spans)
         words.append(pack(length > 0 ? racePiece(part, start, length, peak)
@@ -115,11 +115,6 @@ private:
     auto op =
         SampleOp::create(b, blocks, key.seed, key.position, key.stream, first);
     return {b.wrap(op.getPeak()), b.wrap(op.getToken())};
-  }
-
-  /// As +inf, a NaN shows in the maximum.
-  static Expr findPeak(Expr logits) {
-    return reduce(Combiner::Max, select(logits < kInfinity, logits, kInfinity));
   }
 
   Piece racePiece(Expr part, Expr start, int64_t length, Expr peak) {

@@ -116,7 +116,7 @@ private:
 Exprs row::shardThreshold(ShardBuilder &b, ThresholdOp op,
                           const ShardHistogram &histogram, int64_t chunk) {
   Exprs gathered = b.exchange([&] {
-    Normalizer own = sweepNormalizer(b.getPart(op.getLogits()), chunk);
+    Normalizer own = survey(op, b.getPart(op.getLogits()), chunk);
     Exprs words{own.peak, own.sum};
     if (op.getMeasure() == Measure::Count)
       words.append({findLeastPeak(own), b.f32(getLength(own.chunkPeaks))});

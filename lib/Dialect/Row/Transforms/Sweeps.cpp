@@ -21,6 +21,10 @@ Expr row::getChunkPeak(Expr logits) {
              std::numeric_limits<float>::lowest());
 }
 
+Expr row::getCheckedPeak(Expr logits) {
+  return reduce(Combiner::Max, select(logits < kInfinity, logits, kInfinity));
+}
+
 Normalizer row::sweepNormalizer(Expr logits, int64_t chunk) {
   row::Builder &b = logits.getBuilder();
   Exprs partials = b.sweepChunks(

@@ -20,6 +20,9 @@ LogicalResult verifyChunkSize(Operation *op, int64_t chunk);
 /// The maximum of a chunk, kept finite so that -inf has mass 0 and not NaN.
 Expr getChunkPeak(Expr logits);
 
+/// The maximum of a chunk, which is +inf if it holds a NaN.
+Expr getCheckedPeak(Expr logits);
+
 /// The results of `row.normalizer`, and each chunk's peak.
 struct Normalizer {
   Expr peak, sum, chunkPeaks;

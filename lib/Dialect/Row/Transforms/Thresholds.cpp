@@ -30,6 +30,17 @@ int32_t row::countUnusedBits(ThresholdOp op) {
   return 24 - narrow.getFPMantissaWidth();
 }
 
+Normalizer row::survey(ThresholdOp op, Expr logits, int64_t chunk) {
+  if (op.getMeasure() == Measure::Mass)
+    return sweepNormalizer(logits, chunk);
+  row::Builder &b = logits.getBuilder();
+  Expr peaks =
+      b.sweepChunks(getLength(logits), chunk, [&](Expr start, int64_t length) {
+        return Exprs{getCheckedPeak(slice(logits, start, length))};
+      })[0];
+  return {reduce(Combiner::Max, peaks), b.f32(1), peaks};
+}
+
 Goal::Goal(ThresholdOp op, Expr peak, Expr sum,
            function_ref<Expr(Expr)> findCountFloor)
     : isByMass(op.getMeasure() == Measure::Mass), peak(peak) {
@@ -55,5 +66,5 @@ Expr Goal::toKept(Expr total) const {
 }
 
 Expr row::findLeastPeak(const Normalizer &row) {
-  return reduce(Combiner::Max, row.chunkPeaks * -1.0) * -1.0;
+  return max(reduce(Combiner::Max, row.chunkPeaks * -1.0) * -1.0, kLowest);
 }

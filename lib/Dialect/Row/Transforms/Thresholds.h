@@ -17,6 +17,10 @@ Expr fromKey(Expr key);
 /// Returns how many low bits are clear in every key of `op`.
 int32_t countUnusedBits(ThresholdOp op);
 
+/// Sweeps `logits` for what the goal of `op` needs. A count needs no sum, and
+/// gets 1 for it.
+Normalizer survey(ThresholdOp op, Expr logits, int64_t chunk);
+
 /// What a `row.threshold` looks for, in the units of a histogram.
 class Goal {
 public:

@@ -542,6 +542,21 @@ def Row_ShuffleOp
   let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
 }
 
+def Row_CompressOp
+    : Row_Op<"compress", [Pure, AllTypesMatch<["values", "result"]>]> {
+  let summary = "Moves the elements whose mask is set to the front, in order";
+  let description = [{
+    The other elements of the result are arbitrary ones of `values`. Only a CPU
+    has this op.
+  }];
+  let arguments = (ins VectorOfLengthAndType<[8], [F32]>:$values,
+                       VectorOfLengthAndType<[8], [I1]>:$mask);
+  let results = (outs VectorOfLengthAndType<[8], [F32]>:$result);
+  let assemblyFormat =
+      "$values `if` $mask attr-dict `:` type($values) `,` type($mask)";
+  let extraClassDeclaration = "static constexpr int64_t kWidth = 8;";
+}
+
 def Row_IsAlignedOp : Row_Op<"is_aligned", [Pure]> {
   let summary = "Whether an element's address is a multiple of `bytes`";
   let arguments = (ins AnyMemRef:$buffer, Variadic<Index>:$indices,

@@ -159,6 +159,10 @@ def DistributePass : Row_Pass<"row-distribute"> {
     misaligned row takes narrower loads and gives the same bits.
 
     Rows of up to 256 elements, such as partials, use `narrow-width`.
+
+    With `compact`, a long `row.scatter` first packs the elements under its mask
+    into a list. Only those then pay for their values and indices,
+    in loops whose ends a CPU can predict.
   }];
   let options = [
     Option<"lanes", "lanes", "int64_t", "1", "Lanes of a worker">,
@@ -168,7 +172,9 @@ def DistributePass : Row_Pass<"row-distribute"> {
     Option<"loadBytes", "load-bytes", "int64_t", "16",
            "The widest load of a lane, where there are several lanes">,
     Option<"prefetch", "prefetch", "int64_t", "0",
-           "How many elements ahead to prefetch, for each worker of the team">
+           "How many elements ahead to prefetch, for each worker of the team">,
+    Option<"compact", "compact", "bool", "false",
+           "Pack a scatter's elements first; needs one lane">
   ];
 }
 

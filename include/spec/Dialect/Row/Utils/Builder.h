@@ -127,6 +127,8 @@ Expr fromElements(ArrayRef<Expr> elements);
 /// Combines the halves of a vector, and of the result, down to one element.
 Expr fold(Expr vector, function_ref<Expr(Expr high, Expr low)> combine);
 Expr anyOf(Expr mask);
+/// Returns an i32 with a bit for each of under 32 elements.
+Expr toBits(Expr mask);
 /// Runs `body` on the index of each true element of a vector.
 void forEachSet(Expr mask, function_ref<void(Expr index)> body);
 
