@@ -185,10 +185,11 @@ Expected<std::vector<Array>> spec::runOnDevice(const Library &library,
                                                const EntryPoint &entry,
                                                const reference::Inputs &inputs,
                                                raw_ostream *benchmark) {
-  std::vector<Array> outputs;
+  // The tensors point to these shapes, until the last call.
+  std::vector<Array> blanks;
   for (const EntryPoint::Argument &output : entry.outputs) {
     SmallVector<int64_t> shape = inputs.getShape(output.type, output.dims);
-    outputs.push_back(
+    blanks.push_back(
         {shape, {}, std::vector<int64_t>(llvm::product_of(shape))});
   }
 
@@ -207,7 +208,7 @@ Expected<std::vector<Array>> spec::runOnDevice(const Library &library,
   };
   for (auto [array, input] : llvm::zip_equal(inputs.arrays, entry.inputs))
     addTensor(array, input.type);
-  for (auto [array, output] : llvm::zip_equal(outputs, entry.outputs))
+  for (auto [array, output] : llvm::zip_equal(blanks, entry.outputs))
     addTensor(array, output.type);
   if (Error error = memory.takeError())
     return error;
@@ -232,9 +233,10 @@ Expected<std::vector<Array>> spec::runOnDevice(const Library &library,
     return error;
 
   // Timing repeats the call, which may update its arguments again.
-  for (auto [index, array, output] : llvm::enumerate(outputs, entry.outputs))
-    array = decode(memory.fetch(entry.inputs.size() + index), array.shape,
-                   getElementTypeOrSelf(output.type));
+  std::vector<Array> outputs;
+  for (auto [index, blank, output] : llvm::enumerate(blanks, entry.outputs))
+    outputs.push_back(decode(memory.fetch(entry.inputs.size() + index),
+                             blank.shape, getElementTypeOrSelf(output.type)));
   for (auto [index, input] : llvm::enumerate(entry.inputs))
     if (input.isUpdated())
       outputs.push_back(decode(memory.fetch(index), inputs.arrays[index].shape,
