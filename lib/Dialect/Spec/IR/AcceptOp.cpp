@@ -22,7 +22,7 @@ LogicalResult AcceptOp::inferReturnTypes(MLIRContext *context,
                                          SmallVectorImpl<Type> &types) {
   int64_t batch = getSizeOrDynamic(adaptor.getSeeds(), 0);
   int64_t drafts = getSizeOrDynamic(adaptor.getDrafts(), 1);
-  int64_t rows = ShapedType::isDynamic(drafts) ? drafts : drafts + 1;
+  int64_t rows = getOneMore(drafts);
   Type perRequest = getI32Tensor(context, batch);
   types.assign({getI32Tensor(context, {batch, rows}), perRequest,
                 getI32Tensor(context, {batch, drafts}), perRequest});

@@ -211,7 +211,7 @@ LogicalResult CommitKVOp::inferReturnTypes(MLIRContext *context,
                                            SmallVectorImpl<Type> &types) {
   int64_t batch = getBatch(adaptor);
   int64_t drafts = getSizeOrDynamic(adaptor.getPath(), 1);
-  int64_t rows = ShapedType::isDynamic(drafts) ? drafts : drafts + 1;
+  int64_t rows = getOneMore(drafts);
   Type status = getI32Tensor(context, batch);
   Value lengths = getLengths(adaptor);
   types.assign({lengths ? lengths.getType() : status, status});

@@ -23,6 +23,11 @@ int64_t getSizeOrDynamic(Value value, int64_t dim);
 Type getI32Tensor(MLIRContext *context, ArrayRef<int64_t> shape);
 Type getF32Tensor(MLIRContext *context, ArrayRef<int64_t> shape);
 
+/// Keeps a dynamic size, and the greatest one, which the ports' check refuses.
+inline int64_t getOneMore(int64_t size) {
+  return ShapedType::isDynamic(size) || size == INT64_MAX ? size : size + 1;
+}
+
 void nameResults(PortsOpInterface op, OpAsmSetValueNameFn setName);
 
 /// A processor finds a row's request through its own offsets, so they must be

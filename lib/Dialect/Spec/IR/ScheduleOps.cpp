@@ -22,7 +22,7 @@ LogicalResult ScheduleOp::inferReturnTypes(MLIRContext *context,
                                            SmallVectorImpl<Type> &types) {
   int64_t batch = getSizeOrDynamic(adaptor.getConfidences(), 0);
   types.assign({getI32Tensor(context, batch),
-                getI32Tensor(context, batch == kDynamic ? batch : batch + 1),
+                getI32Tensor(context, getOneMore(batch)),
                 getI32Tensor(context, 1), getI32Tensor(context, batch)});
   return success();
 }
