@@ -78,13 +78,14 @@ double Device::getFlops(Format format) const {
 
 static Curve readCurve(const Fields &fields) {
   Curve curve{fields.getNumbers({"rows"}), fields.getNumbers({"seconds"})};
-  auto isPositive = [](double x) { return x > 0 && std::isfinite(x); };
-  if (curve.rows.empty() || !all_of(curve.rows, isPositive) ||
+  if (curve.rows.empty() || !all_of(curve.rows, isMeasurement) ||
       !is_sorted(curve.rows))
-    fields.fail({"rows"}, "must be a list of rising positive numbers");
+    fields.fail({"rows"},
+                "must be a list of rising numbers " + kMeasurementRange);
   if (curve.seconds.size() != curve.rows.size() ||
-      !all_of(curve.seconds, isPositive))
-    fields.fail({"seconds"}, "must have a positive number for each of 'rows'");
+      !all_of(curve.seconds, isMeasurement))
+    fields.fail({"seconds"}, "must have a number " + kMeasurementRange +
+                                 " for each of 'rows'");
   return curve;
 }
 

@@ -23,11 +23,22 @@ static constexpr size_t kMaxFileBytes = 64 << 20;
 /// The product of two sizes must fit an int64_t.
 static constexpr int64_t kMaxInteger = int64_t{1} << 30;
 
-/// Quotes the numbers that Python writes and JSON lacks.
-static std::string quoteNonFinite(StringRef text) {
+/// LLVM's parser recurses, and has no limit of its own.
+static constexpr int kMaxNesting = 100;
+
+/// Checks the nesting, and quotes the numbers that Python writes and JSON
+/// lacks.
+static Expected<std::string> prepareForParser(StringRef text) {
   std::string result;
   bool isInString = false;
+  int nesting = 0;
   while (!text.empty()) {
+    if (!isInString)
+      nesting += is_contained({'[', '{'}, text.front()) -
+                 is_contained({']', '}'}, text.front());
+    if (nesting > kMaxNesting)
+      return createStringError("it nests more than " + Twine(kMaxNesting) +
+                               " deep");
     size_t size = isInString && text.front() == '\\' ? 2 : 1;
     isInString ^= text.front() == '"';
     StringRef quote;
@@ -52,7 +63,10 @@ static Expected<json::Value> parse(StringRef text) {
       convertUTF16ToUTF8String(bytes, converted))
     text = converted;
   text.consume_front("\xEF\xBB\xBF");
-  return json::parse(quoteNonFinite(text));
+  Expected<std::string> prepared = prepareForParser(text);
+  if (!prepared)
+    return prepared.takeError();
+  return json::parse(*prepared);
 }
 
 Expected<Fields> Fields::read(StringRef path) {
@@ -180,9 +194,10 @@ double Fields::getPositive(Names names) const {
     fail(names, "is missing");
   auto convert = [](const json::Value &value) {
     std::optional<double> number = value.getAsNumber();
-    return number > 0 && std::isfinite(*number) ? number : std::nullopt;
+    return number && isMeasurement(*number) ? number : std::nullopt;
   };
-  return findAs(names, "a positive number", convert).value_or(1);
+  return findAs(names, "a positive number " + kMeasurementRange, convert)
+      .value_or(1);
 }
 
 std::vector<StringRef> Fields::getStrings(Names names) const {

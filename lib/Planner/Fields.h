@@ -19,6 +19,12 @@ class Value;
 
 namespace mlir::spec::planner {
 
+/// A plan multiplies several measurements, and must stay finite.
+inline bool isMeasurement(double number) {
+  return number >= 1e-30 && number <= 1e30;
+}
+inline constexpr llvm::StringLiteral kMeasurementRange = "from 1e-30 to 1e30";
+
 /// The fields of a JSON object. A null counts as absent.
 ///
 /// A getter that fails returns a harmless value and keeps the error, so that a

@@ -103,9 +103,15 @@ Expected<Array> spec::parseNpy(StringRef bytes) {
     return header.takeError();
   bytes = bytes.substr(headerSize);
 
+  // Even an empty array has strides, which must not overflow.
   std::optional<int64_t> size = header->width;
   for (int64_t extent : header->shape)
-    size = size ? llvm::checkedMul(*size, extent) : size;
+    size = size && extent ? llvm::checkedMul(*size, extent) : size;
+  if (llvm::is_contained(header->shape, 0)) {
+    if (!size)
+      return createStringError("its shape is too large");
+    size = 0;
+  }
   if (!size || static_cast<size_t>(*size) > bytes.size())
     return createStringError("it is truncated: its data ends after " +
                              Twine(bytes.size()) + " bytes");
