@@ -178,8 +178,10 @@ std::optional<int64_t> Fields::findInteger(Names names, int64_t least) const {
       names,
       "a whole number from " + Twine(least) + " to " + Twine(kMaxInteger),
       [&](const json::Value &value) {
-        std::optional<int64_t> number = value.getAsInteger();
-        return number >= least && number <= kMaxInteger ? number : std::nullopt;
+        // `getAsInteger` would convert 2^63, which no int64_t holds.
+        std::optional<double> number = value.getAsNumber();
+        return number >= least && number <= kMaxInteger ? value.getAsInteger()
+                                                        : std::nullopt;
       });
 }
 
