@@ -14,6 +14,7 @@ add_library(spec_runtime SHARED
   call.c
   depth_table.c
   error.c
+  file.c
   library.c
   table.c
   temporaries.c

@@ -4,6 +4,7 @@
 #include "library.h"
 
 #include "error.h"
+#include "file.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static spec_result probe(spec_device device, const spec_backend **backend,
                          spec_capability *capability) {
@@ -33,36 +33,6 @@ spec_result spec_device_target(spec_device device, char *name, size_t size) {
   if (!name || (size_t)snprintf(name, size, "%s", capability.target) >= size)
     return spec_fail(SPEC_ERROR_ARGUMENT, "the name '%s' does not fit",
                      capability.target);
-  return SPEC_OK;
-}
-
-/// The dynamic loader crashes on a truncated file, so look first. The section
-/// headers are the last thing that the linker writes.
-static spec_result check_file(const char *path, uint64_t *inode) {
-  FILE *file = fopen(path, "rb");
-  if (!file)
-    return spec_fail(SPEC_ERROR_LIBRARY, "cannot open '%s': %s", path,
-                     strerror(errno));
-  ElfW(Ehdr) header;
-  struct stat status;
-  bool is_elf = fread(&header, sizeof(header), 1, file) == 1 &&
-                memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-                fstat(fileno(file), &status) == 0;
-  (void)fclose(file);
-  if (!is_elf)
-    return spec_fail(SPEC_ERROR_LIBRARY, "'%s' is no kernel library", path);
-  *inode = status.st_ino;
-  if (header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize >
-      (uint64_t)status.st_size)
-    return spec_fail(SPEC_ERROR_LIBRARY, "'%s' is truncated", path);
-#if defined(__aarch64__)
-  bool is_native = header.e_machine == EM_AARCH64;
-#else
-  bool is_native = header.e_machine == EM_X86_64;
-#endif
-  if (!is_native)
-    return spec_fail(SPEC_ERROR_NO_TARGET,
-                     "'%s' was built for another CPU architecture", path);
   return SPEC_OK;
 }
 
@@ -88,7 +58,7 @@ static void *load_file(const char *absolute, uint64_t inode) {
 
 static spec_result load_table(spec_library *library, const char *path) {
   uint64_t inode = 0;
-  SPEC_TRY(check_file(path, &inode));
+  SPEC_TRY(spec_check_file(path, &inode));
   // dlopen would look for a bare name along the library path instead.
   char absolute[PATH_MAX];
   if (!realpath(path, absolute))

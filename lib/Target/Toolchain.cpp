@@ -5,6 +5,7 @@
 
 #include "lld/Common/Driver.h"
 #include "spec/Target/Compiler.h"
+#include "spec/library_format.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
@@ -53,27 +54,36 @@ private:
 };
 } // namespace
 
-static std::error_code writeInPlace(StringRef path, StringRef bytes) {
-  std::error_code code;
-  llvm::raw_fd_ostream os(path, code);
-  if (code)
-    return code;
+/// A stream that is left with an error would end the process.
+static std::error_code writeAndFlush(llvm::raw_fd_ostream &os,
+                                     StringRef bytes) {
   os << bytes;
-  os.close();
-  code = os.error();
+  os.flush();
+  std::error_code code = os.error();
   os.clear_error();
   return code;
 }
 
+static std::error_code writeInPlace(StringRef path, StringRef bytes) {
+  std::error_code code;
+  llvm::raw_fd_ostream os(path, code);
+  return code ? code : writeAndFlush(os, bytes);
+}
+
+/// `llvm::writeToOutput` would rename the file even if the disk had filled.
 static std::error_code replaceFile(StringRef path, StringRef bytes) {
   SmallString<128> target;
-  if (path == "-" || llvm::sys::fs::real_path(path, target))
+  if (llvm::sys::fs::real_path(path, target))
     target = path;
-  return errorToErrorCode(
-      llvm::writeToOutput(target, [&](llvm::raw_ostream &os) {
-        os << bytes;
-        return Error::success();
-      }));
+  auto file = llvm::sys::fs::TempFile::create(target + ".%%%%%%.tmp");
+  if (!file)
+    return errorToErrorCode(file.takeError());
+  llvm::raw_fd_ostream os(file->FD, /*shouldClose=*/false);
+  if (std::error_code code = writeAndFlush(os, bytes)) {
+    consumeError(file->discard());
+    return code;
+  }
+  return errorToErrorCode(file->keep(target));
 }
 
 bool spec::isStream(StringRef path) {
@@ -83,8 +93,8 @@ bool spec::isStream(StringRef path) {
 
 Error spec::writeFile(StringRef path, StringRef bytes) {
   // A rename would put a file in the place of a pipe or a device.
-  if (std::error_code code =
-          isStream(path) ? writeInPlace(path, bytes) : replaceFile(path, bytes))
+  auto *write = path == "-" || isStream(path) ? writeInPlace : replaceFile;
+  if (std::error_code code = write(path, bytes))
     return llvm::createFileError(path, code);
   return Error::success();
 }
@@ -120,6 +130,13 @@ Expected<std::string> spec::assemblePTX(StringRef ptxas, StringRef ptx,
       "\nUse --ptxas to name another, or --ptxas=none to ship PTX alone.");
 }
 
+static void appendSeal(std::string &library) {
+  spec_seal seal{
+      spec_extend_checksum(SPEC_EMPTY_CHECKSUM, library.data(), library.size()),
+      SPEC_SEAL_MAGIC};
+  library.append(reinterpret_cast<const char *>(&seal), sizeof(seal));
+}
+
 Expected<std::string> spec::linkSharedObject(ArrayRef<std::string> objects) {
   ScratchFolder folder;
   SmallVector<std::string> arguments = {"ld.lld",
@@ -131,12 +148,18 @@ Expected<std::string> spec::linkSharedObject(ArrayRef<std::string> objects) {
                                         "--no-mmap-output-file",
                                         "-o",
                                         folder.getPath("library.so")};
+  constexpr size_t kRoomForHeaders = 4096;
+  size_t room = kRoomForHeaders;
   for (auto [index, object] : llvm::enumerate(objects)) {
     std::string name = std::to_string(index) + ".o";
     if (Error error = folder.write(name, object))
       return error;
     arguments.push_back(folder.getPath(name));
+    room += object.size();
   }
+  // LLD ends the process if the disk is full, so find that out first.
+  if (Error error = folder.write("library.so", std::string(room, 0)))
+    return error;
 
   std::string log;
   llvm::raw_string_ostream os(log);
@@ -144,5 +167,8 @@ Expected<std::string> spec::linkSharedObject(ArrayRef<std::string> objects) {
       arguments, [](const std::string &argument) { return argument.c_str(); });
   if (lld::lldMain(argv, os, os, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
     return llvm::createStringError("linking failed: " + log);
-  return folder.read("library.so");
+  Expected<std::string> library = folder.read("library.so");
+  if (library)
+    appendSeal(*library);
+  return library;
 }

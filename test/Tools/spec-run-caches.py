@@ -15,7 +15,7 @@
 # A library whose source names other parents than its code has one wrong key in 40.
 # RUN: spec-compile attention.mlir --target=sm_90 --ptxas=none -o good.so
 # RUN: spec-run good.so --device=sim --inputs=. context_lens=37 --check
-# RUN: sed 's/parents \[0, 0, 1\]/parents [0, 0, 2]/' good.so > wrong.so
+# RUN: sed 's/parents \[0, 0, 1\]/parents [0, 0, 2]/' good.so | head -c -16 > wrong.so
 # RUN: not spec-run wrong.so --device=sim --inputs=. context_lens=37 --check 2>&1 \
 # RUN:     | FileCheck %s --check-prefix=WRONG
 # WRONG: error: 'output' at [0, 3, 0, {{[01]}}] is {{.*}}, but the reference gives

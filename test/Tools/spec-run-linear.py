@@ -13,7 +13,7 @@
 # In this library's source the weights change places. They differ in one group of 256.
 # RUN: spec-compile deep.mlir --target=sm_90 --rows=1 --ptxas=none -o good.so
 # RUN: spec-run good.so --device=sim --inputs=deep --check
-# RUN: sed 's/%%x, %%w1 :/%%x, %%w2 :/; s/up(%%w2)/up(%%w1)/' good.so > wrong.so
+# RUN: sed 's/%%x, %%w1 :/%%x, %%w2 :/; s/up(%%w2)/up(%%w1)/' good.so | head -c -16 > wrong.so
 # RUN: not spec-run wrong.so --device=sim --inputs=deep --check 2>&1 \
 # RUN:     | FileCheck %s --check-prefix=WRONG
 # WRONG: error: 'y' at [0, {{[0-3]}}] is {{.*}}, but the reference gives

@@ -61,5 +61,5 @@ save("rows.npy", [[[0.0]] * 4])
 import sys
 from pathlib import Path
 
-library = Path("top.so").read_bytes()
+library = Path("top.so").read_bytes()[:-16]  # Without its seal.
 Path(sys.argv[2]).write_bytes(library.replace(b"2.00000", sys.argv[1].encode()))

@@ -47,9 +47,9 @@
 // RANGE: 4294967296 does not fit in int32
 // NO-GPU: no GPU is available: cannot load the CUDA driver
 
-// --check can fail: this library's table holds a source that it was not built from.
+// --check can fail: this library's table holds a source that it was not built from, and it has no seal.
 // RUN: spec-compile draft.mlir -o draft.so
-// RUN: %python -c "import pathlib; p = pathlib.Path('draft.so'); p.write_bytes(p.read_bytes().replace(b'constant 0.0', b'constant 99.'))"
+// RUN: %python -c "import pathlib; p = pathlib.Path('draft.so'); p.write_bytes(p.read_bytes()[:-16].replace(b'constant 0.0', b'constant 99.'))"
 // RUN: not spec-run draft.so scores=plain.npy seeds=2 positions=0 --check 2>&1 | FileCheck %s --check-prefix=WRONG
 // WRONG: 'tokens' of request {{[01]}} is {{[02]}}, but the reference gives
 

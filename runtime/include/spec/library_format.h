@@ -19,12 +19,15 @@
 //
 // Version 2 added extents and an x86-64 level, and gave a meaning to fields
 // that are 0 in version 1.
+//
+// The file of any version may end in a `spec_seal`.
 
 #ifndef SPEC_LIBRARY_FORMAT_H
 #define SPEC_LIBRARY_FORMAT_H
 
 #include "spec/threads.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define SPEC_TABLE_SYMBOL "spec_library_table"
@@ -186,6 +189,25 @@ typedef struct spec_table {
   /// `spec_table_target`s.
   spec_range targets;
 } spec_table;
+
+/// Follows the section headers. `strip` drops it, and the first releases wrote
+/// none, so a library need not have one.
+typedef struct spec_seal {
+  /// Of all the bytes before the seal.
+  uint64_t checksum;
+  uint64_t magic;
+} spec_seal;
+
+#define SPEC_SEAL_MAGIC UINT64_C(0x314d555343455053) // "SPECSUM1"
+#define SPEC_EMPTY_CHECKSUM UINT64_C(0xcbf29ce484222325)
+
+/// FNV-1a, under which no change to one byte goes unseen.
+static inline uint64_t spec_extend_checksum(uint64_t checksum,
+                                            const void *bytes, size_t size) {
+  for (size_t i = 0; i < size; ++i)
+    checksum = (checksum ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3u;
+  return checksum;
+}
 
 /// Runs one request. Its long sweeps go to `threads`.
 typedef void (*spec_cpu_stage)(const uint64_t *words, int64_t request,
