@@ -12,6 +12,9 @@ static const char *const kExtentLetters[SPEC_NUM_EXTENTS] = {
     "B", "N", "T", "V",  "H",     "S", "?", "pages", "page_size", "P", "I",
     "L", "D", "X", "in", "words", "B", "K", "slots", "states",    "R", "Dk"};
 
+/// The penalties count a token in 30 bits.
+static const int64_t kMaxHistory = (INT64_C(1) << 30) - 1;
+
 static bool is_aligned_on_gpu(int32_t extent) {
   return extent == SPEC_EXTENT_HEAD_SIZE || extent == SPEC_EXTENT_INPUTS ||
          extent == SPEC_EXTENT_PANEL_WORDS;
@@ -130,7 +133,11 @@ static spec_result check_shape(binder *state, const argument *arg) {
   for (int i = 0; fits && i < tensor->ndim; ++i) {
     spec_table_dim dim = arg->dims[i];
     int64_t size = tensor->shape[i];
-    fits = size >= dim.offset && (dim.size < 0 || size == dim.size);
+    if (size > SPEC_MAX_SIZE)
+      return spec_fail(SPEC_ERROR_SHAPE, "'%s' is too large: it is [%s]",
+                       arg->name, format_shape(tensor).text);
+    fits =
+        size >= 0 && size >= dim.offset && (dim.size < 0 || size == dim.size);
     // Tensors may differ in these sizes, each of which is static.
     bool is_shared =
         !has_unit_stride(dim.extent) && dim.extent != SPEC_EXTENT_FIXED;
@@ -322,6 +329,10 @@ spec_result spec_bind_arguments(const spec_library *library,
     SPEC_TRY(arg.tensor->ndim ? bind_tensor(&state, &arg, library->device)
                               : bind_scalar(&state, &arg));
   }
+  if (call->extents[SPEC_EXTENT_HISTORY] > kMaxHistory)
+    return spec_fail(SPEC_ERROR_SHAPE,
+                     "a history has at most %" PRId64 " tokens, not %" PRId64,
+                     kMaxHistory, call->extents[SPEC_EXTENT_HISTORY]);
   if (!state.bound_by[SPEC_EXTENT_BATCH])
     call->extents[SPEC_EXTENT_BATCH] = 1;
   return SPEC_OK;

@@ -17,7 +17,8 @@ static const spec_table_variant *get_variants(const spec_library *library) {
 }
 
 static int64_t get_batch_limit(const spec_table_variant *variant) {
-  return variant->max_batch ? (int64_t)variant->max_batch : kMaxBatch;
+  uint64_t limit = variant->max_batch;
+  return limit != 0 && limit < (uint64_t)kMaxBatch ? (int64_t)limit : kMaxBatch;
 }
 
 /// Picks the least depth that suffices, then the least batch limit. An entry

@@ -22,6 +22,10 @@ static bool is_extent(int32_t extent) {
   return extent >= 0 && extent < SPEC_NUM_EXTENTS;
 }
 
+static bool is_sound_dim(spec_table_dim dim) {
+  return is_extent(dim.extent) && dim.size <= SPEC_MAX_SIZE;
+}
+
 static bool is_sound_argument(const spec_table *table,
                               const spec_table_argument *argument) {
   uint16_t bits = argument->type_bits;
@@ -32,8 +36,7 @@ static bool is_sound_argument(const spec_table *table,
       (argument->gives != SPEC_EXTENT_NONE && !is_extent(argument->gives)))
     return false;
   for (uint32_t i = 0; i < argument->dims.count; ++i)
-    if (!is_extent(
-            SPEC_RECORDS(spec_table_dim, table, argument->dims)[i].extent))
+    if (!is_sound_dim(SPEC_RECORDS(spec_table_dim, table, argument->dims)[i]))
       return false;
   return true;
 }
@@ -51,6 +54,7 @@ static bool is_sound_entry(const spec_table *table,
   for (uint32_t i = 0; i < entry->arguments.count; ++i) {
     int64_t like = arguments[i].like;
     if (!is_sound_argument(table, arguments + i) || like >= i ||
+        (like >= 0 && i >= spec_count_given(entry)) ||
         (like >= 0 && arguments[like].dims.count != arguments[i].dims.count))
       return false;
     words += spec_count_words(arguments[i].dims.count, arguments[i].like);
@@ -110,8 +114,8 @@ spec_result spec_check_table(const spec_table *table, size_t size,
                      "versions up to %u; upgrade the runtime or rebuild the "
                      "library",
                      path, table->version, SPEC_FORMAT_VERSION);
-  if (!is_table || size < sizeof(*table) || table->size != size ||
-      !is_sound(table))
+  if (!is_table || size < sizeof(*table) || table->version == 0 ||
+      table->size != size || !is_sound(table))
     return spec_fail(SPEC_ERROR_LIBRARY, "'%s' has a damaged table", path);
   return SPEC_OK;
 }

@@ -7,6 +7,9 @@
 #include "spec/library_format.h"
 #include "spec/runtime.h"
 
+/// More than any memory holds, and far from an overflow.
+#define SPEC_MAX_SIZE (INT64_C(1) << 56)
+
 /// The records of `range`, as a pointer to `type`.
 #define SPEC_RECORDS(type, table, range)                                       \
   ((const type *)((const char *)(table) + (range).offset))

@@ -17,7 +17,8 @@ static size_t align_up(size_t bytes) {
 }
 
 static int64_t get_size(spec_table_dim dim, const int64_t *extents) {
-  return dim.size >= 0 ? dim.size : extents[dim.extent] + dim.offset;
+  int64_t size = dim.size >= 0 ? dim.size : extents[dim.extent] + dim.offset;
+  return size > 0 ? size : 0;
 }
 
 spec_result spec_count_rows(const spec_table *table,

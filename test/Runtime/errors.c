@@ -4,6 +4,7 @@
 // RUN: spec-compile match.mlir --target=sm_120 --ptxas=none -o new.so
 // RUN: spec-compile match.mlir --depths=3 -o deeper.so
 // RUN: %python %S/../Inputs/damage_library.py good.so
+// RUN: mkfifo pipe
 // RUN: env SPEC_CUDA_DRIVER=%t/absent runtime-errors | FileCheck %s
 
 #include "support.h"
@@ -56,6 +57,14 @@ static void test_opening(void) {
   open_on("damaged.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 7: 'temporaries.so' has a damaged table
   open_on("temporaries.so", SPEC_DEVICE_CPU);
+  // CHECK-NEXT: 7: 'version-0.so' has a damaged table
+  open_on("version-0.so", SPEC_DEVICE_CPU);
+  // CHECK-NEXT: 7: 'like-temporary.so' has a damaged table
+  open_on("like-temporary.so", SPEC_DEVICE_CPU);
+  // CHECK-NEXT: 7: 'huge-size.so' has a damaged table
+  open_on("huge-size.so", SPEC_DEVICE_CPU);
+  // CHECK-NEXT: 7: 'pipe' is no kernel library
+  open_on("pipe", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 8: 'future.so' has format version 3, but this runtime reads
   open_on("future.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 10: 'new.so' has code for sm_120, but {{.*}} --target=sm_90
@@ -83,6 +92,9 @@ static void test_arguments(void) {
   call(library);
   // CHECK-NEXT: 2: 'draft_tokens' must be [B, N], where {{.*}} gives N = 2, but
   drafts[1] = 1;
+  call(library);
+  // CHECK-NEXT: 2: 'target_logits' is too large
+  rows[1] = INT64_MAX;
   call(library);
   // CHECK-NEXT: 2: 'target_logits' must have a stride of 1 along the vocabulary
   arguments[kTarget].strides = (int64_t[]){0, 0, 2};
@@ -129,6 +141,14 @@ static void test_variants(void) {
   // CHECK-NEXT: 90720 bytes
   size_t bytes = 0;
   spec_workspace_size(library, "accept", 100, 2, &bytes);
+  printf("%zu bytes\n", bytes);
+  spec_library_close(library);
+
+  // A limit past the greatest batch is none.
+  // CHECK-NEXT: 0: ok
+  library = open_on("huge-batch.so", SPEC_DEVICE_SIM);
+  spec_workspace_size(library, "accept", 100, 2, &bytes);
+  // CHECK-NEXT: 96000 bytes
   printf("%zu bytes\n", bytes);
   spec_library_close(library);
 }
