@@ -22,6 +22,7 @@ from spec_kernels._limits import MAX_DRAFTS, MAX_INT32, check_float, check_integ
 _FORMAT, _VERSION = "spec-kernels cost profile", 1
 # A step that takes this many times a plain one is bound by compute, so its curve is now a line.
 _LINEAR_FROM = 2.0
+_FLOAT32 = np.finfo(np.float32)
 
 _in_this_process: dict[str, "CostProfile"] = {}
 """The profiles that the cache could not take."""
@@ -132,11 +133,14 @@ class CostProfile:
         depths = np.maximum((batch + paid) / known - 1, 0)
         passes = self._look_up(known, context, lambda curve: curve.at(depths))
         costs = passes + drafts * self._split_draft_pass(batch, context)[1]
+        # An infinity would rule a step out, and a 0 is no time.
+        costs = np.clip(costs, _FLOAT32.tiny, _FLOAT32.max)
         return np.where(fits, costs, np.inf).astype(np.float32)
 
     def draft_cost(self, batch: int, context: float) -> float:
         """Returns `schedule`'s argument: the part of drafting that `step_cost` leaves out."""
-        return self._split_draft_pass(check_integer("batch", batch, 0), context)[0]
+        cost, _ = self._split_draft_pass(check_integer("batch", batch, 0), context)
+        return min(cost, float(_FLOAT32.max))
 
     @classmethod
     def measure(
