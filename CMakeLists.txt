@@ -23,6 +23,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(SpecDependencies)
+include(SpecSanitizers)
 include(AddSpec)
 
 add_subdirectory(runtime)

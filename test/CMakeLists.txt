@@ -8,9 +8,11 @@ find_path(SPEC_CUDA_INCLUDE_DIR cuda.h
   HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-foreach(test caches errors linear threads)
+add_custom_target(runtime-tests)
+foreach(test caches concurrency damage errors leaks limits linear threads)
   add_executable(runtime-${test} EXCLUDE_FROM_ALL Runtime/${test}.c)
-  target_link_libraries(runtime-${test} PRIVATE spec_runtime)
+  target_link_libraries(runtime-${test} PRIVATE spec_runtime Threads::Threads)
+  add_dependencies(runtime-tests runtime-${test})
 endforeach()
 
 if(SPEC_LIT)
@@ -21,6 +23,7 @@ else()
 endif()
 add_custom_target(check-spec COMMAND ${run_lit} USES_TERMINAL)
 add_dependencies(check-spec spec-opt spec-compile spec-plan spec-run spec-lsp-server
-  accept-example step-example runtime-caches runtime-errors runtime-linear runtime-threads)
+  accept-example step-example runtime-tests)
 
+add_subdirectory(fuzz)
 add_subdirectory(simulator)

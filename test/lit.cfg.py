@@ -7,7 +7,7 @@ import lit.formats
 config.name = "spec-kernels"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test", ".c", ".py"]
-config.excludes = ["Inputs", "gpu", "lit.cfg.py", "python", "simulator"]
+config.excludes = ["Inputs", "fuzz", "gpu", "lit.cfg.py", "python", "simulator"]
 config.test_source_root = os.path.join(config.spec_source_dir, "test")
 
 search_path = [config.spec_tools_dir, config.llvm_tools_dir, os.environ["PATH"]]
