@@ -12,6 +12,7 @@ Commit f010620 made it from Inputs/match.mlir, with a $V of 4 and a $FLOAT of f3
 Without fusion it needs a workspace, whose field version 2 has narrowed.
 """
 
+import math
 import struct
 import sys
 from pathlib import Path
@@ -22,11 +23,13 @@ from numbers_harness import call, only
 library = bytearray(Path(sys.argv[1]).read_bytes())
 table = library.index(b"SPEC" + struct.pack("<I", 1))
 inputs = {
-    "target_logits": [[only(token, 4) for token in row] for row in ([3, 1, 2], [0, 2, 1])],
-    "draft_tokens": [[3, 1], [0, 3]],
-    "temperature": [0.0, 0.7],
-    "seeds": [1, 2],
-    "positions": [0, 0],
+    "target_logits": [[only(token, 4) for token in row] for row in ([3, 1, 2], [0, 2, 1])]
+    # The seed alone decides the third request, and the last one fails.
+    + [[[0.0] * 4] * 3, [[math.nan] * 4] * 3],
+    "draft_tokens": [[3, 1], [0, 3], [0, 0], [0, 0]],
+    "temperature": [0.0, 0.7, 1.0, 1.0],
+    "seeds": [1, 2, 3, 4],
+    "positions": [0, 0, 9, 0],
 }
 for name, value in inputs.items():
     npy.save(f"{name}.npy", value)
@@ -42,5 +45,6 @@ for level, is_refused in {"x86-64-v4-vnni": True, "x86-64-v4-bf16": False}.items
         assert ("none that this device runs" in errors) == is_refused, errors
 
 # CHECK: workspace bytes: {{[1-9]}}
-# CHECK{LITERAL}: tokens = [[3, 1, 2], [0, 2, -1]]
-# CHECK: reference: 2 requests agree, 0 differ
+# CHECK{LITERAL}: tokens = [[3, 1, 2], [0, 2, -1], [0, 0, 1], [-1, -1, -1]]
+# CHECK: status = [0, 0, 0, 1]
+# CHECK: reference: 4 requests agree, 0 differ
