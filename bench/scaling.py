@@ -28,7 +28,7 @@ class Sizes:
 
 def draw(*shape: int, dtype: type = np.float32) -> Array:
     """Repeats a piece of noise, since drawing it all would take longer than the benchmark."""
-    piece = np.random.default_rng(0).normal(size=2_000_003).astype(dtype)
+    piece: Array = np.random.default_rng(0).normal(size=2_000_003).astype(dtype)
     return np.resize(piece, shape)
 
 
@@ -82,7 +82,8 @@ def make_recurrence(sizes: Sizes) -> Run:
     inputs = draw(*rows, channels), *draw(2, *rows, KV_HEADS)
     weights = *draw(2, KV_HEADS), draw(4, channels)
     records = sk.allocate_records(*states, rows=DEPTH + 1)
-    return partial(sk.tree_delta_rule, *inputs, *weights, *states, records)
+    arguments: list[Array] = [*inputs, *weights, *states, records]
+    return partial(sk.tree_delta_rule, *arguments)
 
 
 def make_schedule(sizes: Sizes) -> Run:

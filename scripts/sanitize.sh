@@ -33,7 +33,7 @@ make_python() {
   site=$(echo "$venv"/lib/python3.*/site-packages)
   "$python" -c 'import site; print(*site.getsitepackages(), sep="\n")' >"$site/packages.pth"
   cp -rs "$PWD/python/spec_kernels" "$site"
-  ln -s "$sanitized"/lib/_native.*.so "$1" "$site/spec_kernels"
+  ln -s "$sanitized"/lib/_native.*.so "$sanitized/lib" "$1" "$site/spec_kernels"
 }
 
 run_pytest() {
