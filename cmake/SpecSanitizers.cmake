@@ -35,9 +35,11 @@ add_link_options(-shared-libasan LINKER:-rpath,${asan_folder})
 
 # LLVM's libraries are not instrumented. They would never unpoison what our
 # copies of their allocators poison, nor tell ASan how full a container is.
+# libFuzzer, and tests that preload a library, put another before ASan's.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/asan_options.c CONTENT [[
 const char *__asan_default_options(void) {
-  return "allow_user_poisoning=0:detect_container_overflow=0";
+  return "allow_user_poisoning=0:detect_container_overflow=0:"
+         "verify_asan_link_order=0";
 }
 ]])
 add_library(SpecAsanOptions OBJECT ${PROJECT_BINARY_DIR}/asan_options.c)

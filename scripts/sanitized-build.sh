@@ -14,8 +14,8 @@ configure() {
       -DSPEC_SANITIZE="$2" -DSPEC_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
 }
 
-# Some tests preload a library of their own, and some ask for more memory than there is.
-export ASAN_OPTIONS=verify_asan_link_order=0:allocator_may_return_null=1
+# Some tests ask for more memory than there is.
+export ASAN_OPTIONS=allocator_may_return_null=1
 # A larger quarantine costs each short run of a tool more than its work does.
 ASAN_OPTIONS+=:quarantine_size_mb=32
 # A test that expects a tool to fail must not take a report for that failure.
