@@ -15,6 +15,7 @@ random.seed(0)
 layers = {
     "bf16": Layer(17, 545, "bf16", "bf16"),
     "i4": Layer(17, 545, "i4", activation="silu", up=True),
+    "f16": Layer(130, 161, "f16"),
     "f32": Layer(130, 70, "f32", bias="f32"),
 }
 source = "".join(layer.linear(name) for name, layer in layers.items())
@@ -38,4 +39,4 @@ for name, layer in layers.items():
         x = [*noise(count - 1, layer.inputs), row]
         compare("another variant", alone, last_row(wide, name, x, parameters, threads=3))
 
-# CHECK-COUNT-12: changes: none
+# CHECK-COUNT-16: changes: none

@@ -50,8 +50,7 @@ public:
   void build() {
     if (numSplits > 1)
       buildSplit();
-    else if (block.getCapacity() <= options.twinRows &&
-             !type.getFormat().isF16())
+    else if (block.getCapacity() <= options.twinRows)
       op.getUp() ? buildGatedTwins() : buildTwins();
     else
       buildWhole();

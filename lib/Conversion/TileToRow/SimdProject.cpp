@@ -18,6 +18,9 @@ using namespace mlir::spec;
 
 /// Half of an L1 cache.
 static constexpr int64_t kProjectedChunkBytes = 16384;
+/// With AVX2, a chunk is a few prefetched *streams* of a page each instead. The
+/// hardware's prefetcher joins in on each, and the wider formats need its help.
+static constexpr int64_t kStreamBytes = 4096;
 /// How far prefetches into L2 run ahead of the loads.
 static constexpr int64_t kLeadBytes = 2048;
 /// With 2 columns in 16 registers or 4 in 32, a tile has no room for more rows.
@@ -48,6 +51,8 @@ namespace {
 /// What one pass reads and writes, each from its first element.
 struct Pass {
   Expr inputs, factors, weights, scales, sums;
+  /// Where f16 twins keep their pairs of sums from turn to turn.
+  Expr pairs;
   /// A pass over floats may take lines that make no whole group.
   Expr numGroups, numLines;
   /// Its register tile, in rows and vectors.
@@ -78,6 +83,11 @@ public:
         inputStride(getStride(op.getInputs())),
         sumStride(getStride(op.getSums())),
         maxHeight(std::min<int64_t>(kMaxHeight, op.getCapacity())),
+        numStreams(width == 8 ? llvm::divideCeil(packing.getBits(), 8) : 1),
+        chunkGroups(width == 8
+                        ? llvm::divideCeil(numStreams * kStreamBytes,
+                                           packing.getBlockBytes())
+                        : kProjectedChunkBytes / packing.getBlockBytes()),
         pace(b.i32(1 << kPaceBits)) {}
 
   void build() { op.getTwin() ? buildTwins() : buildSingle(); }
@@ -114,9 +124,14 @@ private:
 
   void buildTwins() {
     Expr first = get(op.getFirstGroup());
-    Expr weights = locateWeights(op.getWeights(), op.getPanel(), first);
-    Expr twin = locateWeights(op.getTwin(), op.getTwinPanel(), first);
-    Expr sums = zeroSums(0), twinSums = zeroSums(1);
+    Pass twins[2];
+    twins[0].weights = locateWeights(op.getWeights(), op.getPanel(), first);
+    twins[1].weights = locateWeights(op.getTwin(), op.getTwinPanel(), first);
+    for (auto [layer, own] : llvm::enumerate(twins)) {
+      own.sums = zeroSums(layer);
+      if (keepsPairs())
+        own.pairs = makePairs();
+    }
     int64_t lines = packing.isQuantized() ? packing.getNumLines() : kTurnLines;
     int64_t perGroup = packing.getNumLines() / lines;
     auto takeTurn = [&](int64_t rows, Expr turn) {
@@ -127,21 +142,52 @@ private:
       locateInputs(pass, b.i32(0), first + group,
                    part * (Packing::kGroupInputs / perGroup));
       Expr offset = turn * (packing.getBlockBytes() / perGroup);
-      for (auto [from, to] : {std::pair(weights, sums), {twin, twinSums}}) {
-        pass.weights = advance(from, offset);
-        pass.sums = to;
+      for (Pass own : twins) {
+        pass.weights = advance(own.weights, offset);
+        pass.sums = own.sums;
+        pass.pairs = own.pairs;
         addRows(pass, b.i32(0), rows);
       }
     };
-    for (int64_t rows = 1; rows <= maxHeight; ++rows)
-      b.when(row::equal(get(op.getNumRows()), rows), [&] {
-        b.forEach(get(op.getNumGroups()) * perGroup,
-                  [&](Expr turn) { takeTurn(rows, turn); });
+    Expr numTurns = get(op.getNumGroups()) * perGroup;
+    auto takeTurns = [&](int64_t rows) {
+      if (!keepsPairs())
+        return b.forEach(numTurns, [&](Expr turn) { takeTurn(rows, turn); });
+      // The pairs meet where they do without a twin, which keeps the bits.
+      int64_t perChunk = chunkGroups * perGroup;
+      b.forEach((numTurns + (perChunk - 1)) / perChunk, [&](Expr chunk) {
+        Expr done = chunk * perChunk;
+        b.forEach(row::minUnsigned(numTurns - done, perChunk),
+                  [&](Expr turn) { takeTurn(rows, done + turn); });
+        for (const Pass &own : twins)
+          emptyPairs(own, rows);
       });
+    };
+    for (int64_t rows = 1; rows <= maxHeight; ++rows)
+      b.when(row::equal(get(op.getNumRows()), rows), [&] { takeTurns(rows); });
+  }
+
+  Expr makePairs() {
+    int64_t size = maxHeight * 2 * Packing::kPanelOutputs;
+    Expr pairs = getPointer(b.allocate(size, b.getF32Type()));
+    write(b.constant(VectorType::get(size, b.getF32Type()), 0.0), pairs,
+          kWordBytes);
+    return pairs;
+  }
+
+  /// Adds a twin's pairs to its sums, and clears them.
+  void emptyPairs(Pass whole, int64_t rows) {
+    whole.columns = Packing::kLineBytes / columnBytes;
+    for (int64_t i = 0; i < rows * whole.columns; i += 2) {
+      Expr low = readPair(whole, i), high = readPair(whole, i + 1);
+      addPairsToSum(whole, i, low, high);
+      for (int64_t half : {i, i + 1})
+        write(b.constant(low.getType(), 0.0), locatePair(whole, half),
+              kWordBytes);
+    }
   }
 
   void buildSingle() {
-    int64_t chunkGroups = kProjectedChunkBytes / packing.getBlockBytes();
     Expr numRows = get(op.getNumRows()), numGroups = get(op.getNumGroups());
     Expr sums = zeroSums(0);
     Expr numTiles = (numRows + (maxHeight - 1)) / maxHeight;
@@ -186,9 +232,9 @@ private:
         llvm::bit_floor<uint64_t>((registers - 1) / perColumn));
     whole.across = Packing::kLineBytes / (whole.columns * columnBytes);
     Expr bytes = whole.numGroups * packing.getBlockBytes();
-    Expr share = getShare(whole, bytes);
+    Expr share = getShare(whole, bytes / numStreams);
     // The first pass reads the whole chunk, so all but its share must be there.
-    Expr lead = bytes - share + kLeadBytes;
+    Expr lead = numStreams > 1 ? bytes : bytes - share + kLeadBytes;
     b.forEach(b.i32(whole.across), [&](Expr number) {
       Pass pass = whole;
       Expr first = number * (Packing::kPanelOutputs / whole.across);
@@ -196,6 +242,8 @@ private:
       pass.scales =
           advance(whole.weights, first * 2 + packing.getScalesOffset());
       pass.sums = advance(whole.sums, first * kWordBytes);
+      if (whole.pairs)
+        pass.pairs = advance(whole.pairs, first * (2 * kWordBytes));
       Expr cursor =
           advance(whole.weights, lead + (tile * whole.across + number) * share);
       packing.isQuantized() ? addCodes(pass, cursor) : addFloats(pass, cursor);
@@ -213,10 +261,12 @@ private:
   Expr prefetch(const Pass &pass, Expr cursor, int64_t bytes) {
     if (op.getTwin())
       return cursor;
-    for (int64_t i = 0; i < bytes / pass.across; i += kCacheLine)
-      LLVM::Prefetch::create(b, advance(cursor, i), /*rw=*/0,
-                             /*hint=*/2, /*cache=*/1);
-    return advance(cursor, getShare(pass, bytes));
+    int64_t ofStream = bytes / numStreams;
+    for (int64_t stream = 0; stream < numStreams; ++stream)
+      for (int64_t i = 0; i < ofStream / pass.across; i += kCacheLine)
+        LLVM::Prefetch::create(b, advance(cursor, stream * kStreamBytes + i),
+                               /*rw=*/0, /*hint=*/2, /*cache=*/1);
+    return advance(cursor, getShare(pass, ofStream));
   }
 
   int64_t countParts() const {
@@ -314,20 +364,36 @@ private:
                      VectorType::get(width, b.getF32Type()));
   }
 
+  Expr locatePair(const Pass &pass, int64_t index) const {
+    return advance(pass.pairs, index / pass.columns * 2 * Packing::kLineBytes +
+                                   index % pass.columns * vectorBytes);
+  }
+
+  Expr readPair(const Pass &pass, int64_t index) const {
+    return readAgain(locatePair(pass, index), dot.getWordsType());
+  }
+
+  void addPairsToSum(const Pass &pass, int64_t index, Expr low, Expr high) {
+    Expr sum = addNeighbours(low, high);
+    write(sum + readSum(pass, index), locateSum(pass, index), kWordBytes);
+  }
+
   void addFloats(const Pass &pass, Expr cursor) {
     Progress progress{cursor, {}};
     for (int64_t i = 0; i < pass.rows * pass.columns; ++i)
-      progress.sums.push_back(keepsPairs() ? b.constant(dot.getWordsType(), 0.0)
-                                           : readSum(pass, i));
-    progress =
-        addLines(pass, pass.inputs, pass.weights, pass.numLines, progress);
-    for (size_t i = 0; i < progress.sums.size(); i += keepsPairs() ? 2 : 1) {
-      Expr sum = progress.sums[i];
-      if (keepsPairs()) {
-        sum = addNeighbours(sum, progress.sums[i + 1]);
-        sum = sum + readSum(pass, i);
-      }
-      write(sum, locateSum(pass, i), kWordBytes);
+      progress.sums.push_back(pass.pairs ? readPair(pass, i)
+                              : keepsPairs()
+                                  ? b.constant(dot.getWordsType(), 0.0)
+                                  : readSum(pass, i));
+    Exprs sums =
+        addLines(pass, pass.inputs, pass.weights, pass.numLines, progress).sums;
+    for (auto [i, sum] : llvm::enumerate(sums)) {
+      if (pass.pairs)
+        write(sum, locatePair(pass, i), kWordBytes);
+      else if (!keepsPairs())
+        write(sum, locateSum(pass, i), kWordBytes);
+      else if (i % 2 == 0)
+        addPairsToSum(pass, i, sum, sums[i + 1]);
     }
   }
 
@@ -384,6 +450,7 @@ private:
   SimdDot dot;
   /// A column of a register tile takes `columnBytes` of a line.
   int64_t vectorBytes, columnBytes, inputStride, sumStride, maxHeight;
+  int64_t numStreams, chunkGroups;
   /// One over the number of tiles of rows, in fixed point.
   Expr pace;
 };
@@ -397,9 +464,8 @@ LogicalResult SimdLowering::lower(tile::ProjectOp op) {
   if (operand.isF16() || isShort || (needsVNNI && !options.vnni) ||
       (operand.isInteger() && options.width < 8))
     return op.emitOpError("has inputs of a type that this CPU cannot multiply");
-  // The pairs of f16 meet once a chunk, which a turn cannot imitate.
-  if (op.getTwin() && (op.getCapacity() > kMaxHeight || op.getFormat().isF16()))
-    return op.emitOpError("has too many rows, or the wrong format, for a twin");
+  if (op.getTwin() && op.getCapacity() > kMaxHeight)
+    return op.emitOpError("has too many rows for a twin");
   if (!inputs.getLayout().isIdentity())
     return op.emitOpError("needs dense inputs on a CPU");
   SimdProjector(b, op, options).build();

@@ -165,7 +165,7 @@ def Tile_ProjectOp : Tile_Op<"project", [AttrSizedOperandSegments]> {
 
     With `twin(%other[%panel] : type)`, a second panel is streamed at the same
     time, into the next layer of `sums`. The bits are those of two separate ops.
-    It is for a CPU, up to 6 rows and any format but f16.
+    It is for a CPU, and up to 6 rows.
   }];
   let arguments = (ins
     TypeAttr:$format,
