@@ -1,8 +1,8 @@
 """Compiles kernel libraries into a disk cache that processes can share.
 
-A library appears under its final name only by a rename, so no reader sees half of one, and its seal
-is checked before any of its code is loaded. A lock makes processes that want the same library wait
-for one compiler, and dies with its holder.
+A library appears under its final name only by a rename, so no reader sees half of one, and the
+runtime checks its seal before loading any of its code. A lock makes processes that want the same
+library wait for one compiler, and dies with its holder.
 
 Libraries that a warm-up has loaded, or that are precompiled, come before the cache.
 """
@@ -27,8 +27,7 @@ from pathlib import Path
 
 from spec_kernels import _native
 from spec_kernels._arrays import Device
-from spec_kernels._files import is_intact, scratch_folder, store_sealed
-from spec_kernels._files import store_file as store_file
+from spec_kernels._files import scratch_folder, store_file
 from spec_kernels._precompiled import find_folder
 
 COMPILER = Path(_native.__file__).parent / "bin" / "spec-compile"
@@ -159,9 +158,8 @@ def compile_source(source: str, flags: Sequence[str]) -> bytes:
 
 
 def _open_if_intact(path: Path, device: Device) -> _native.Library | None:
-    with suppress(OSError, _native.LibraryError):
-        if is_intact(path):
-            return _native.Library(str(path), *device)
+    with suppress(_native.LibraryError):
+        return _native.Library(str(path), *device)
     return None
 
 
@@ -172,7 +170,7 @@ def _build_once(build: Callable[[], bytes], path: Path, device: Device) -> _nati
         try:
             if library := _open_if_intact(path, device):
                 return library
-            store_sealed(build(), path)
+            store_file(build(), path)
         finally:
             # Closing would leave the lock with any child that was forked meanwhile.
             fcntl.flock(lock, fcntl.LOCK_UN)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spec_kernels import _cache
 from spec_kernels._cache import WARM_UPS, CompileError, WarmUp, compile_source, library_name
-from spec_kernels._files import store_sealed
+from spec_kernels._files import store_file
 from spec_kernels._kernels import forget_libraries
 from spec_kernels._precompiled import Manifest, find_release, read_manifest, write_manifest
 
@@ -91,7 +91,7 @@ def precompile(
 
     def build(source: str, flags: tuple[str, ...]) -> None:
         library = compile_source(source, [*options, *flags])
-        store_sealed(library, path / library_name(source, *flags))
+        store_file(library, path / library_name(source, *flags))
 
     with _recording(general) as recorded:
         yield

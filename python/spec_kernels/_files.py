@@ -1,7 +1,6 @@
-"""Writes files so that a crash leaves none half written, and damage is noticed."""
+"""Writes files so that a crash leaves none half written."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 import tempfile
@@ -13,8 +12,6 @@ from pathlib import Path
 _SCRATCH_PREFIX = ".spec-kernels-scratch-"
 # A younger folder's owner may be about to lock it, or be on another host of a shared disk.
 _ABANDONED_SECONDS = 60
-_SEAL_MARK = b"\0spec-kernels seal 1\0"
-_SEAL_BYTES = len(_SEAL_MARK) + hashlib.sha256().digest_size
 
 
 @contextmanager
@@ -64,18 +61,3 @@ def store_file(contents: bytes, path: Path) -> None:
             file.flush()
             os.fsync(file.fileno())
         written.replace(path)
-
-
-def _make_seal(library: bytes, path: Path) -> bytes:
-    return _SEAL_MARK + hashlib.sha256(path.name.encode() + library).digest()
-
-
-def store_sealed(library: bytes, path: Path) -> None:
-    """Appends a hash of the name and the contents, which the dynamic loader ignores."""
-    store_file(library + _make_seal(library, path), path)
-
-
-def is_intact(path: Path) -> bool:
-    """Returns whether a file is as `store_sealed` left it."""
-    contents = path.read_bytes()
-    return contents[-_SEAL_BYTES:] == _make_seal(contents[:-_SEAL_BYTES], path)

@@ -123,6 +123,10 @@ class Call:
         library = _libraries[key] = self._find_library(form, depth, block, device)
         return library
 
+    def _list_variants(self, depth: int, block: str) -> list[list[str]]:
+        """Returns the flags of the libraries that may serve the call, its own first."""
+        return list(_list_serving_flags(depth, block))
+
     def _find_library(
         self, form: _ir.Form, depth: int, block: str, device: Device
     ) -> _native.Library | None:
@@ -136,7 +140,7 @@ class Call:
                         general[0]._library(general[1], depth, device)
                 return load_library(source, _list_flags(depth, block), device)
         if has_prepared_libraries():
-            choices = list(_list_serving_flags(depth, block))
+            choices = self._list_variants(depth, block)
             if library := find_prepared(source, choices, device):
                 return library
             general = self._generalize(form)

@@ -1,7 +1,7 @@
 """A folder of kernel libraries that were compiled ahead of time.
 
 Each is named by its source and flags, so no release can take one for another kernel. A manifest
-says who made them. A folder without one is of an earlier release, which sealed no library.
+says who made them. A folder without one is of an earlier release.
 """
 
 import importlib.metadata
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from spec_kernels import _native
 from spec_kernels._arrays import Device
-from spec_kernels._files import is_intact, store_file
+from spec_kernels._files import store_file
 
 _FORMAT, _VERSION = "spec-kernels precompiled folder", 1
 _MANIFEST = "manifest.json"
@@ -70,11 +70,7 @@ class Folder:
 
     def open(self, name: str, device: Device) -> _native.Library | None:
         path = self._path / name
-        if not path.exists():
-            return None
-        if self._manifest and not is_intact(path):
-            raise _native.LibraryError(f"'{path}' is damaged; copy or precompile it again")
-        return _native.Library(str(path), *device)
+        return _native.Library(str(path), *device) if path.exists() else None
 
 
 _chosen: Folder | None = None

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arrays import Array
-from spec_kernels._cache import cache_folder, compiler_digest, digest, store_file
+from spec_kernels._cache import cache_folder, compiler_digest, digest
+from spec_kernels._files import store_file
 from spec_kernels._limits import MAX_DRAFTS, MAX_INT32, check_float, check_integer
 
 _FORMAT, _VERSION = "spec-kernels cost profile", 1

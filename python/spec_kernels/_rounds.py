@@ -50,6 +50,10 @@ class ShardedCall(Call):
             depth = results["path"][1]
         return super().run(form._replace(placement=self._placement), device, results, depth)
 
+    def _list_variants(self, depth: int, block: str) -> list[list[str]]:
+        """A deeper variant has other pages, which every rank would have to agree on."""
+        return super()._list_variants(depth, block)[:1]
+
     def _execute(
         self,
         form: Form,

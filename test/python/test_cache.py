@@ -1,7 +1,6 @@
 """The disk cache, as separate processes see it."""
 
 import os
-import shutil
 import signal
 import struct
 import subprocess
@@ -74,7 +73,7 @@ def test_racing_processes_share_one_library(tmp_path):
 
 
 def flip_code(library):
-    """Inverts the executable segment, in which the runtime's own checks see nothing."""
+    """Inverts the executable segment, which only the checksum covers."""
     (first,), (count,) = struct.unpack_from("Q", library, 32), struct.unpack_from("H", library, 56)
     segments = (struct.unpack_from("IIQQQQ", library, first + 56 * i) for i in range(count))
     start, size = next((offset, size) for _, flags, offset, _, _, size in segments if flags & 1)
@@ -95,17 +94,6 @@ def test_a_damaged_library_is_rebuilt(built, tmp_path, damage):
     (tmp_path / built.name).write_bytes(DAMAGES[damage](built.read_bytes()))
     assert not finish(start(tmp_path))
     assert (tmp_path / built.name).read_bytes() == built.read_bytes()
-
-
-def test_a_seal_notices_any_flipped_bit_and_another_name(tmp_path):
-    path = tmp_path / "library.so"
-    _files.store_sealed(b"code", path)
-    whole = path.read_bytes()
-    assert _files.is_intact(path)
-    assert not _files.is_intact(Path(shutil.copy(path, tmp_path / "other.so")))
-    for bit in range(8 * len(whole)):
-        path.write_bytes((int.from_bytes(whole, "big") ^ 1 << bit).to_bytes(len(whole), "big"))
-        assert not _files.is_intact(path)
 
 
 # Root ignores a file's mode, unless it gives up its capabilities.

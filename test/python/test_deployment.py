@@ -219,7 +219,7 @@ def test_another_releases_folder_serves_what_it_has_and_is_named_if_not(folder, 
 def test_a_folder_of_bare_libraries_still_serves(folder, serve):
     (folder / "manifest.json").unlink()
     for path in folder.iterdir():
-        path.write_bytes(path.read_bytes().rpartition(b"\0spec-kernels seal")[0])
+        path.write_bytes(path.read_bytes()[:-16])  # Nor had they a seal.
     serve()
     sk.use_precompiled(folder)
     assert draft() == [V - 1]

@@ -166,6 +166,21 @@ def test_drafts_take_one_round_or_one_for_each_distinct_sibling():
         assert rounds == 3
 
 
+def test_a_deeper_warmed_kernel_does_not_serve_a_sharded_call():
+    target, draft = make_logits(50, 4, 702)
+    common = {"sampling": sk.Sampling(), **noise(50)}
+
+    def check(depth):
+        drafts = draft[:, :depth].argmax(-1)
+        rows = target[:, : depth + 1]
+        check_acceptance((702,), lambda shard: sk.accept(shard(rows), drafts, **common))
+
+    check(2)
+    with sk.warm_up():
+        check(4)
+    check(2)
+
+
 def test_both_gpu_forms_in_the_simulator():
     widths = (17_001, 17_100)
     target, draft = make_logits(64, 1, sum(widths), torch.bfloat16)
