@@ -63,9 +63,11 @@ class Contest:
         self.step, self.vocabulary = step, vocabulary
         self.whole = make_logits(step, batch, number)
         own = slice(vocabulary.offset, vocabulary.offset + vocabulary.widths[vocabulary.rank])
-        self.parts = [rows[..., own].contiguous() for rows in self.whole]
+        target, draft = (rows[..., own].contiguous() for rows in self.whole)
+        self.parts = target, draft
+        options: dict[str, Any] = {"temperature": 0.8, **step.options}
         self.noise: dict[str, Any] = {
-            "sampling": sk.Sampling(**{"temperature": 0.8} | step.options),
+            "sampling": sk.Sampling(**options),
             "seeds": torch.arange(batch),
             "positions": torch.full((batch,), number),
         }
