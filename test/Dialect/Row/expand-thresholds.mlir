@@ -17,8 +17,9 @@
 // CHECK:   row.barrier
 // CHECK:   row.sweep light %c0 to %c64 -> tensor<64xf32>
 
-// A count weighs every token as 1.
-// CHECK: row.sweep %c0 to %c4 -> tensor<4xf32>, tensor<4xf32>
+// A count weighs every token as 1, so its first sweep takes no exponential.
+// CHECK: row.sweep %c0 to %c4 -> tensor<4xf32> {
+// CHECK-NOT: row.mass
 // CHECK: scf.while
 // CHECK:   row.sweep %c0 to %c4 {
 // CHECK-NOT: row.mass
