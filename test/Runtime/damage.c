@@ -3,12 +3,14 @@
 // RUN: spec-compile draft.mlir -o whole.so
 // RUN: runtime-damage whole.so damaged.so | FileCheck %s
 //
-// RUN: not spec-run damaged.so 2>&1 | FileCheck %s --check-prefix=TOOL
+// An ordinary tool must not find a sanitized runtime on the library path.
+// DEFINE: %{refuse} = env -u LD_LIBRARY_PATH not spec-run
+// RUN: %{refuse} damaged.so 2>&1 | FileCheck %s --check-prefix=TOOL
 // TOOL: spec-run: error: 'damaged.so' is damaged: its checksum is wrong
 //
 // Stripping drops the seal, and does no harm.
 // RUN: llvm-strip whole.so -o stripped.so
-// RUN: not spec-run stripped.so 2>&1 | FileCheck %s --check-prefix=STRIPPED
+// RUN: %{refuse} stripped.so 2>&1 | FileCheck %s --check-prefix=STRIPPED
 // STRIPPED: the input 'logits' is missing
 
 #include "draft.h"
