@@ -9,6 +9,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Threading.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -207,8 +208,13 @@ private:
     PassManager pm(context);
     buildDecomposePipeline(pm, options.pipeline.completeFor(target));
     buildSchedulePipeline(pm, target, options.pipeline);
-    buildLowerPipeline(pm, target);
-    if (failed(pm.run(*module)))
+    // Lowered IR is large: verifying it after each pass is a tenth of a
+    // compile.
+    PassManager lowering(context);
+    lowering.enableVerifier(false);
+    buildLowerPipeline(lowering, target);
+    if (failed(pm.run(*module)) || failed(lowering.run(*module)) ||
+        failed(verify(*module)))
       return nullptr;
 
     image.target = &target;
