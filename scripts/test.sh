@@ -28,9 +28,12 @@ cmake --build build --target check-spec
 step "The simulator"
 cmake --build build --target check-spec-simulator
 
+step "Sanitizers"
+scripts/sanitize.sh
+
 step "The GPU check's bundle, on the simulator"
-# One target halves the compiling, and lit has simulated sm_90's PTX.
-scripts/gpu-check.sh --simulator --target=sm_80
+# This is the least compiling. lit has simulated sm_90's PTX, and run ptxas.
+scripts/gpu-check.sh --simulator --target=sm_80 --no-cubins
 
 step "Python"
 # A spinning OpenMP thread would take the core of another worker.

@@ -142,9 +142,9 @@ def find_ptxas() -> str | None:
     return shutil.which("ptxas") or shutil.which("ptxas", path=toolkit)
 
 
-def prepare(bundle: Path, targets: str) -> None:
-    has_ptxas = bool(find_ptxas())
-    folders = {bundle / "ptx": False} | ({bundle / "cubin": True} if has_ptxas else {})
+def prepare(bundle: Path, targets: str, wants_cubins: bool) -> None:
+    has_cubins = wants_cubins and bool(find_ptxas())
+    folders = {bundle / "ptx": False} | ({bundle / "cubin": True} if has_cubins else {})
     compile_libraries(folders, targets)
     for folder in folders:
         shutil.make_archive(str(folder), "zip", folder)
@@ -164,7 +164,7 @@ def prepare(bundle: Path, targets: str) -> None:
         by_name = {case.name: found for case, found in zip(cases, outputs, strict=True)}
         torch.save(by_name, bundle / f"{name}.pt")
     manifest = {
-        "cubins": targets.split(",") if has_ptxas else [],
+        "cubins": targets.split(",") if has_cubins else [],
         "cases": {case.name: found for case, found in zip(CASES, expectations, strict=True)},
     }
     (bundle / "manifest.json").write_text(json.dumps(manifest))
@@ -174,13 +174,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", type=Path, help="a folder that does not exist yet")
     parser.add_argument("--target", default="sm_80,sm_90", help="default: %(default)s")
+    parser.add_argument("--no-cubins", action="store_true", help="bundle PTX alone")
     options = parser.parse_args()
     if options.bundle.exists():
         parser.error(f"{options.bundle} exists")
     if not all(name.startswith("sm_") for name in options.target.split(",")):
         parser.error("--target takes architectures, as in sm_80,sm_90")
     try:
-        prepare(options.bundle, options.target)
+        prepare(options.bundle, options.target, not options.no_cubins)
     except ValueError as error:
         sys.exit(str(error))
 

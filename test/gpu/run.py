@@ -120,7 +120,7 @@ def plan_for_simulator(cubins: list[str]) -> list[list[Check]]:
     # This one is about loading, for which a batch of 1 is enough.
     single_requests = ("-k", "test_direct_call and B1]")
     fallback = check("PTX in place of a refused cubin", "cubin", "sm_86", *single_requests)
-    fallback.obstacle = None if cubins else "the bundle was prepared without ptxas"
+    fallback.obstacle = None if cubins else "the bundle has no cubins"
     return [share_out([check("PTX", "ptx", "sm_90")]), [fallback]]
 
 

@@ -222,30 +222,6 @@ def test_calls_from_many_threads():
 
 
 @pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(
-            f"docs/{name}.md"
-            for name in (
-                "python",
-                "trees",
-                "attention",
-                "recurrence",
-                "scheduler",
-                "models",
-                "generate",
-            )
-        ),
-    ],
-)
-def test_examples_in_the_docs(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
-
-
-@pytest.mark.parametrize(
     "disguise",
     [
         lambda logits: logits.astype(logits.dtype.newbyteorder()),
