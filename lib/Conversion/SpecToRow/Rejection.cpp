@@ -26,10 +26,19 @@ Verdict spec::buildRejection(Trial &trial) {
   auto reject = [&](Expr row, Expr child, const Residual &before) {
     Residual after = ResidualBuilder::subtractDraft(before, 1.0);
     Expr sibling = tree.findNextSibling(child);
-    auto prepareSibling = [&] {
+    auto sweep = [&] {
       Residual updated = laws.updateSums(row, after, child);
       return Turn{select(ResidualBuilder::canGoOn(updated), sibling, 0), none,
                   updated};
+    };
+    // `tryChild` repeats this test, so bounded sums never reach a rejection.
+    auto prepareSibling = [&] {
+      Residual bounded = laws.boundSums(row, after, child);
+      auto [r, d] = laws.getChances(row, bounded, sibling);
+      auto [u, isInRange] = laws.getUniform(sibling);
+      Expr isSure = isInRange & ResidualBuilder::canGoOn(bounded) & (u * d < r);
+      return row::branch(row::logicalNot(isSure), sweep,
+                         Turn{sibling, none, bounded});
     };
     // The final draw needs no sums, so a chain takes no sweep here.
     return row::branch(sibling > 0, prepareSibling, Turn{none, none, after});

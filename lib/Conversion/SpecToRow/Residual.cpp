@@ -8,6 +8,9 @@
 using namespace mlir;
 using namespace mlir::spec;
 
+/// Far more than the rounding of a row's sum.
+static constexpr double kSumSlack = 1.0 / 256;
+
 Residual ResidualBuilder::getBlank() {
   Expr zero = b.f32(0);
   return {target.getBlank(),
@@ -62,6 +65,16 @@ Residual ResidualBuilder::updateSums(Expr row, Residual residual, Expr child) {
     residual.draftMass =
         row::reduce(row::Combiner::Add,
                     row::select(trial.tree.markChildren(row, child), 0.0, q));
+  }
+  return residual;
+}
+
+Residual ResidualBuilder::boundSums(Expr row, Residual residual, Expr child) {
+  residual.targetMass = residual.targetMass * (1 + kSumSlack);
+  if (trial.options.withoutReplacement) {
+    Expr q = draft.buildWeights(row, residual.q);
+    residual.draftMass = residual.draftMass * (1 - kSumSlack) -
+                         row::extract(q, trial.tree.getToken(child));
   }
   return residual;
 }

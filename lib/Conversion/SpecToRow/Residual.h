@@ -43,6 +43,9 @@ public:
   static Residual subtractDraft(Residual residual, row::Term weight);
   /// Brings the sums up to date after `child` has failed, which takes a sweep.
   Residual updateSums(Expr row, Residual residual, Expr child);
+  /// Replaces the sums from before `child` failed with bounds, which take no
+  /// sweep. They understate r and overstate d, so what passes them does pass.
+  Residual boundSums(Expr row, Residual residual, Expr child);
   /// Whether r and d have the mass to try another child.
   static Expr canGoOn(const Residual &residual);
 
