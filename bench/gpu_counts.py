@@ -17,6 +17,7 @@ import ml_dtypes
 import numpy as np
 
 import spec_kernels as sk
+from simulator import Tensor, load_simulator
 from spec_kernels._arrays import Framework
 from spec_kernels._cache import COMPILER
 from timing import print_table
@@ -30,30 +31,11 @@ H100_SMS = 132
 Array: TypeAlias = np.ndarray[Any, Any]
 
 
-class _Tensor(ctypes.Structure):
-    """`spec_sim_tensor`."""
-
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("data", ctypes.c_void_p),
-        ("element_size", ctypes.c_int64),
-        ("rank", ctypes.c_int32),
-        ("flags", ctypes.c_uint32),
-        ("shape", ctypes.c_void_p),
-        ("strides", ctypes.c_void_p),
-    )
-
-
-@functools.cache
-def _simulator() -> ctypes.CDLL:
-    return ctypes.CDLL(str(COMPILER.parents[1] / "lib" / "libspec_simulator.so"))
-
-
 def get_traffic(names: Sequence[bytes]) -> Array:
     """Returns the bytes read and written so far, then the sectors, for each tensor."""
     traffic = (ctypes.c_uint64 * 4 * len(names))()
     for name, own in zip(names, traffic, strict=True):
-        _simulator().spec_sim_get_tensor_traffic(name, own)
+        load_simulator().spec_sim_get_tensor_traffic(name, own)
     return np.array(traffic, np.int64)
 
 
@@ -66,8 +48,8 @@ class RowMeter:
         self._names = [f"{name}{index}".encode() for index in np.ndindex(self._shape)]
         self._before = self._traffic()
         for label, row in zip(self._names, logits.reshape(-1, logits.shape[-1]), strict=True):
-            tensor = _Tensor(label, row.ctypes.data, row.nbytes)
-            if _simulator().spec_sim_declare_tensor(ctypes.byref(tensor)):
+            tensor = Tensor(label, row.ctypes.data, row.nbytes)
+            if load_simulator().spec_sim_declare_tensor(ctypes.byref(tensor)):
                 raise RuntimeError(f"the simulator refused {label!r}")
 
     def _traffic(self) -> Array:

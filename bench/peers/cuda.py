@@ -1,7 +1,6 @@
 """Compiles an instance of a peer's CUDA kernel with nvcc, and launches it in the simulator."""
 
 import ctypes
-import functools
 import hashlib
 import re
 import shutil
@@ -12,37 +11,15 @@ from typing import Any
 import torch
 
 from peers.releases import cached, run
-from spec_kernels._cache import COMPILER
+from simulator import Tensor, load_simulator
 
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 _WRITABLE, _ALLOW_RACES = 1, 4
 
 
-class _Tensor(ctypes.Structure):
-    """`spec_sim_tensor`."""
-
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("data", ctypes.c_void_p),
-        ("element_size", ctypes.c_int64),
-        ("rank", ctypes.c_int32),
-        ("flags", ctypes.c_uint32),
-        ("shape", ctypes.c_void_p),
-        ("strides", ctypes.c_void_p),
-    )
-
-
-@functools.cache
-def _simulator() -> ctypes.CDLL:
-    """The library that the package loads, so that `sk.simulator_counts()` sees these launches."""
-    library = ctypes.CDLL(str(COMPILER.parents[1] / "lib" / "libspec_simulator.so"))
-    library.spec_sim_last_error.restype = ctypes.c_char_p
-    return library
-
-
 def _call(name: str, *arguments: Any) -> None:
-    if getattr(_simulator(), name)(*arguments):
-        raise RuntimeError(f"{name}: {_simulator().spec_sim_last_error().decode()}")
+    if getattr(load_simulator(), name)(*arguments):
+        raise RuntimeError(f"{name}: {load_simulator().spec_sim_last_error().decode()}")
 
 
 def _push_context() -> None:
@@ -113,7 +90,7 @@ class Kernel:
             sizes = (blocks, 1, 1, threads, 1, 1, self._shared_bytes)
             _call("cuLaunchKernel", self._function, *sizes, None, pointers, None)
         finally:
-            _simulator().spec_sim_clear_tensors()
+            load_simulator().spec_sim_clear_tensors()
             _call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
 
 
@@ -123,7 +100,7 @@ def _to_parameter(name: str, value: Any, racy: bool) -> Any:
     if not value.is_contiguous():
         raise ValueError(f"{name} must be contiguous")
     flags = _WRITABLE | (_ALLOW_RACES if racy else 0)
-    tensor = _Tensor(name.encode(), value.data_ptr(), value.nbytes, 0, flags)
+    tensor = Tensor(name.encode(), value.data_ptr(), value.nbytes, 0, flags)
     if value.numel():
         _call("spec_sim_declare_tensor", ctypes.byref(tensor))
     return ctypes.c_void_p(value.data_ptr())

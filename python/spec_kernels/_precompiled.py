@@ -7,6 +7,7 @@ says who made them. A folder without one is of an earlier release.
 import importlib.metadata
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,5 +90,7 @@ def use_precompiled(folder: str | os.PathLike[str] | None) -> None:
 
 def find_folder() -> Folder | None:
     if _chosen is None and (path := os.environ.get(_VARIABLE)):
+        if not Path(path).expanduser().is_dir():
+            warnings.warn(f"{_VARIABLE} is '{path}', which is no folder", stacklevel=1)
         return Folder(path)
     return _chosen

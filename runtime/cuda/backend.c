@@ -38,7 +38,8 @@ static spec_result probe(spec_device device, spec_capability *capability) {
 
   const spec_driver *driver = get_driver(device);
   if (driver->failure[0])
-    return spec_fail(SPEC_ERROR_NO_DEVICE, "no GPU is available: %s",
+    return spec_fail(SPEC_ERROR_NO_DEVICE, "no %s is available: %s",
+                     device.kind == SPEC_DEVICE_SIM ? "simulator" : "GPU",
                      driver->failure);
   int count = 0, major = 0, minor = 0;
   SPEC_TRY(check(driver, driver->cuDeviceGetCount(&count), "count the GPUs"));

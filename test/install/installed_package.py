@@ -22,3 +22,10 @@ assert sk.simulator_counts()["launches"] > 0
 random = np.random.default_rng(0)
 weight, x = (np.float32(random.integers(-4, 5, shape)) for shape in [(32, 64), (2, 64)])
 assert (sk.linear(x, sk.pack(weight)) == x @ weight.T).all()
+
+complaint = ""
+try:
+    import spec_kernels.torch_ops  # noqa: F401
+except ImportError as error:
+    complaint = str(error)
+assert "spec-kernels[models]" in complaint

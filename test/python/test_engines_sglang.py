@@ -137,6 +137,13 @@ class TestBoth:
         assert_same_as_the_peer(name, make(0), device)
 
 
+def test_a_wrong_target_predict_is_described_in_its_own_shape():
+    step = greedy_step(2)
+    step["target_predict"] = step["target_predict"][:, :3]
+    with pytest.raises(ValueError, match=r"'predicts' \[16\], but it is \[2, 3\]"):
+        outputs(ours.verify_tree_greedy, step)
+
+
 @needs_nvcc
 def test_the_peers_scratch_still_needs_its_exemption_from_the_race_check(monkeypatch):
     monkeypatch.setattr(peer._sampling_kernel(4, True), "racy", ())

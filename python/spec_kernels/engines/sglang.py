@@ -10,6 +10,8 @@ Both walk a tree of N nodes for each of B requests, and write into the caller's 
 and `retrive_next_sibling` its next sibling, or -1. All four are [B, N], and node 0 is the root.
 """
 
+import math
+
 from spec_kernels._arrays import Array
 from spec_kernels._limits import MAX_DRAFTS, check_fraction, check_integer
 from spec_kernels.engines._call import read_framework, run
@@ -52,6 +54,11 @@ def verify_tree_greedy(
     status: Array = None,
 ) -> None:
     """Goes on to the first child that holds the target's token, `target_predict` [B, N]."""
+    if math.prod(target_predict.shape) != math.prod(predicts.shape):
+        raise ValueError(
+            f"'target_predict' must have an element for each of 'predicts' {list(predicts.shape)}, "
+            f"but it is {list(target_predict.shape)}"
+        )
     _verify(
         "sglang_greedy", locals(), {"target_predict": target_predict.reshape(-1)}, device, status
     )

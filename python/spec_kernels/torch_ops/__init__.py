@@ -3,9 +3,13 @@
 A call of a public function under `torch.compile` imports it, and becomes one of them.
 """
 
-import torch
+from spec_kernels._extras import require_models
 
-from spec_kernels.torch_ops._descriptions import OPS
+require_models(__name__, ["torch"])
+
+import torch  # noqa: E402
+
+from spec_kernels.torch_ops._descriptions import OPS  # noqa: E402
 
 __all__ = ["OPS"]
 
