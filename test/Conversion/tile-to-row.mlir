@@ -68,7 +68,7 @@ func.func @peaks(%queries: memref<?x32xbf16>, %keys: memref<?x32xbf16>, %peaks: 
 
 // A 16x16 transposition takes four rounds. Each of the 16 rows then has one sum.
 // SIMD-LABEL: func.func @peaks
-// SIMD:         row.sweep
+// SIMD:         row.sweep jobs
 // SIMD:           memref.atomic_rmw addi
 // SIMD-COUNT-64:  vector.shuffle {{.*}} : vector<16xi32>, vector<16xi32>
 // SIMD:           llvm.intr.prefetch

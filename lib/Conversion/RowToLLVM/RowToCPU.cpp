@@ -141,8 +141,8 @@ private:
       SmallVector<row::ScatterOp> scatters;
       sweep.walk([&](row::ScatterOp scatter) { scatters.push_back(scatter); });
       std::optional<int64_t> chunks = sweep.getStaticNumChunks();
-      bool isLong =
-          chunks ? *chunks >= options.minParallelChunks : scatters.empty();
+      int64_t enough = sweep.getJobs() ? 2 : options.minParallelChunks;
+      bool isLong = chunks ? *chunks >= enough : scatters.empty();
       if (isLong && !sweep.getLight() && isZeroInteger(sweep.getBegin()) &&
           llvm::all_of(scatters, canPrivatize))
         runInParallel(b, sweep, scatters);

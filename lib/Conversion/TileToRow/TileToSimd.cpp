@@ -26,7 +26,7 @@ void SimdLowering::lower(tile::JobsOp op) {
                                    ValueRange{b.index(0)})
         .toIndex();
   };
-  b.sweep(count, [&](Expr) {
+  auto work = [&](Expr) {
     row::iterate(
         takeJob(), [&](Expr job) { return job < count; },
         [&](Expr job) {
@@ -34,7 +34,8 @@ void SimdLowering::lower(tile::JobsOp op) {
           return takeJob();
         });
     return Exprs();
-  });
+  };
+  b.sweep(count, work, row::Builder::Work::Jobs);
   b.barrier();
 }
 

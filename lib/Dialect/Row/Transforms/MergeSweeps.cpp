@@ -48,7 +48,8 @@ static void merge(SweepOp first, SweepOp second,
   Location loc = rewriter.getFusedLoc({first.getLoc(), second.getLoc()});
   auto merged =
       SweepOp::create(rewriter, loc, types, first.getBegin(), first.getEnd(),
-                      first.getLight() && second.getLight());
+                      first.getLight() && second.getLight(),
+                      first.getJobs() || second.getJobs());
   for (Operation *op : dependents)
     rewriter.moveOpBefore(op, second);
 

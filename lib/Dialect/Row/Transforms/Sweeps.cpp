@@ -50,7 +50,8 @@ SmallVector<SweepOp> row::collectSweeps(Operation *op) {
 void row::buildStoringSweep(row::Builder &b, SweepOp sweep, Value begin,
                             Value end, ArrayRef<Expr> buffers,
                             ArrayRef<Expr> prefix) {
-  auto copy = SweepOp::create(b, TypeRange(), begin, end, sweep.getLight());
+  auto copy = SweepOp::create(b, TypeRange(), begin, end, sweep.getLight(),
+                              sweep.getJobs());
   IRMapping mapping;
   sweep.getRegion().cloneInto(&copy.getRegion(), mapping);
 

@@ -154,7 +154,8 @@ Exprs row::Builder::sweep(Term numChunks, function_ref<Exprs(Expr)> body,
                 [&](const Exprs &chunk) { return body(chunk[0]); });
   for (Type &type : types)
     type = RankedTensorType::get(getConstantIntValue(end).value(), type);
-  auto op = SweepOp::create(*this, types, begin, end, work == Work::Light);
+  auto op = SweepOp::create(*this, types, begin, end, work == Work::Light,
+                            work == Work::Jobs);
   op.getRegion().takeBody(region);
   return wrap(op.getResults());
 }

@@ -383,7 +383,8 @@ def Row_SweepOp : Row_Op<"sweep", [RecursiveMemoryEffects]> {
     Runs the body once for each chunk number in `[begin, end)`, each on one
     worker, in no particular order. Element i of a result is the scalar that
     chunk i yielded; a sweep with results covers chunks 0 up to their length.
-    A `light` sweep is too little work to wake threads for.
+    A `light` sweep is too little work to wake threads for. In a sweep of
+    `jobs`, each chunk is worth a thread, however few there are.
 
     ```mlir
     %sums = row.sweep %c0 to %c149 -> tensor<149xf32> {
@@ -392,12 +393,14 @@ def Row_SweepOp : Row_Op<"sweep", [RecursiveMemoryEffects]> {
     }
     ```
   }];
-  let arguments = (ins Index:$begin, Index:$end, UnitAttr:$light);
+  let arguments = (ins Index:$begin, Index:$end, UnitAttr:$light,
+                       UnitAttr:$jobs);
   let results = (outs Variadic<Row_AnyRow>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat =
       [{
-    (`light` $light^)? $begin `to` $end (`->` type($results)^)? $region attr-dict
+    (`light` $light^)? (`jobs` $jobs^)? $begin `to` $end
+    (`->` type($results)^)? $region attr-dict
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{

@@ -196,7 +196,7 @@ public:
   Exprs walk(Expr limit, int64_t capacity, const Exprs &state, Step body);
   Exprs task(function_ref<Exprs()> body);
 
-  enum class Work { Heavy, Light };
+  enum class Work { Heavy, Light, Jobs };
   /// Builds a `row.sweep`, and returns a row for each value of `body`. There
   /// can be none unless `numChunks` is a number.
   Exprs sweep(Term numChunks, function_ref<Exprs(Expr chunk)> body,
