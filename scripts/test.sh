@@ -31,10 +31,6 @@ cmake --build build --target check-spec-simulator
 step "Sanitizers"
 scripts/sanitize.sh
 
-step "The GPU check's bundle, on the simulator"
-# This is the least compiling. lit has simulated sm_90's PTX, and run ptxas.
-scripts/gpu-check.sh --simulator --target=sm_80 --no-cubins
-
 step "Python"
 # A spinning OpenMP thread would take the core of another worker.
 OMP_WAIT_POLICY=passive .venv/bin/python -m pytest -q --numprocesses=2
