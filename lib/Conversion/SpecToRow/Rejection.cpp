@@ -23,6 +23,14 @@ Verdict spec::buildRejection(Trial &trial) {
   DraftTree &tree = trial.tree;
   Expr none = trial.b.index(0);
 
+  // Returns whether `child` passes, and whether its u is in range. Bounded sums
+  // must never reach a rejection, so they and the exact ones share this test.
+  auto test = [&](Expr row, const Residual &residual, Expr child) {
+    auto [r, d] = laws.getChances(row, residual, child);
+    auto [u, isInRange] = laws.getUniform(child);
+    return std::pair<Expr, Expr>(u * d < r, isInRange);
+  };
+
   auto reject = [&](Expr row, Expr child, const Residual &before) {
     Residual after = ResidualBuilder::subtractDraft(before, 1.0);
     Expr sibling = tree.findNextSibling(child);
@@ -31,12 +39,10 @@ Verdict spec::buildRejection(Trial &trial) {
       return Turn{select(ResidualBuilder::canGoOn(updated), sibling, 0), none,
                   updated};
     };
-    // `tryChild` repeats this test, so bounded sums never reach a rejection.
     auto prepareSibling = [&] {
       Residual bounded = laws.boundSums(row, after, child);
-      auto [r, d] = laws.getChances(row, bounded, sibling);
-      auto [u, isInRange] = laws.getUniform(sibling);
-      Expr isSure = isInRange & ResidualBuilder::canGoOn(bounded) & (u * d < r);
+      auto [passes, isInRange] = test(row, bounded, sibling);
+      Expr isSure = isInRange & ResidualBuilder::canGoOn(bounded) & passes;
       return row::branch(row::logicalNot(isSure), sweep,
                          Turn{sibling, none, bounded});
     };
@@ -45,11 +51,10 @@ Verdict spec::buildRejection(Trial &trial) {
   };
 
   auto tryChild = [&](Expr row, Turn turn) {
-    auto [r, d] = laws.getChances(row, turn.residual, turn.next);
-    auto [u, isInRange] = laws.getUniform(turn.next);
+    auto [passes, isInRange] = test(row, turn.residual, turn.next);
     Expr &status = turn.residual.status;
     status = require(status, isInRange, SPEC_REQUEST_INVALID_PARAMETER);
-    Expr passes = u * d < r, isSound = isOk(status);
+    Expr isSound = isOk(status);
     return row::branch(
         row::logicalNot(passes) & isSound,
         [&] { return reject(row, turn.next, turn.residual); },
