@@ -4,6 +4,7 @@ Each is named by its source and flags, so no release can take one for another ke
 says who made them. A folder without one is of an earlier release.
 """
 
+import functools
 import importlib.metadata
 import json
 import os
@@ -88,9 +89,14 @@ def use_precompiled(folder: str | os.PathLike[str] | None) -> None:
     _chosen = None if folder is None else Folder(folder)
 
 
+@functools.lru_cache(maxsize=1)
+def _open_folder_of_variable(path: str) -> Folder:
+    if not Path(path).expanduser().is_dir():
+        warnings.warn(f"{_VARIABLE} is '{path}', which is no folder", stacklevel=1)
+    return Folder(path)
+
+
 def find_folder() -> Folder | None:
     if _chosen is None and (path := os.environ.get(_VARIABLE)):
-        if not Path(path).expanduser().is_dir():
-            warnings.warn(f"{_VARIABLE} is '{path}', which is no folder", stacklevel=1)
-        return Folder(path)
+        return _open_folder_of_variable(path)
     return _chosen
