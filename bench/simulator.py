@@ -3,7 +3,7 @@
 import ctypes
 import functools
 
-from spec_kernels._cache import COMPILER
+from spec_kernels._tools import PREFIX
 
 
 class Tensor(ctypes.Structure):
@@ -23,6 +23,6 @@ class Tensor(ctypes.Structure):
 @functools.cache
 def load_simulator() -> ctypes.CDLL:
     """The library that the package loads, so that `sk.simulator_counts()` sees these launches."""
-    library = ctypes.CDLL(str(COMPILER.parents[1] / "lib" / "libspec_simulator.so"))
+    library = ctypes.CDLL(str(PREFIX / "lib" / "libspec_simulator.so"))
     library.spec_sim_last_error.restype = ctypes.c_char_p
     return library

@@ -14,3 +14,9 @@ def private_kernel_cache(tmp_path_factory):
 @pytest.fixture(params=["cpu", "sim"])
 def device(request):
     return request.param
+
+
+@pytest.fixture(params=["peer", "cpu", "sim"])
+def side(request):
+    """Who answers an engine's call: its own code, or ours on a device."""
+    return request.param

@@ -33,11 +33,6 @@ SIZES = {"peer": 400, "cpu": 50_000, "sim": 800}
 TEMPERATURE = 0.25
 
 
-@pytest.fixture(params=["peer", "cpu", "sim"])
-def side(request):
-    return request.param
-
-
 @pytest.fixture
 def sample(side):
     return peer.load() if side == "peer" else partial(rejection_sample, device=side)

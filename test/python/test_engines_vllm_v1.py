@@ -38,11 +38,6 @@ def default_generator():
         yield
 
 
-@pytest.fixture(params=["peer", "cpu", "sim"])
-def side(request):
-    return request.param
-
-
 @pytest.fixture
 def sample(side):
     return peer.load_v1() if side == "peer" else partial(rejection_sample, device=side)
