@@ -16,6 +16,7 @@ layers = {
     "bf16": Layer(17, 545, "bf16", "bf16"),
     "i4": Layer(17, 545, "i4", activation="silu", up=True),
     "f16": Layer(130, 161, "f16"),
+    "gated_f16": Layer(70, 161, "f16", up=True),
     "f32": Layer(130, 70, "f32", bias="f32"),
 }
 source = "".join(layer.linear(name) for name, layer in layers.items())
@@ -39,4 +40,4 @@ for name, layer in layers.items():
         x = [*noise(count - 1, layer.inputs), row]
         compare("another variant", alone, last_row(wide, name, x, parameters, threads=3))
 
-# CHECK-COUNT-16: changes: none
+# CHECK-COUNT-20: changes: none

@@ -59,6 +59,7 @@ struct Pass {
   int64_t rows = 0, columns = 0;
   /// The passes that a tile of rows takes.
   int64_t across = 0;
+  bool isTwin = false;
 };
 
 /// What a pass carries through its loops.
@@ -90,7 +91,18 @@ public:
                         : kProjectedChunkBytes / packing.getBlockBytes()),
         pace(b.i32(1 << kPaceBits)) {}
 
-  void build() { op.getTwin() ? buildTwins() : buildSingle(); }
+  void build() {
+    if (!op.getTwin())
+      return buildSingle(op.getWeights(), op.getPanel(), 0);
+    // With more rows, f16's pairs cost more to reload than twins gain.
+    int64_t twinRows = keepsPairs() ? 1 : maxHeight;
+    buildTwins(twinRows);
+    if (twinRows < maxHeight)
+      b.when(get(op.getNumRows()) > twinRows, [&] {
+        buildSingle(op.getWeights(), op.getPanel(), 0);
+        buildSingle(op.getTwin(), op.getTwinPanel(), 1);
+      });
+  }
 
 private:
   Expr get(Value index) const { return b.wrap(index).toI32(); }
@@ -122,7 +134,8 @@ private:
       pass.factors = getPointer(b.wrap(op.getFactors()), {inBuffer, group * 2});
   }
 
-  void buildTwins() {
+  /// Leaves the sums at zero if there are more than `maxRows` rows.
+  void buildTwins(int64_t maxRows) {
     Expr first = get(op.getFirstGroup());
     Pass twins[2];
     twins[0].weights = locateWeights(op.getWeights(), op.getPanel(), first);
@@ -130,12 +143,13 @@ private:
     for (auto [layer, own] : llvm::enumerate(twins)) {
       own.sums = zeroSums(layer);
       if (keepsPairs())
-        own.pairs = makePairs();
+        own.pairs = makePairs(maxRows);
     }
     int64_t lines = packing.isQuantized() ? packing.getNumLines() : kTurnLines;
     int64_t perGroup = packing.getNumLines() / lines;
     auto takeTurn = [&](int64_t rows, Expr turn) {
       Pass pass;
+      pass.isTwin = true;
       pass.numGroups = b.i32(1);
       pass.numLines = b.i32(lines);
       auto [group, part] = row::divide(turn, perGroup);
@@ -163,12 +177,12 @@ private:
           emptyPairs(own, rows);
       });
     };
-    for (int64_t rows = 1; rows <= maxHeight; ++rows)
+    for (int64_t rows = 1; rows <= maxRows; ++rows)
       b.when(row::equal(get(op.getNumRows()), rows), [&] { takeTurns(rows); });
   }
 
-  Expr makePairs() {
-    int64_t size = maxHeight * 2 * Packing::kPanelOutputs;
+  Expr makePairs(int64_t rows) {
+    int64_t size = rows * 2 * Packing::kPanelOutputs;
     Expr pairs = getPointer(b.allocate(size, b.getF32Type()));
     write(b.constant(VectorType::get(size, b.getF32Type()), 0.0), pairs,
           kWordBytes);
@@ -187,9 +201,9 @@ private:
     }
   }
 
-  void buildSingle() {
+  void buildSingle(Value weights, Value panel, int64_t layer) {
     Expr numRows = get(op.getNumRows()), numGroups = get(op.getNumGroups());
-    Expr sums = zeroSums(0);
+    Expr sums = zeroSums(layer);
     Expr numTiles = (numRows + (maxHeight - 1)) / maxHeight;
     pace = (numTiles + ((1 << kPaceBits) - 1)) / numTiles;
     row::Division heights = row::divide(numRows, numTiles);
@@ -198,7 +212,7 @@ private:
       Pass pass;
       pass.numGroups = row::minUnsigned(numGroups - done, chunkGroups);
       pass.numLines = pass.numGroups * packing.getNumLines();
-      pass.weights = locateWeights(op.getWeights(), op.getPanel(), group);
+      pass.weights = locateWeights(weights, panel, group);
       b.forEach(numTiles, [&](Expr tile) {
         Expr first =
             tile * heights.quotient + row::minUnsigned(tile, heights.remainder);
@@ -226,7 +240,7 @@ private:
     whole.rows = rows;
     // Each column needs a register for its weights too, and the broadcast one.
     // A single row uses its weights at once, so twins can be read in order.
-    int64_t perColumn = op.getTwin() && rows == 1 ? 1 : rows + 1;
+    int64_t perColumn = whole.isTwin && rows == 1 ? 1 : rows + 1;
     whole.columns = std::min<int64_t>(
         Packing::kLineBytes / columnBytes,
         llvm::bit_floor<uint64_t>((registers - 1) / perColumn));
@@ -259,7 +273,7 @@ private:
   /// Prefetches a pass's share of `bytes`, and returns the next cursor. With
   /// several tiles of rows some prefetches repeat, which spares a loop.
   Expr prefetch(const Pass &pass, Expr cursor, int64_t bytes) {
-    if (op.getTwin())
+    if (pass.isTwin)
       return cursor;
     int64_t ofStream = bytes / numStreams;
     for (int64_t stream = 0; stream < numStreams; ++stream)
