@@ -34,6 +34,9 @@ make_python() {
   "$python" -c 'import site; print(*site.getsitepackages(), sep="\n")' >"$site/packages.pth"
   cp -rs "$PWD/python/spec_kernels" "$site"
   ln -s "$sanitized"/lib/_native.*.so "$sanitized/lib" "$1" "$site/spec_kernels"
+  # Some tests run the console script that is beside their Python.
+  printf '#!/bin/sh\nexec "%s" -m spec_kernels "$@"\n' "$venv/bin/python" >"$venv/bin/spec-kernels"
+  chmod +x "$venv/bin/spec-kernels"
 }
 
 run_pytest() {

@@ -31,5 +31,5 @@ def product(x, packed):
 
 def assert_close(y, expected):
     """Allows one rounding to y's type, and the error of sums in float32."""
-    slack = 2e-6 * float(expected.abs().max())
+    slack = 2e-6 * expected.abs().max().item()
     torch.testing.assert_close(y.double(), expected, rtol=torch.finfo(y.dtype).eps, atol=slack)
