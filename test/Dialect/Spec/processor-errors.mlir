@@ -152,3 +152,11 @@ func.func @p7(%p: tensor<?x8xf32>, %x: f32, %h: !spec.history, %d2t: tensor<8xi3
   %2 = spec.map_vocabulary %1, %d2t : tensor<?x8xf32>, tensor<8xi32> to tensor<?x16xf32>
   return
 }
+
+// -----
+
+func.func @map_to_a_dynamic_vocabulary(%p: tensor<?x8xf32>, %d2t: tensor<8xi32>) {
+  // expected-error @+1 {{needs a static vocabulary size from 1 to 4194304, but the result is}}
+  %0 = spec.map_vocabulary %p, %d2t : tensor<?x8xf32>, tensor<8xi32> to tensor<?x?xf32>
+  return
+}

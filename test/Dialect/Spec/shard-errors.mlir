@@ -73,3 +73,12 @@ func.func @g6_top_k(%l: tensor<?x8xf32>, %r: i32, %j: memref<?xi32>, %p: memref<
   %1:3 = spec.draft_top_k 2 of %0 : tensor<?x16xf32>
   return
 }
+
+// -----
+
+func.func @dynamic_vocabulary(%l: tensor<?x8xf32>, %r: i32, %j: memref<?xi32>, %p: memref<?x2xi32>) {
+  %g = spec.group 0 of 2 offset 0 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
+  // expected-error @+1 {{needs a static vocabulary size from 1 to 4194304, but the result is}}
+  %0 = spec.shard %l in %g : tensor<?x8xf32> to tensor<?x?xf32>
+  return
+}

@@ -14,6 +14,10 @@ inline constexpr Dim kN{Extent::Drafts}, kNPlusOne{Extent::Drafts, 1};
 inline constexpr Dim kT{Extent::Rows}, kH{Extent::History};
 inline constexpr Dim kV{Extent::Vocabulary}, kW{Extent::Words};
 
+/// MLIR verifies ops in the order of their text, and dominance only afterwards.
+/// So a verifier can trust another op only if that one comes first.
+bool isWrittenBefore(Operation *producer, Operation *user);
+
 /// Drops the ports of optional operands that are not given.
 SmallVector<Port> getGiven(SmallVector<Port> ports);
 

@@ -146,7 +146,23 @@ static LogicalResult verifySize(Operation *op, const Port &port, Dim dim,
   return success();
 }
 
+/// Verifiers follow operands back through our ops, which must have no cycle.
+static LogicalResult verifyOrder(Operation *op) {
+  for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
+    auto producer = operand.getDefiningOp<PortsOpInterface>();
+    if (!producer || spec::detail::isWrittenBefore(producer, op))
+      continue;
+    InFlightDiagnostic error = op->emitOpError("uses operand #")
+                               << index << " before it is defined";
+    error.attachNote(producer.getLoc()) << "it is defined here";
+    return error;
+  }
+  return success();
+}
+
 LogicalResult spec::detail::verifyPorts(Operation *op) {
+  if (failed(verifyOrder(op)))
+    return failure();
   SmallVector<Port> ports = cast<PortsOpInterface>(op).getPorts();
   llvm::SmallDenseMap<Extent, Binding> bindings;
   for (const Port &port : ports) {

@@ -17,17 +17,22 @@ SmallVector<Port> spec::detail::withRowOffsets(LogitProcessorOpInterface op,
   return getGiven(std::move(ports));
 }
 
+static LogicalResult verifyVocabulary(Operation *op, RankedTensorType type,
+                                      StringRef subject) {
+  int64_t size = type.getShape().back();
+  if (size < 1 || size > kMaxVocabulary)
+    return op->emitOpError("needs a static vocabulary size from 1 to ")
+           << kMaxVocabulary << ", but " << subject << " " << type;
+  return success();
+}
+
 static LogicalResult verifyLogits(LogitProcessorOpInterface op) {
   RankedTensorType type = op.getLogits().getType();
   // P2
   if (op.getRowOffsets() && type.getRank() != 2)
     return op.emitOpError("expects packed logits to be [T, V], but they are ")
            << type;
-  int64_t size = type.getShape().back();
-  if (size < 1 || size > kMaxVocabulary)
-    return op.emitOpError("needs a static vocabulary size from 1 to ")
-           << kMaxVocabulary << ", but the logits are " << type;
-  return success();
+  return verifyVocabulary(op, type, "the logits are");
 }
 
 //===----------------------------------------------------------------------===//
@@ -154,7 +159,8 @@ LogicalResult spec::detail::verifyResizing(LogitProcessorOpInterface op) {
       result.getShape().drop_back())
     return op.emitOpError("may change only the last dimension of ")
            << op.getLogits().getType() << ", but gives " << result;
-  return verifyLogits(op);
+  return failure(failed(verifyLogits(op)) ||
+                 failed(verifyVocabulary(op, result, "the result is")));
 }
 
 SmallVector<Port> VocabularyOp::getPorts() { return withRowOffsets(*this, {}); }

@@ -45,12 +45,16 @@ SmallVector<Port> ShardOp::getPorts() { return withRowOffsets(*this, {}); }
 /// Checks the ops that `rows` reach, which come from `shard`.
 static LogicalResult verifyUsers(ShardOp shard, Value rows) {
   for (Operation *user : rows.getUsers()) {
+    // Such a user has yet to fail its own verifier.
+    if (!isWrittenBefore(rows.getDefiningOp(), user) ||
+        user->getResults().empty())
+      continue;
     StringRef problem;
     if (isa<LogitProcessorOpInterface>(user)) {
       Value result = user->getResult(0);
       // G5
       if (isa<MapVocabularyOp>(user) ||
-          getSizeOrDynamic(result, -1) != getVocabulary(rows))
+          getSizeOrDynamic(result, -1) != getSizeOrDynamic(rows, -1))
         problem = "must keep its columns, as the ranks hold no others";
       else if (failed(verifyUsers(shard, result)))
         return failure();

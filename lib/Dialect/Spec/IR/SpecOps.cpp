@@ -63,6 +63,19 @@ Type spec::withF32Elements(Type type) {
 
 namespace mlir::spec::detail {
 
+bool isWrittenBefore(Operation *producer, Operation *user) {
+  Region *region = producer->getParentRegion();
+  user = region ? region->findAncestorOpInRegion(*user) : nullptr;
+  // A builder's ops may not be in their region yet.
+  if (!user)
+    return true;
+  if (producer->getBlock() == user->getBlock())
+    return producer->isBeforeInBlock(user);
+  return llvm::any_of(
+      llvm::make_range(producer->getBlock()->getIterator(), region->end()),
+      [&](Block &block) { return &block == user->getBlock(); });
+}
+
 SmallVector<Port> getGiven(SmallVector<Port> ports) {
   llvm::erase_if(ports, [](const Port &port) { return !port.value; });
   return ports;

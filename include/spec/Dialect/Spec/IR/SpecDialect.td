@@ -54,6 +54,8 @@ def Spec_Dialect : Dialect {
     - (P1) A constant parameter is in range.
     - (P2) Packed logits are `[T, V]`.
 
+    An op comes after the `spec` ops whose results it uses.
+
     A module may state `spec.version = 1`, the version of this syntax. One that
     does not is read as version 1.
   }];

@@ -1,0 +1,63 @@
+// RUN: spec-opt %s --split-input-file --verify-diagnostics
+
+// MLIR checks dominance last, so our verifiers meet cycles and malformed neighbours.
+
+func.func @own_result(%t: f32) {
+  // expected-error @+2 {{uses operand #0 before it is defined}}
+  // expected-note @+1 {{it is defined here}}
+  %0 = spec.top_p %0, %t : tensor<?x8xf32>, f32
+  return
+}
+
+// -----
+
+func.func @cycle_between_blocks(%t: f32) {
+  // expected-error @+1 {{uses operand #0 before it is defined}}
+  %0 = spec.top_p %1, %t : tensor<?x8xf32>, f32
+  return
+^later:
+  // expected-note @+1 {{it is defined here}}
+  %1 = spec.top_p %0, %t : tensor<?x8xf32>, f32
+  return
+}
+
+// -----
+
+func.func @earlier_block(%l: tensor<?x8xf32>, %t: f32) {
+  %0 = spec.top_p %l, %t : tensor<?x8xf32>, f32
+  return
+^later:
+  %1 = spec.top_p %0, %t : tensor<?x8xf32>, f32
+  return
+}
+
+// -----
+
+func.func @malformed_later_group(%l: tensor<?x8xf32>, %r: i32, %j: memref<?xi32>, %p: memref<?x2xi32>) {
+  // expected-error @+1 {{uses operand #1 before it is defined}}
+  %0 = spec.shard %l in %g : tensor<?x8xf32> to tensor<?x16xf32>
+  // expected-note @+1 {{it is defined here}}
+  %g = "spec.group"(%r, %j, %p) : (i32, memref<?xi32>, memref<?x2xi32>) -> !spec.group
+  return
+}
+
+// -----
+
+func.func @cycle_after_a_shard(%l: tensor<?x8xf32>, %r: i32, %j: memref<?xi32>, %p: memref<?x2xi32>) {
+  %g = spec.group 0 of 2 offset 0 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
+  %0 = spec.shard %l in %g : tensor<?x8xf32> to tensor<?x16xf32>
+  // expected-error @+2 {{uses operand #0 before it is defined}}
+  // expected-note @+1 {{it is defined here}}
+  %1 = spec.bias %1, %0 : tensor<?x16xf32>, tensor<?x16xf32>
+  return
+}
+
+// -----
+
+func.func @malformed_user_of_a_shard(%l: tensor<?x8xf32>, %r: i32, %j: memref<?xi32>, %p: memref<?x2xi32>, %t: f32) {
+  %g = spec.group 0 of 2 offset 0 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
+  %0 = spec.shard %l in %g : tensor<?x8xf32> to tensor<?x16xf32>
+  // expected-error @+1 {{requires one result}}
+  "spec.top_p"(%0, %t) : (tensor<?x16xf32>, f32) -> ()
+  return
+}
