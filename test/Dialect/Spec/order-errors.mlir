@@ -61,3 +61,32 @@ func.func @malformed_user_of_a_shard(%l: tensor<?x8xf32>, %r: i32, %j: memref<?x
   "spec.top_p"(%0, %t) : (tensor<?x16xf32>, f32) -> ()
   return
 }
+
+// -----
+
+!ids = tensor<?xi32>
+!tokens = tensor<?x3xi32>
+
+func.func @cycle_through_another_dialect(%p: tensor<?x?x8xf32>, %ids: !ids, %links: !tokens, %scores: tensor<?x3xf32>) {
+  %all = arith.addi %kept#0, %links : !tokens
+  // expected-note @+1 {{these drafts are #spec.drawn<chosen, reranked>}}
+  %kept:5 = spec.rerank 3 candidates(%all, %links, %scores : !tokens, !tokens, tensor<?x3xf32>) root_positions(%ids : !ids)
+  // expected-error @+1 {{would bias the output}}
+  %r:4 = spec.accept rejection target(%p : tensor<?x?x8xf32>) drafts(%all : !tokens)
+      rng(%ids, %ids : !ids, !ids) draft_logits(%p : tensor<?x?x8xf32>)
+  return
+}
+
+// -----
+
+!ids = tensor<?xi32>
+!tokens = tensor<?x3xi32>
+
+func.func @malformed_later_drafts(%p: tensor<?x?x8xf32>, %ids: !ids) {
+  %all = arith.addi %kept, %kept : !tokens
+  %r:4 = spec.accept rejection target(%p : tensor<?x?x8xf32>) drafts(%all : !tokens)
+      rng(%ids, %ids : !ids, !ids) draft_logits(%p : tensor<?x?x8xf32>)
+  // expected-error @+1 {{expected 5 results}}
+  %kept = "spec.rerank"() : () -> !tokens
+  return
+}

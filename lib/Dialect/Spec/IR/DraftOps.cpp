@@ -183,7 +183,7 @@ SmallVector<Port> RerankOp::getPorts() {
 }
 
 DrawnAttr RerankOp::getDrawn() {
-  SmallVector<Origin> origins = findOrigins(getCandidateTokens());
+  SmallVector<Origin> origins = findOrigins(getCandidateTokensMutable());
   return describe(
       *this, origins.empty() ? Method::Chosen : origins[0].drawn.getMethod(),
       Edit::Reranked);

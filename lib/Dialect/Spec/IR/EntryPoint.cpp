@@ -145,7 +145,6 @@ public:
     for (int suffix = 2; !names.insert(name).second; ++suffix)
       name = (first->name + "_" + Twine(suffix)).str();
     bool holdsTokens = first->name.ends_with("tokens");
-    SmallVector<Origin> origins = findOrigins(value);
     std::optional<unsigned> like;
     if (first->isListed) {
       auto [head, isFirst] = listHeads.try_emplace(
@@ -159,7 +158,7 @@ public:
         packed ? packed.getStorageType() : value.getType(),
         first->dims,
         first->gives,
-        holdsTokens && !origins.empty() ? origins[0].drawn : DrawnAttr(),
+        holdsTokens ? getDeclaredOrigin(value) : DrawnAttr(),
         like,
         packed};
   }
@@ -176,7 +175,7 @@ private:
 static LogicalResult verifyOriginIsKnown(Operation *step) {
   auto accept = dyn_cast<AcceptOp>(step);
   if (!accept || !accept.readsDraftLaw() || accept.getLossy() ||
-      !findOrigins(accept.getDrafts()).empty())
+      !findOrigins(accept.getDraftsMutable()).empty())
     return success();
   InFlightDiagnostic error = accept.emitOpError("is lossless under the ");
   error << stringifyRule(accept.getRule())

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::spec;
 
-static DrawnAttr getDeclaredOrigin(Value tokens) {
+DrawnAttr spec::getDeclaredOrigin(Value tokens) {
   if (auto source = tokens.getDefiningOp<DraftSourceOpInterface>())
     return source.getDrawn();
   auto argument = dyn_cast<BlockArgument>(tokens);
@@ -21,13 +21,16 @@ static DrawnAttr getDeclaredOrigin(Value tokens) {
       argument.getArgNumber(), SpecDialect::DrawnAttrHelper::getNameStr());
 }
 
-SmallVector<Origin> spec::findOrigins(Value tokens) {
+SmallVector<Origin> spec::findOrigins(OpOperand &use) {
   SmallVector<Origin> origins;
   SetVector<Value> reached;
-  reached.insert(tokens);
+  reached.insert(use.get());
   for (size_t next = 0; next < reached.size();) {
     Value value = reached[next++];
     Operation *producer = value.getDefiningOp();
+    // A later op is not verified yet, and may close a cycle.
+    if (producer && !detail::isWrittenBefore(producer, use.getOwner()))
+      continue;
     if (DrawnAttr drawn = getDeclaredOrigin(value))
       origins.push_back({drawn, value});
     // Other dialects' ops reshape and join tokens. Floats are a model's pass.
@@ -76,7 +79,7 @@ static std::optional<Bias> findBias(AcceptOp op, DrawnAttr drawn) {
 LogicalResult spec::detail::verifyPairing(AcceptOp op) {
   if (!op.readsDraftLaw() || op.getLossy())
     return success();
-  for (auto [drawn, source] : findOrigins(op.getDrafts())) {
+  for (auto [drawn, source] : findOrigins(op.getDraftsMutable())) {
     std::optional<Bias> bias = findBias(op, drawn);
     if (!bias)
       continue;

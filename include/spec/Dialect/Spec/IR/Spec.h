@@ -113,8 +113,12 @@ struct Origin {
   Value source;
 };
 
-/// Follows `tokens` back to draft ops and to arguments with a `spec.drawn`.
-SmallVector<Origin> findOrigins(Value tokens);
+/// Returns what `tokens` say of themselves, as a draft op's result or as an
+/// argument with a `spec.drawn`, or null.
+DrawnAttr getDeclaredOrigin(Value tokens);
+
+/// Follows the tokens that `use` reads back to the values that declare one.
+SmallVector<Origin> findOrigins(OpOperand &use);
 
 } // namespace mlir::spec
 
