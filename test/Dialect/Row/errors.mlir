@@ -88,3 +88,13 @@ func.func @tasks() {
   }
   return
 }
+
+// -----
+
+func.func @exchange_of_no_row(%x: tensor<f32>) {
+  %0 = row.exchange -> tensor<4xf32> {
+    // expected-error @+1 {{must be variadic of row, or anything but a tensor}}
+    row.yield %x : tensor<f32>
+  }
+  return
+}

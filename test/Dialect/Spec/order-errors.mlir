@@ -84,9 +84,54 @@ func.func @cycle_through_another_dialect(%p: tensor<?x?x8xf32>, %ids: !ids, %lin
 
 func.func @malformed_later_drafts(%p: tensor<?x?x8xf32>, %ids: !ids) {
   %all = arith.addi %kept, %kept : !tokens
+  // expected-error @+1 {{uses a draft before it is defined}}
   %r:4 = spec.accept rejection target(%p : tensor<?x?x8xf32>) drafts(%all : !tokens)
       rng(%ids, %ids : !ids, !ids) draft_logits(%p : tensor<?x?x8xf32>)
-  // expected-error @+1 {{expected 5 results}}
+  // expected-note @+1 {{it is defined here}}
   %kept = "spec.rerank"() : () -> !tokens
   return
+}
+
+// -----
+
+func.func @name_of_a_later_function(%l: tensor<?x8xf32>) {
+  // expected-error @+1 {{uses operand #1 before it is defined}}
+  %0 = spec.shard %l in %g : tensor<?x8xf32> to tensor<?x16xf32>
+  return
+}
+
+func.func @later_function(%r: i32, %j: memref<?xi32>, %p: memref<?x2xi32>) {
+  // expected-note @+1 {{it is defined here}}
+  %g = spec.group 0 of 2 offset 0 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
+  return
+}
+
+// -----
+
+func.func @cycle_through_a_region(%t: f32, %c: i1) {
+  // expected-error @+1 {{uses operand #0 before it is defined}}
+  %0 = spec.top_p %1, %t : tensor<?x8xf32>, f32
+  scf.if %c {
+    // expected-note @+1 {{it is defined here}}
+    %1 = spec.top_p %0, %t : tensor<?x8xf32>, f32
+  }
+  return
+}
+
+// -----
+
+!ids = tensor<?xi32>
+!tokens = tensor<?x3xi32>
+
+// expected-note @+1 {{these drafts are #spec.drawn<chosen>}}
+func.func @bias_through_a_later_block(%p: tensor<?x?x8xf32>, %ids: !ids, %drafts: !tokens {spec.drawn = #spec.drawn<chosen>}) {
+  cf.br ^definition
+^use:
+  // expected-error @+1 {{would bias the output}}
+  %r:4 = spec.accept rejection target(%p : tensor<?x?x8xf32>) drafts(%all : !tokens)
+      rng(%ids, %ids : !ids, !ids) draft_logits(%p : tensor<?x?x8xf32>)
+  return
+^definition:
+  %all = arith.maxsi %drafts, %drafts : !tokens
+  cf.br ^use
 }

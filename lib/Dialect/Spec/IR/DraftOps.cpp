@@ -184,9 +184,9 @@ SmallVector<Port> RerankOp::getPorts() {
 
 DrawnAttr RerankOp::getDrawn() {
   SmallVector<Origin> origins = findOrigins(getCandidateTokensMutable());
-  return describe(
-      *this, origins.empty() ? Method::Chosen : origins[0].drawn.getMethod(),
-      Edit::Reranked);
+  DrawnAttr first = origins.empty() ? DrawnAttr() : origins[0].drawn;
+  return describe(*this, first ? first.getMethod() : Method::Chosen,
+                  Edit::Reranked);
 }
 
 LogicalResult RerankOp::verify() {

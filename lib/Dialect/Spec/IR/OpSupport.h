@@ -17,6 +17,8 @@ inline constexpr Dim kV{Extent::Vocabulary}, kW{Extent::Words};
 /// MLIR verifies ops in the order of their text, and dominance only afterwards.
 /// So a verifier can trust another op only if that one comes first.
 bool isWrittenBefore(Operation *producer, Operation *user);
+LogicalResult emitLateDefinition(Operation *user, const Twine &name,
+                                 Value value);
 
 /// Drops the ports of optional operands that are not given.
 SmallVector<Port> getGiven(SmallVector<Port> ports);

@@ -28,10 +28,11 @@ SmallVector<Origin> spec::findOrigins(OpOperand &use) {
   for (size_t next = 0; next < reached.size();) {
     Value value = reached[next++];
     Operation *producer = value.getDefiningOp();
-    // A later op is not verified yet, and may close a cycle.
-    if (producer && !detail::isWrittenBefore(producer, use.getOwner()))
-      continue;
-    if (DrawnAttr drawn = getDeclaredOrigin(value))
+    // A later op is not verified yet, and asking it may close a cycle.
+    if (isa_and_present<DraftSourceOpInterface>(producer) &&
+        !detail::isWrittenBefore(producer, use.getOwner()))
+      origins.push_back({DrawnAttr(), value});
+    else if (DrawnAttr drawn = getDeclaredOrigin(value))
       origins.push_back({drawn, value});
     // Other dialects' ops reshape and join tokens. Floats are a model's pass.
     else if (producer && !isa<AcceptOp>(producer) &&
@@ -80,6 +81,8 @@ LogicalResult spec::detail::verifyPairing(AcceptOp op) {
   if (!op.readsDraftLaw() || op.getLossy())
     return success();
   for (auto [drawn, source] : findOrigins(op.getDraftsMutable())) {
+    if (!drawn)
+      return emitLateDefinition(op, "a draft", source);
     std::optional<Bias> bias = findBias(op, drawn);
     if (!bias)
       continue;

@@ -150,12 +150,9 @@ static LogicalResult verifySize(Operation *op, const Port &port, Dim dim,
 static LogicalResult verifyOrder(Operation *op) {
   for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
     auto producer = operand.getDefiningOp<PortsOpInterface>();
-    if (!producer || spec::detail::isWrittenBefore(producer, op))
-      continue;
-    InFlightDiagnostic error = op->emitOpError("uses operand #")
-                               << index << " before it is defined";
-    error.attachNote(producer.getLoc()) << "it is defined here";
-    return error;
+    if (producer && !spec::detail::isWrittenBefore(producer, op))
+      return spec::detail::emitLateDefinition(op, "operand #" + Twine(index),
+                                              operand);
   }
   return success();
 }

@@ -45,7 +45,7 @@ SmallVector<Port> ShardOp::getPorts() { return withRowOffsets(*this, {}); }
 /// Checks the ops that `rows` reach, which come from `shard`.
 static LogicalResult verifyUsers(ShardOp shard, Value rows) {
   for (Operation *user : rows.getUsers()) {
-    // Such a user has yet to fail its own verifier.
+    // A user of ours that is out of order, or has no result, fails by itself.
     if (!isWrittenBefore(rows.getDefiningOp(), user) ||
         user->getResults().empty())
       continue;

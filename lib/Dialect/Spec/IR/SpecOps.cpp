@@ -65,15 +65,26 @@ namespace mlir::spec::detail {
 
 bool isWrittenBefore(Operation *producer, Operation *user) {
   Region *region = producer->getParentRegion();
-  user = region ? region->findAncestorOpInRegion(*user) : nullptr;
   // A builder's ops may not be in their region yet.
-  if (!user)
+  if (!region || !user->getParentRegion())
     return true;
+  // The parser binds an undefined name to a definition in any later region.
+  user = region->findAncestorOpInRegion(*user);
+  if (!user)
+    return false;
   if (producer->getBlock() == user->getBlock())
     return producer->isBeforeInBlock(user);
   return llvm::any_of(
       llvm::make_range(producer->getBlock()->getIterator(), region->end()),
       [&](Block &block) { return &block == user->getBlock(); });
+}
+
+LogicalResult emitLateDefinition(Operation *user, const Twine &name,
+                                 Value value) {
+  InFlightDiagnostic error = user->emitOpError("uses ")
+                             << name << " before it is defined";
+  error.attachNote(value.getLoc()) << "it is defined here";
+  return error;
 }
 
 SmallVector<Port> getGiven(SmallVector<Port> ports) {

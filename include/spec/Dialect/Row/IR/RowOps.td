@@ -13,6 +13,8 @@ class Row_RowOf<list<Type> types> : ConfinedType<StaticShapeTensorOf<types>,
     "::mlir::RankedTensorType">;
 def Row_AnyRow : Row_RowOf<[AnyType]>;
 def Row_F32Row : Row_RowOf<[F32]>;
+def Row_RowOrOther : Type<Or<[Row_AnyRow.predicate, Neg<IsTensorTypePred>]>,
+                          "row, or anything but a tensor">;
 
 class Row_RowOrVectorOf<list<Type> types> : AnyTypeOf<
     [Row_RowOf<types>, VectorOfRankAndType<[1], types>], "", "::mlir::ShapedType">;
@@ -429,7 +431,7 @@ def Row_YieldOp : Row_Op<"yield", [Pure, Terminator,
     ParentOneOf<["CountOp", "ExchangeOp", "MapOp", "SweepOp", "TaskOp",
                  "WalkOp"]>]> {
   let summary = "Ends the body of an op";
-  let arguments = (ins Variadic<AnyType>:$values);
+  let arguments = (ins Variadic<Row_RowOrOther>:$values);
   let assemblyFormat = "($values^ `:` type($values))? attr-dict";
 }
 

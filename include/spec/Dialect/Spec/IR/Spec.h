@@ -109,6 +109,7 @@ std::optional<int64_t> getStaticNumDrafts(PortsOpInterface op);
 
 /// How some draft tokens came about, and the value that says so.
 struct Origin {
+  /// Null if the source is written after its use, as only invalid IR has it.
   DrawnAttr drawn;
   Value source;
 };

@@ -163,9 +163,9 @@ def Tile_ProjectOp : Tile_Op<"project", [AttrSizedOperandSegments]> {
         : memref<8x768xbf16>, memref<12x24576xi32>, memref<1x8x64xf32>
     ```
 
-    With `twin(%other[%panel] : type)`, a second panel is streamed at the same
-    time, into the next layer of `sums`. The bits are those of two separate ops.
-    It is for a CPU, and up to 6 rows.
+    With `twin(%other[%panel] : type)`, a second panel goes into the next layer
+    of `sums`, and the two may be streamed together. The bits are those of two
+    separate ops. It is for a CPU, and up to 6 rows.
   }];
   let arguments = (ins
     TypeAttr:$format,
