@@ -120,7 +120,7 @@ private:
       Exprs rows = llvm::map_to_vector(llvm::seq(kStep), [&](int64_t i) {
         if (options.prefetchRows)
           prefetchRun(state, locate(i + options.prefetchRows), width,
-                      Cache::L1);
+                      row::Cache::L1);
         return loadRun(state, locate(i), width, alignment);
       });
       rows = b.repeat(numTokens, rows, [&](Expr token, Exprs now) {

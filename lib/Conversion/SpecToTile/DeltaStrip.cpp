@@ -130,7 +130,7 @@ private:
     prefetchRun(rule.request.getBuffer(rule.op.getState()),
                 {records.getStateId(), head + 1, b.index(0),
                  column.toIndex() * rule.shape.keySize + own * width},
-                width * kStep / shares, Cache::L2);
+                width * kStep / shares, row::Cache::L2);
   }
 
   /// With S the parent's state, the row's own is `decay * S + outer(k, delta)`.

@@ -75,7 +75,7 @@ void spec::shareItems(Expr count, int64_t capacity, int64_t perJob,
 }
 
 void spec::prefetchRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                       Cache cache) {
+                       row::Cache cache) {
   constexpr int64_t kLineElements = 16;
   Exprs place = row::toIndices(indices);
   for (int64_t done = 0; done < length; done += kLineElements) {

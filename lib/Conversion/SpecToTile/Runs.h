@@ -34,11 +34,9 @@ private:
   bool areAligned;
 };
 
-/// The values are `memref.prefetch`'s hints.
-enum class Cache : uint32_t { L1 = 3, L2 = 2 };
 /// Prefetches `length` f32s on a CPU. The indices may be out of bounds.
 void prefetchRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                 Cache cache);
+                 row::Cache cache);
 
 /// Writes one element from code that is not uniform.
 void storeElement(Expr value, Value buffer, ArrayRef<Expr> indices);

@@ -41,6 +41,11 @@ void spec::write(Expr value, Expr pointer, int64_t alignment) {
   LLVM::StoreOp::create(pointer.getBuilder(), value, pointer, alignment);
 }
 
+void spec::prefetchLine(Expr pointer, row::Cache cache) {
+  LLVM::Prefetch::create(pointer.getBuilder(), pointer, /*rw=*/0,
+                         llvm::to_underlying(cache), /*cache=*/1);
+}
+
 Expr spec::readBits(Expr pointer, int64_t length, Type element,
                     int64_t alignment) {
   Type bits =

@@ -17,6 +17,7 @@ Expr toAddressSpace(Expr pointer, unsigned space);
 Expr advance(Expr pointer, row::Term bytes);
 Expr read(Expr pointer, Type type, int64_t alignment);
 void write(Expr value, Expr pointer, int64_t alignment);
+void prefetchLine(Expr pointer, row::Cache cache);
 
 inline int64_t getBytes(Type element) {
   return element.getIntOrFloatBitWidth() / 8;

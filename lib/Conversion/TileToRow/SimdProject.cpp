@@ -16,12 +16,12 @@
 using namespace mlir;
 using namespace mlir::spec;
 
-/// Half of an L1 cache.
-static constexpr int64_t kProjectedChunkBytes = 16384;
-/// With AVX2, a chunk is a few prefetched *streams* of a page each instead. The
-/// hardware's prefetcher joins in on each, and the wider formats need its help.
+/// A chunk is a few prefetched *streams* of a page each. The hardware's
+/// prefetcher joins in on each, and the wider formats need its help.
 static constexpr int64_t kStreamBytes = 4096;
-/// How far prefetches into L2 run ahead of the loads.
+/// Half of an L1 cache, for a CPU whose streams have not been tuned.
+static constexpr int64_t kProjectedChunkBytes = 16384;
+/// How far the prefetches of a single stream run ahead of the loads.
 static constexpr int64_t kLeadBytes = 2048;
 /// With 2 columns in 16 registers or 4 in 32, a tile has no room for more rows.
 static constexpr int64_t kMaxHeight = 6;
@@ -48,6 +48,28 @@ static Expr addNeighbours(Expr low, Expr high) {
 }
 
 namespace {
+/// How the weights are prefetched.
+struct Streaming {
+  static Streaming choose(const Packing &packing, int64_t width) {
+    auto inStreams = [&](int64_t count, row::Cache cache) {
+      return Streaming{
+          count,
+          llvm::divideCeilSigned(count * kStreamBytes, packing.getBlockBytes()),
+          cache};
+    };
+    // With four streams, a small quantised layer waits for its first chunk.
+    if (width == 16)
+      return inStreams(packing.isQuantized() ? 2 : 4, row::Cache::L1);
+    if (width == 8)
+      return inStreams(llvm::divideCeilSigned(packing.getBits(), 8),
+                       row::Cache::L2);
+    return {1, kProjectedChunkBytes / packing.getBlockBytes(), row::Cache::L2};
+  }
+
+  int64_t numStreams, chunkGroups;
+  row::Cache cache;
+};
+
 /// What one pass reads and writes, each from its first element.
 struct Pass {
   Expr inputs, factors, weights, scales, sums;
@@ -84,11 +106,7 @@ public:
         inputStride(getStride(op.getInputs())),
         sumStride(getStride(op.getSums())),
         maxHeight(std::min<int64_t>(kMaxHeight, op.getCapacity())),
-        numStreams(width == 8 ? llvm::divideCeil(packing.getBits(), 8) : 1),
-        chunkGroups(width == 8
-                        ? llvm::divideCeil(numStreams * kStreamBytes,
-                                           packing.getBlockBytes())
-                        : kProjectedChunkBytes / packing.getBlockBytes()),
+        streaming(Streaming::choose(packing, width)),
         pace(b.i32(1 << kPaceBits)) {}
 
   void build() {
@@ -168,7 +186,7 @@ private:
       if (!keepsPairs())
         return b.forEach(numTurns, [&](Expr turn) { takeTurn(rows, turn); });
       // The pairs meet where they do without a twin, which keeps the bits.
-      int64_t perChunk = chunkGroups * perGroup;
+      int64_t perChunk = streaming.chunkGroups * perGroup;
       b.forEach((numTurns + (perChunk - 1)) / perChunk, [&](Expr chunk) {
         Expr done = chunk * perChunk;
         b.forEach(row::minUnsigned(numTurns - done, perChunk),
@@ -204,6 +222,7 @@ private:
   void buildSingle(Value weights, Value panel, int64_t layer) {
     Expr numRows = get(op.getNumRows()), numGroups = get(op.getNumGroups());
     Expr sums = zeroSums(layer);
+    int64_t chunkGroups = streaming.chunkGroups;
     Expr numTiles = (numRows + (maxHeight - 1)) / maxHeight;
     pace = (numTiles + ((1 << kPaceBits) - 1)) / numTiles;
     row::Division heights = row::divide(numRows, numTiles);
@@ -246,9 +265,9 @@ private:
         llvm::bit_floor<uint64_t>((registers - 1) / perColumn));
     whole.across = Packing::kLineBytes / (whole.columns * columnBytes);
     Expr bytes = whole.numGroups * packing.getBlockBytes();
-    Expr share = getShare(whole, bytes / numStreams);
+    Expr share = getShare(whole, bytes / streaming.numStreams);
     // The first pass reads the whole chunk, so all but its share must be there.
-    Expr lead = numStreams > 1 ? bytes : bytes - share + kLeadBytes;
+    Expr lead = streaming.numStreams > 1 ? bytes : bytes - share + kLeadBytes;
     b.forEach(b.i32(whole.across), [&](Expr number) {
       Pass pass = whole;
       Expr first = number * (Packing::kPanelOutputs / whole.across);
@@ -275,11 +294,11 @@ private:
   Expr prefetch(const Pass &pass, Expr cursor, int64_t bytes) {
     if (pass.isTwin)
       return cursor;
-    int64_t ofStream = bytes / numStreams;
-    for (int64_t stream = 0; stream < numStreams; ++stream)
+    int64_t ofStream = bytes / streaming.numStreams;
+    for (int64_t stream = 0; stream < streaming.numStreams; ++stream)
       for (int64_t i = 0; i < ofStream / pass.across; i += kCacheLine)
-        LLVM::Prefetch::create(b, advance(cursor, stream * kStreamBytes + i),
-                               /*rw=*/0, /*hint=*/2, /*cache=*/1);
+        prefetchLine(advance(cursor, stream * kStreamBytes + i),
+                     streaming.cache);
     return advance(cursor, getShare(pass, ofStream));
   }
 
@@ -464,7 +483,7 @@ private:
   SimdDot dot;
   /// A column of a register tile takes `columnBytes` of a line.
   int64_t vectorBytes, columnBytes, inputStride, sumStride, maxHeight;
-  int64_t numStreams, chunkGroups;
+  Streaming streaming;
   /// One over the number of tiles of rows, in fixed point.
   Expr pace;
 };

@@ -58,8 +58,7 @@ void RowLists::pause() const {
     b.forEach(b.i32(rowsPerPause), [&](Expr i) {
       Expr row = read(locate(next + i), zeros.getType(), kPointerBytes);
       for (int64_t offset = 0; offset < rowBytes; offset += kCacheLine)
-        LLVM::Prefetch::create(b, advance(row, offset), /*rw=*/0, /*hint=*/2,
-                               /*cache=*/1);
+        prefetchLine(advance(row, offset), row::Cache::L2);
     });
     b.store(next + rowsPerPause, cursor, b.index(0));
   });

@@ -212,7 +212,8 @@ void Tile::prefetch(LoadOp op) {
       indices.back() = clampToBuffer(
           b.wrap(indices.back()) + b.make<LaneOp>() * line, op.getBuffer());
     memref::PrefetchOp::create(b, op.getBuffer(), indices, /*isWrite=*/false,
-                               /*localityHint=*/3, /*isDataCache=*/true);
+                               llvm::to_underlying(Cache::L1),
+                               /*isDataCache=*/true);
   }
 }
 

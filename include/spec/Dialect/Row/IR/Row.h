@@ -31,6 +31,9 @@ inline int64_t getLength(Value row) {
 Type withElements(Type like, Type element);
 Type withF32Elements(Type like);
 
+/// Where a CPU prefetches to. The values are LLVM's and MLIR's locality hints.
+enum class Cache : uint32_t { L1 = 3, L2 = 2 };
+
 /// Buffers and their rows are padded to this many bytes, a GPU's memory sector.
 inline constexpr int64_t kBufferAlignment = 32;
 
