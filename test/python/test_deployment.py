@@ -219,8 +219,8 @@ def test_another_releases_folder_serves_what_it_has_and_is_named_if_not(folder, 
 def test_a_mistyped_variable_gives_a_warning(monkeypatch, tmp_path):
     monkeypatch.setenv("SPEC_KERNELS_PRECOMPILED", str(tmp_path / "typo"))
     with pytest.warns(UserWarning, match="typo', which is no folder") as warned:
-        assert draft() == [V - 1]
-        assert draft(sk.Sampling(top_k=1)) == [V - 1]
+        drafts = [draft(), draft(sk.Sampling(top_k=1))]
+    assert drafts == [[V - 1], [V - 1]]
     assert len(warned) == 1
 
 
