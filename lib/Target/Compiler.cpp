@@ -182,7 +182,7 @@ private:
   bool isRedundant(const Target &target) const {
     return llvm::any_of(options.targets, [&](const Target *lower) {
       return lower->cpu == target.cpu && lower->level < target.level &&
-             !gainsDotProducts(*fused, target, *lower);
+             !lowersDifferently(*fused, target, *lower);
     });
   }
 

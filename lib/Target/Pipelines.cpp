@@ -74,23 +74,24 @@ PipelineOptions PipelineOptions::completeFor(const Target &target) const {
   return options;
 }
 
-bool spec::gainsDotProducts(ModuleOp module, const Target &target,
-                            const Target &lower) {
+bool spec::lowersDifferently(ModuleOp module, const Target &target,
+                             const Target &lower) {
   auto gainsOn = [&](Type operand) {
     if (operand.isInteger())
       return target.hasVNNI() && !lower.hasVNNI();
     return operand.isBF16() && target.hasBF16Dot() && !lower.hasBF16Dot();
   };
   WalkResult search = module.walk([&](Operation *op) {
-    bool gains = TypeSwitch<Operation *, bool>(op)
-                     .Case([&](TreeAttentionOp op) {
-                       return gainsOn(getElementTypeOrSelf(op.getQuery()));
-                     })
-                     .Case([&](LinearOp op) {
-                       return gainsOn(op.getWeight().getType().getFormat());
-                     })
-                     .Default(false);
-    return gains ? WalkResult::interrupt() : WalkResult::advance();
+    bool differs = TypeSwitch<Operation *, bool>(op)
+                       .Case([&](TreeAttentionOp op) {
+                         return gainsOn(getElementTypeOrSelf(op.getQuery()));
+                       })
+                       .Case([&](LinearOp op) {
+                         return gainsOn(op.getWeight().getType().getFormat()) ||
+                                target.streamsIntoL1() != lower.streamsIntoL1();
+                       })
+                       .Default(false);
+    return differs ? WalkResult::interrupt() : WalkResult::advance();
   });
   return search.wasInterrupted();
 }
@@ -153,7 +154,7 @@ void spec::buildLowerPipeline(OpPassManager &pm, const Target &target) {
   } else {
     pm.addNestedPass<func::FuncOp>(createConvertTileToSimdPass(
         {target.getVectorWidth(), target.getNumVectorRegisters(),
-         target.hasVNNI()}));
+         target.hasVNNI(), target.streamsIntoL1()}));
   }
 
   row::DistributePassOptions distribute;

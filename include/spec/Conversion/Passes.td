@@ -115,7 +115,9 @@ def ConvertTileToSimdPass
   let options = [
     Option<"width", "width", "int64_t", "8", "The f32s in a register">,
     Option<"registers", "registers", "int64_t", "16", "The vector registers">,
-    Option<"vnni", "vnni", "bool", "false", "Whether there is AVX512-VNNI">
+    Option<"vnni", "vnni", "bool", "false", "Whether there is AVX512-VNNI">,
+    Option<"streamsIntoL1", "streams-into-l1", "bool", "false",
+           "Prefetch weights into L1, as several streams">
   ];
   let dependentDialects =
       !listconcat(TileDialects, ["::mlir::LLVM::LLVMDialect"]);

@@ -28,9 +28,10 @@ struct PipelineOptions {
   SmallVector<int64_t> rows = {};
 };
 
-/// Whether `module` can use a dot product that `target` has and `lower` lacks.
-bool gainsDotProducts(ModuleOp module, const Target &target,
-                      const Target &lower);
+/// Whether `module` lowers to other code for `target` than for `lower`, a level
+/// of the same CPU.
+bool lowersDifferently(ModuleOp module, const Target &target,
+                       const Target &lower);
 
 /// Settles what passes between the kernels of an entry point, which a library's
 /// table must record.

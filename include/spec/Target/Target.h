@@ -44,6 +44,12 @@ struct Target {
     return architecture == SPEC_ARCHITECTURE_X86_64 &&
            level >= SPEC_X86_LEVEL_BF16;
   }
+  /// Whether it prefetches weights into L1. An Ice Lake reads a quarter faster
+  /// so, and a Zen 4, which has AVX512-BF16, a fifth slower.
+  bool streamsIntoL1() const {
+    return architecture == SPEC_ARCHITECTURE_X86_64 && level >= 4 &&
+           !hasBF16Dot();
+  }
   /// Of a CPU: the f32s in a vector register, and how many registers there are.
   int64_t getVectorWidth() const;
   int64_t getNumVectorRegisters() const;

@@ -19,7 +19,7 @@ using namespace mlir::spec;
 /// A chunk is a few prefetched *streams* of a page each. The hardware's
 /// prefetcher joins in on each, and the wider formats need its help.
 static constexpr int64_t kStreamBytes = 4096;
-/// Half of an L1 cache, for a CPU whose streams have not been tuned.
+/// Half of an L1 cache, for a CPU that prefetches a single stream.
 static constexpr int64_t kProjectedChunkBytes = 16384;
 /// How far the prefetches of a single stream run ahead of the loads.
 static constexpr int64_t kLeadBytes = 2048;
@@ -50,7 +50,8 @@ static Expr addNeighbours(Expr low, Expr high) {
 namespace {
 /// How the weights are prefetched.
 struct Streaming {
-  static Streaming choose(const Packing &packing, int64_t width) {
+  static Streaming choose(const Packing &packing,
+                          const ConvertTileToSimdPassOptions &options) {
     auto inStreams = [&](int64_t count, row::Cache cache) {
       return Streaming{
           count,
@@ -58,9 +59,9 @@ struct Streaming {
           cache};
     };
     // With four streams, a small quantised layer waits for its first chunk.
-    if (width == 16)
+    if (options.streamsIntoL1)
       return inStreams(packing.isQuantized() ? 2 : 4, row::Cache::L1);
-    if (width == 8)
+    if (options.width == 8)
       return inStreams(llvm::divideCeilSigned(packing.getBits(), 8),
                        row::Cache::L2);
     return {1, kProjectedChunkBytes / packing.getBlockBytes(), row::Cache::L2};
@@ -106,7 +107,7 @@ public:
         inputStride(getStride(op.getInputs())),
         sumStride(getStride(op.getSums())),
         maxHeight(std::min<int64_t>(kMaxHeight, op.getCapacity())),
-        streaming(Streaming::choose(packing, width)),
+        streaming(Streaming::choose(packing, options)),
         pace(b.i32(1 << kPaceBits)) {}
 
   void build() {

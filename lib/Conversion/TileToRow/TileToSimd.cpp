@@ -89,7 +89,8 @@ struct ConvertTileToSimdPass
       return signalPassFailure();
     }
     if (!kernel.getOps<tile::JobsOp>().empty() &&
-        failed(SimdLowering(kernel, {width, registers, vnni}).run()))
+        failed(SimdLowering(kernel, {width, registers, vnni, streamsIntoL1})
+                   .run()))
       signalPassFailure();
   }
 };
