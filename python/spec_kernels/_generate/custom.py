@@ -43,7 +43,7 @@ def _read_inputs(model: Any, ids: Array, source: Array, inputs: dict[str, Any]) 
 
 def _refuse_inputs(inputs: dict[str, Any]) -> None:
     for name, value in drop_modalities(inputs).items():
-        is_empty_cache = name == "past_key_values" and not (value and value.get_seq_length())
+        is_empty_cache = name in ("cache", "past_key_values") and not (value and value.get_seq_length())
         if value is not None and name not in _HARMLESS and not is_empty_cache:
             raise ValueError(f"{name} is not supported")
 

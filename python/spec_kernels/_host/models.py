@@ -1,7 +1,18 @@
 """What a transformers model can do, and how far."""
 
+import functools
+import inspect
 import warnings
 from typing import Any
+
+
+@functools.cache
+def cache_keyword() -> str:
+    """transformers 5.24 renamed it."""
+    from transformers import GenerationMixin
+
+    parameters = inspect.signature(GenerationMixin.prepare_inputs_for_generation).parameters
+    return "cache" if "cache" in parameters else "past_key_values"
 
 
 def make_cache(model: Any) -> Any:

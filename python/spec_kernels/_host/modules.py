@@ -154,6 +154,14 @@ class GatedRmsNorm(Replacement):
         return (scaled * (gate.float() / _invert_sigmoid(gate))).type_as(x)
 
 
+def _find_pass(keywords: dict[str, Any]) -> PagedPass | None:
+    """The cache's keyword differs by layer and by release."""
+    for value in keywords.values():
+        if type(value) is PagedPass:
+            return value
+    return None
+
+
 class PagedAttention(Replacement):
     """Uses our kernels if its cache is a `PagedPass`, and is the model's own otherwise."""
 
@@ -164,8 +172,7 @@ class PagedAttention(Replacement):
     """Those of the queries and of the keys, or none."""
 
     def forward(self, hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        step = kwargs.get("past_key_values")
-        if type(step) is not PagedPass:
+        if (step := _find_pass(kwargs)) is None:
             return super().forward(hidden_states, *args, **kwargs)  # type: ignore[misc]
         self.project_in(hidden_states, step.projected)
         for norm, heads in zip(self.head_norms, (step.queries, step.keys), strict=False):
@@ -190,8 +197,7 @@ class TreeDeltaNet(Replacement):
     """Sorts the projection's outputs into qkv, gates, b and a, unless they are so."""
 
     def forward(self, hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        step = kwargs.get("cache_params")
-        if type(step) is not PagedPass:
+        if (step := _find_pass(kwargs)) is None:
             return super().forward(hidden_states, *args, **kwargs)  # type: ignore[misc]
         delta = step.delta
         if self.column_order is None:

@@ -11,7 +11,13 @@ import torch
 from spec_kernels._arrays import Array
 from spec_kernels._commit import commit_kv
 from spec_kernels._host.families import Family, attention_options, can_fuse
-from spec_kernels._host.models import decoder_config, position_limit, text_model, vocabulary_size
+from spec_kernels._host.models import (
+    cache_keyword,
+    decoder_config,
+    position_limit,
+    text_model,
+    vocabulary_size,
+)
 from spec_kernels._host.paged_pass import Heads, LayerCache, PagedPass, Slots
 from spec_kernels._host.protocol import Level, Rows
 from spec_kernels._host.recurrent import DeltaPass, DeltaPrefill, RecurrentCache
@@ -110,15 +116,15 @@ class PagedDecoder:
         return self._embed(tokens.clamp(0, self._last_token))
 
     def _forward(self, step: PagedPass, tokens: Array, positions: Array) -> Array:
-        positions = positions.clamp(0, self._last_position)
+        positions, cache = positions.clamp(0, self._last_position), {cache_keyword(): step}
         hidden = tokens[None] if tokens.is_floating_point() else self._look_up(tokens[None])
         if self._rotary:
             for layer, rotation in zip(self._layers, self._rotary.look_up(positions), strict=True):
-                hidden = layer(hidden, past_key_values=step, position_embeddings=rotation)
+                hidden = layer(hidden, **cache, position_embeddings=rotation)
         else:
             hidden = hidden + self._learned(positions)
             for layer in self._layers:
-                hidden = layer(hidden, past_key_values=step)
+                hidden = layer(hidden, **cache)
         return self._norm(hidden)[0]
 
     def _prefill_chunk(self, sequence: int, start: int, tokens: Array) -> Array:

@@ -11,6 +11,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from spec_kernels._arrays import Array
 from spec_kernels._host.models import (
+    cache_keyword,
     make_cache,
     position_limit,
     rescaling_length,
@@ -118,7 +119,8 @@ class StockDecoder:
             inputs["logits_to_keep"] = -min(span.start for span in spans)
         if self._keeps_hidden:
             inputs["output_hidden_states"] = True
-        result = self._model(**inputs, past_key_values=cache, use_cache=True, return_dict=True)
+        inputs[cache_keyword()] = cache
+        result = self._model(**inputs, use_cache=True, return_dict=True)
         # A model that ignores the cache is given the whole sequence each time.
         if cache.get_seq_length():
             for place, tokens in zip(places, fresh, strict=True):
