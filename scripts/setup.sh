@@ -9,7 +9,10 @@ readonly BUILD_PACKAGES=(
   liblld-22-dev libmlir-22-dev libzstd-dev llvm-22-dev llvm-22-tools
   mlir-22-tools ninja-build python3-dev python3-venv zlib1g-dev
 )
-readonly CHECK_PACKAGES=(clang-format-22 clang-tidy-22 git libclang-rt-22-dev libgtest-dev)
+readonly CHECK_PACKAGES=(
+  clang-format-22 clang-tidy-22 gcc-aarch64-linux-gnu git libc6-dev-arm64-cross
+  libclang-rt-22-dev libgtest-dev qemu-user
+)
 
 say() { printf '\n==> %s\n' "$*"; }
 die() { printf 'setup: %s\n' "$@" >&2; exit 1; }
