@@ -135,3 +135,5 @@ def test_memory_stays_near_the_size_of_the_model(tmp_path):
     assert measure_growth(lambda: sk.accelerate(model)) < 0.2 * size
     assert measure_growth(lambda: sk.load(tmp_path)) < 1.2 * size
     assert measure_growth(lambda: sk.load(tmp_path, "int4")) < 0.35 * size
+    # transformers alone would copy every weight to cast it.
+    assert measure_growth(lambda: sk.load(tmp_path, "int4", dtype="bfloat16")) < 0.35 * size

@@ -18,9 +18,10 @@ def load(
     """Returns an accelerated model, packed layer by layer from a safetensors checkpoint.
 
     Args:
-        name_or_path: A name on the Hugging Face Hub, or a folder.
-        weights: A format of `pack`. By default the checkpoint's own type.
-        dtype: The type of activations and of the KV cache. By default the checkpoint's own.
+        name_or_path: A name on the Hugging Face Hub, or a folder. A LoRA is merged into its base.
+        weights: A format of `pack`. By default the values that `from_pretrained` gives are kept.
+        dtype: As for `from_pretrained`, so by default the config's. Activations and the KV cache
+            have this type.
         device: A torch device; by default the CPU.
         options: For `from_pretrained`, such as `revision` or `attn_implementation`.
     """
@@ -28,9 +29,9 @@ def load(
     import torch
 
     from spec_kernels._host import _announce
-    from spec_kernels._host.checkpoint import map_checkpoint
+    from spec_kernels._host.checkpoint import refuse_format
     from spec_kernels._host.conversion import convert
-    from spec_kernels._host.packing import PackingOptions
+    from spec_kernels._host.pretrained import open_pretrained
 
     format = None if weights is None else read_format(weights)
     if taken := options.keys() & {"torch_dtype", "use_safetensors", "output_loading_info"}:
@@ -44,7 +45,11 @@ def load(
             device = torch.empty(0, device=device).device
         except (AssertionError, ImportError, RuntimeError) as error:
             raise ValueError(f"cannot use the device '{device}': {error}") from None
-    model = map_checkpoint(os.fspath(name_or_path), options, keeps_vectors=dtype is not None)
-    convert(model, PackingOptions(format, device=device, dtype=dtype))
-    model.config.dtype = model.dtype
+    name = os.fspath(name_or_path)
+    if file := options.get("gguf_file"):
+        raise refuse_format(f"{name}/{file}", "GGUF")
+    # What is made in inference mode could not be merged into, or used outside it.
+    with torch.inference_mode(False):
+        model, packing = open_pretrained(name, options | {"dtype": dtype or "auto"}, format, device)
+    convert(model, packing)
     return _announce(model)

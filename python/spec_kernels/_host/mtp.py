@@ -8,15 +8,17 @@ one layer with full attention and a final norm, and the model's own head gives t
 import copy
 import os
 import weakref
+from dataclasses import replace
 from typing import Any
 
 import torch
 import transformers
 
-from spec_kernels._host.checkpoint import find_origin, read_tensors
+from spec_kernels._host.checkpoint import check_name, read_tensors
 from spec_kernels._host.conversion import convert, copy_structure
 from spec_kernels._host.families import Family, explain_no_trees, find_family
 from spec_kernels._host.models import decoder_config, text_model
+from spec_kernels._host.origin import OPTIONS, Origin, find_origins, record_origins
 from spec_kernels._host.packing import PackingOptions
 
 _PREFIX = "mtp."
@@ -53,6 +55,7 @@ def _make_empty(model: Any, family: Family) -> Any:
         for name in _NORMS:
             setattr(base, name, type(base.norm)(size, config.rms_norm_eps))
     del base.embed_tokens
+    record_origins(head, find_origins(model))
     return head
 
 
@@ -82,11 +85,14 @@ def _fill(base: Any, weights: dict[str, torch.Tensor], name: str) -> None:
 
 def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None, hub: dict[str, Any]) -> Any:
     family = _check_family(model)
-    name, hub = find_origin(model, hub) if name_or_path is None else (os.fspath(name_or_path), hub)
-    if not name:
+    if unknown := hub.keys() - OPTIONS:
+        raise TypeError(f"{min(unknown)} is none of the options {', '.join(OPTIONS)}")
+    origins = find_origins(model) if name_or_path is None else [Origin(os.fspath(name_or_path))]
+    if not origins:
         raise NoMtpError("the model was not loaded from a checkpoint; give one to sk.load_mtp")
     try:
-        weights = read_tensors(name, _PREFIX, hub)
+        name = check_name(origins[-1].name)
+        weights = read_tensors(replace(origins[-1].with_options(hub), name=name), _PREFIX)
     except FileNotFoundError as error:
         raise FileNotFoundError(
             f"cannot read an MTP head: {error}; say where it is with sk.load_mtp"
