@@ -1,7 +1,6 @@
 """Reads the command line. Nothing here imports torch, so a mistake is reported at once."""
 
 import argparse
-import codecs
 import json
 import os
 import signal
@@ -35,14 +34,14 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
     add("model", help="a name on the Hugging Face Hub, or a folder")
     add("prompt", help="the text, or - for standard input")
     add("--weights", choices=FORMATS, help="default: the checkpoint's own type")
-    add("--device", help="a torch device (default: cuda if there is one)")
+    add("--device", help="a torch device (default: cuda if the kernels run on it)")
     add("--system", metavar="TEXT", help="a system message")
     add("--raw", action="store_true", help="apply no chat template")
     add("--marks", choices=MARKS, help="for accepted drafts (default: color on a terminal)")
-    add("--compare", action="store_true", help="then decode plainly, and compare")
+    add("--compare", action="store_true", help="then decode plainly, and compare the times")
 
     add = parser.add_argument_group("speculation, which does not change the text").add_argument
-    add("--draft", help="a model, mtp, self, ngram or none (default: chosen for the model)")
+    add("--draft", help="a model, mtp, self, ngram or none (default: mtp if it has one, or ngram)")
     add("--draft-weights", choices=FORMATS, default="int8", help="a draft model's (default: int8)")
     add("--depth", type=_depth, default="auto", help="auto (the default), or a number")
 
@@ -58,13 +57,8 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
 
 
 def _read_prompt(text: str) -> str:
-    if text == "-":
-        data = sys.stdin.buffer.read()
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    else:
-        data, is_wide = os.fsencode(text), False
     try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig").replace("\r\n", "\n")
+        text = (sys.stdin.buffer.read() if text == "-" else os.fsencode(text)).decode()
     except UnicodeDecodeError as error:
         raise ValueError(f"the prompt is not UTF-8: {error}") from None
     if not text.strip():

@@ -5,6 +5,7 @@ import os
 import sys
 from typing import Any
 
+from spec_kernels._chat.detokenizer import Detokenizer
 from spec_kernels._generate import Emitted
 
 MARKS = {"color": ("\x1b[32m", "\x1b[0m"), "brackets": ("[", "]"), "none": ("", "")}
@@ -39,21 +40,17 @@ def choose_marks() -> str:
 
 
 class TextStream:
-    """Prints whole characters, and marks those that come from accepted drafts."""
+    """Prints text as it settles, and marks that which comes from accepted drafts."""
 
-    def __init__(self, tokenizer: Any, context: list[int], marks: str, progress: Progress) -> None:
-        from tokenizers.decoders import DecodeStream
-
-        self._tokenizer, self._marks, self._progress = tokenizer, MARKS[marks], progress
-        self._stream = DecodeStream(context, skip_special_tokens=True)
-
-    def _decode(self, tokens: list[int]) -> str:
-        backend = self._tokenizer.backend_tokenizer
-        return "".join(self._stream.step(backend, token) or "" for token in tokens)
+    def __init__(self, tokenizer: Any, marks: str, progress: Progress) -> None:
+        self._text, self._marks, self._progress = Detokenizer(tokenizer), MARKS[marks], progress
 
     def __call__(self, emitted: Emitted) -> None:
         self._progress.end_line()
         self._progress.is_muted = True
-        if drafted := self._decode(emitted.tokens[: emitted.accepted]):
+        if drafted := self._text.add(emitted.tokens[: emitted.accepted]):
             drafted = drafted.join(self._marks)
-        print(drafted, self._decode(emitted.tokens[emitted.accepted :]), sep="", end="", flush=True)
+        print(drafted + self._text.add(emitted.tokens[emitted.accepted :]), end="", flush=True)
+
+    def end(self) -> None:
+        print(self._text.finish(), flush=True)

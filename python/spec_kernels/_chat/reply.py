@@ -1,30 +1,47 @@
 """Loads the models, and answers one prompt."""
 
+import functools
 import logging
+import math
 import secrets
 import sys
 from argparse import Namespace
 from typing import Any
 
-import jinja2
 import torch
 import transformers
 
+from spec_kernels._chat.comparison import compare
 from spec_kernels._chat.display import Progress, TextStream, choose_marks
+from spec_kernels._chat.prompt import tokenize_prompt
 from spec_kernels._generate import Generation, generate
-from spec_kernels._host import load, pass_cost, position_limit
+from spec_kernels._generate.tokenizers import find_tokenizer
+from spec_kernels._host import load, position_limit
 from spec_kernels._host.mtp import NoMtpError, find_mtp
 from spec_kernels._results import Finish
 
 _NEW_TOKENS = 256
-# In a smaller model, the host's work on each layer outweighs what a 4-bit copy saves.
-_SELF_DRAFTING_BYTES = 600e6
+_OLDEST_GPU = (8, 0)
 
 _log = logging.getLogger("spec_kernels")
 
 
+def _pick_device() -> str:
+    if not torch.cuda.is_available():
+        return "cpu"
+    # torch calls AMD's GPUs cuda too.
+    if torch.version.hip or torch.cuda.get_device_capability() < _OLDEST_GPU:
+        _log.warning(
+            "Using the CPU: the kernels need an NVIDIA GPU of sm_%d%d or later, not a %s.",
+            *_OLDEST_GPU,
+            torch.cuda.get_device_name(),
+        )
+        return "cpu"
+    return "cuda"
+
+
 def pick_drafter(model: Any) -> str:
-    """Chooses among those that need no second download."""
+    """Never picks "self", whose copy takes longer to make than most answers would save."""
     try:
         find_mtp(model)
         return "mtp"
@@ -32,9 +49,7 @@ def pick_drafter(model: Any) -> str:
         pass
     except ValueError as error:
         _log.warning("The MTP head is not used: %s", error)
-    is_quantised = model.acceleration.weights in ("int8", "int4")
-    is_large = pass_cost(model).weight_bytes >= _SELF_DRAFTING_BYTES
-    return "self" if is_large and not is_quantised else "ngram"
+    return "ngram"
 
 
 def _load_drafter(options: Namespace, model: Any) -> Any:
@@ -43,19 +58,6 @@ def _load_drafter(options: Namespace, model: Any) -> Any:
     if name in ("mtp", "self", "ngram", "none"):
         return None if name == "none" else name
     return load(name, options.draft_weights, device=model.device)
-
-
-def _tokenize(options: Namespace, tokenizer: Any) -> list[int]:
-    if options.raw or not tokenizer.chat_template:
-        if options.system:
-            raise ValueError("--system needs a chat template")
-        return list(tokenizer(options.prompt).input_ids)
-    roles = {"system": options.system, "user": options.prompt}
-    messages = [{"role": role, "content": text} for role, text in roles.items() if text]
-    try:
-        return list(tokenizer.apply_chat_template(messages, add_generation_prompt=True).input_ids)
-    except jinja2.TemplateError as error:
-        raise ValueError(f"the model's chat template refuses the messages: {error}") from None
 
 
 def _read_settings(options: Namespace, model: Any, length: int) -> dict[str, Any]:
@@ -80,40 +82,38 @@ def _read_settings(options: Namespace, model: Any, length: int) -> dict[str, Any
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _compare(fast: Generation, plain: Generation) -> bool:
-    ours, theirs = fast.stats.tokens_per_second, plain.stats.tokens_per_second
-    matches = bool(torch.equal(fast.sequences, plain.sequences))
-    print(
-        f"\nplain:       {theirs:.1f} tokens/s, on the same kernels\n"
-        f"speculative: {ours:.1f} tokens/s ({ours / theirs if theirs else 1:.2f}x)\n"
-        f"texts match: {'yes' if matches else 'no'}",
-        file=sys.stderr,
-    )
-    return matches
+def _answer(
+    options: Namespace, model: Any, prompt: list[int], settings: dict[str, Any], progress: Progress
+) -> Generation:
+    draft = _load_drafter(options, model)
+    stream = TextStream(settings["tokenizer"], options.marks or choose_marks(), progress)
+    fast = generate(model, [prompt], draft=draft, depth=options.depth, on_tokens=stream, **settings)
+    stream.end()
+    print(f"\n{fast.stats}", file=sys.stderr)
+    if fast.finished[0] == Finish.LENGTH:
+        print("The text was cut off at --max-new-tokens.", file=sys.stderr)
+    return fast
 
 
 def _reply(options: Namespace, progress: Progress) -> int:
     _log.info("Loading %s", options.model)
-    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
-    model = load(options.model, options.weights, device=device)
+    model = load(options.model, options.weights, device=options.device or _pick_device())
     if model.main_input_name != "input_ids":
         raise ValueError(f"'{options.model}' reads {model.main_input_name}; use sk.generate")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model.name_or_path)
-    if not (prompt := _tokenize(options, tokenizer)):
+    tokenizer = find_tokenizer(model, None, "the prompt")
+    if not (prompt := tokenize_prompt(options, model, tokenizer)):
         raise ValueError(f"'{options.model}' has no tokenizer that can read the prompt")
     settings = _read_settings(options, model, len(prompt)) | {"tokenizer": tokenizer}
-    draft = _load_drafter(options, model)
-
-    context = [] if model.config.is_encoder_decoder else prompt
-    stream = TextStream(tokenizer, context, options.marks or choose_marks(), progress)
-    fast = generate(model, [prompt], draft=draft, depth=options.depth, on_tokens=stream, **settings)
-    print(flush=True)
-    print(f"\n{fast.stats}", file=sys.stderr)
-    if fast.finished[0] == Finish.LENGTH:
-        print("The text was cut off at --max-new-tokens.", file=sys.stderr)
+    answer = functools.partial(_answer, options, model, prompt, settings, progress)
     if not options.compare:
+        answer()
         return 0
-    matches = _compare(fast, generate(model, [prompt], draft=None, **settings))
+
+    def decode_plainly(limit: float = math.inf) -> Generation:
+        count = min(limit, settings["max_new_tokens"])
+        return generate(model, [prompt], draft=None, **settings | {"max_new_tokens": count})
+
+    matches = compare(answer, decode_plainly)
     return 0 if matches or not model.acceleration.is_bit_identical else 1
 
 
