@@ -12,12 +12,11 @@ ENGINE = ROOT / "examples" / "engine"
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 
 
-def run(*command, status=0, **options):
-    """Returns a command's output and errors together, after checking its exit status."""
-    result = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-    )
-    assert result.returncode == status, result.stdout
+def run(*command, status=0, merges_errors=True, **options):
+    """Returns a command's output, by default with its errors, after checking its exit status."""
+    errors = subprocess.STDOUT if merges_errors else subprocess.PIPE
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=errors, text=True, **options)
+    assert result.returncode == status, result.stdout + (result.stderr or "")
     return result.stdout
 
 
@@ -28,9 +27,9 @@ class Installation:
     home: Path
 
     @classmethod
-    def create(cls, home, requirement):
+    def create(cls, home, *arguments):
         run(sys.executable, "-m", "venv", "--without-pip", home / "venv")
-        run(*PIP, "--python", home / "venv/bin/python", "install", requirement)
+        run(*PIP, "--python", home / "venv/bin/python", "install", *arguments)
         return cls(home)
 
     @property
