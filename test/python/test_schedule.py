@@ -20,7 +20,7 @@ def schedule(confidences, costs, device=None, **options):
 
 
 def expected_tokens(confidences, depths):
-    survivals = np.cumprod(np.float64(confidences), axis=1)
+    survivals = np.cumprod(confidences, axis=1, dtype=np.float64)
     return sum(row[:depth].sum() for row, depth in zip(survivals, depths, strict=True))
 
 
