@@ -3,6 +3,19 @@ import os
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=["cuda"],
+        help="run the simulator's numeric tests on a GPU, and no other",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--device"):
+        config.pluginmanager.import_plugin("on_cuda")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_kernel_cache(tmp_path_factory):
     """Tests compile from cold unless they are given a cache, and leave the user's alone."""
