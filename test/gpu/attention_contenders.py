@@ -40,9 +40,9 @@ class Layer:
     def cache_bytes(self) -> int:
         return 2 * self.batch * self.slots * self.k[0, 0].nbytes
 
-    def ours(self, device: str | None = None) -> torch.Tensor:
+    def ours(self) -> torch.Tensor:
         cache = self.k, self.v, self.table, self.lens
-        return sk.tree_attention(self.q, *cache, parents=self.parents, device=device)
+        return sk.tree_attention(self.q, *cache, parents=self.parents)
 
     def _bias(self, repeats: int) -> torch.Tensor | None:
         """Its rows are aligned, or SDPA would copy it."""

@@ -1,6 +1,5 @@
 """Times tree attention beside its peers and a copy, and prints a Markdown table."""
 
-import argparse
 import importlib.util
 
 import torch
@@ -54,14 +53,6 @@ def run_contest(layer: Layer, watch: Stopwatch, copy: float, refusals: set[str])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--warm-up", action="store_true", help="only let FlashInfer compile")
-    if parser.parse_args().warm_up:
-        for backend in FLASHINFER_BACKENDS:
-            for parents in SHAPES.values():
-                Layer(1, 64, parents, "cuda").flashinfer(backend)()
-        return
-
     torch.manual_seed(0)
     watch = Stopwatch()
     copy = watch.measure_copy()

@@ -1,23 +1,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
 import torch
-from cache_cases import CACHE_CASES
-from cases import KERNELS
-from delta_cases import DELTA_CASES
-from linear_cases import LINEAR_CASES
 
+import simulated_gpu
 import spec_kernels as sk
-
-CASE_LISTS = {"cache_case": CACHE_CASES, "linear_case": LINEAR_CASES, "delta_case": DELTA_CASES}
+from spec_kernels import _cache
 
 
 class Gpu:
     memory = "cuda"
-    device = None
+    device = "cuda"
+    is_real = True
 
     def capture(self, step: Callable[[], Any]) -> Callable[[], Any]:
         """Returns a function that replays `step` as a CUDA graph and gives its outputs."""
@@ -40,10 +37,8 @@ class Gpu:
 class Simulator:
     memory = "cpu"
     device = "sim"
-
-    def capture(self, step: Callable[[], Any]) -> Callable[[], Any]:
-        """torch captures no graphs here: calling again exercises only the test around them."""
-        return step
+    is_real = False
+    capture = staticmethod(simulated_gpu.capture)
 
     @contextmanager
     def expect_form(self, is_split: bool, num_calls: int) -> Iterator[None]:
@@ -54,24 +49,32 @@ class Simulator:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--simulator", action="store_true", help="run on the PTX simulator")
-    parser.addoption("--share", default="0/1", help="I/N: run the tests of every Nth kernel from I")
-
-
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """A kernel's tests stay together, so that only one process loads it."""
-    share, num_shares = map(int, config.getoption("--share").split("/"))
-
-    def is_ours(item: pytest.Item) -> bool:
-        params = getattr(getattr(item, "callspec", None), "params", {})
-        for name, cases in CASE_LISTS.items():
-            if case := params.get(name):
-                return cases.index(case) % num_shares == share
-        case = params.get("case")
-        return (KERNELS.index(replace(case, batch=1)) if case else 0) % num_shares == share
-
-    items[:] = filter(is_ours, items)
+    parser.addoption("--cubins", action="store_true", help="compile cubins beside the PTX")
 
 
 @pytest.fixture(scope="session")
 def machine(request: pytest.FixtureRequest) -> Gpu | Simulator:
     return Simulator() if request.config.getoption("--simulator") else Gpu()
+
+
+@pytest.fixture(autouse=True)
+def tensors_on_gpu(machine: Gpu | Simulator) -> Iterator[None]:
+    """A fixture of a wider scope runs before this, and so may call the CPU's kernels."""
+    with nullcontext() if machine.is_real else simulated_gpu.tensors_on_gpu():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cubins(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """The package itself compiles PTX alone, so these libraries must stay out of its cache."""
+    if not request.config.getoption("--cubins"):
+        return
+    compile_source, folder = _cache.compile_source, Path(_cache.cache_folder(), "cubins")
+
+    def assemble(source: str, flags: list[str]) -> bytes:
+        library = compile_source(source, [flag for flag in flags if flag != "--ptxas=none"])
+        assert library.count(b"\x7fELF") > 1, "the library has no cubin"
+        return library
+
+    monkeypatch.setattr(_cache, "compile_source", assemble)
+    monkeypatch.setenv("SPEC_KERNELS_CACHE", str(folder))

@@ -55,7 +55,7 @@ def _emit(drafts: torch.Tensor, accepted: torch.Tensor, final: torch.Tensor) -> 
 class Step:
     """One step's inputs. Every method starts from bf16 logits and returns tokens."""
 
-    def __init__(self, target: torch.Tensor, draft: torch.Tensor, device: str | None) -> None:
+    def __init__(self, target: torch.Tensor, draft: torch.Tensor) -> None:
         self.target, self.draft = target.bfloat16(), draft.bfloat16()
         self.first_draft = self.draft[:, 0].contiguous()
         self.requests = torch.arange(len(target), device=target.device)
@@ -65,7 +65,6 @@ class Step:
             "sampling": sk.Sampling(temperature),
             "seeds": self.requests,
             "positions": self.positions,
-            "device": device,
         }
         top_p = torch.full_like(temperature, TOP_P)
         self.with_top_p = self.common | {"sampling": sk.Sampling(temperature, top_p=top_p)}

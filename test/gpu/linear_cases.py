@@ -68,7 +68,7 @@ WINNERS = [[0, 8200, 77], [4095, 64, 77]]
 _TWIN = 5000
 
 
-def run_greedy_head(memory: str, device: str | None = None) -> tuple[list[int], list[list[int]]]:
+def run_greedy_head(memory: str) -> tuple[list[int], list[list[int]]]:
     """Returns a draft from each request's last row, and the outcome of two drafts, of which
     request 1 has the second wrong. Each hidden state is the weights of one of WINNERS."""
     signs = torch.from_numpy(inputs.Random(0).below(2, _VOCABULARY, _HIDDEN_SIZE))
@@ -78,7 +78,7 @@ def run_greedy_head(memory: str, device: str | None = None) -> tuple[list[int], 
     hidden, drafts, ids = weight[winners], winners[:, :2].clone(), winners[:, 0].clone()
     drafts[1, 1] += 1
 
-    head = sk.pack(weight, "bf16", device=device)
-    shared = {"sampling": sk.Sampling(0), "seeds": ids, "positions": ids, "device": device}
+    head = sk.pack(weight, "bf16")
+    shared = {"sampling": sk.Sampling(0), "seeds": ids, "positions": ids}
     drafted = sk.draft(hidden[:, -1], head=head, **shared)
     return drafted.tolist(), sk.accept(hidden, drafts, head=head, **shared).tokens.tolist()

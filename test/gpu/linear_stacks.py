@@ -6,7 +6,7 @@ import torch
 
 import spec_kernels as sk
 
-# Outputs, inputs and our format. Each costs the bundle three libraries.
+# Outputs, inputs and our format.
 TIMED_LAYERS = [
     (8192, 2048, "bf16"),
     (5120, 17408, "bf16"),
@@ -20,32 +20,22 @@ _ERRORS = {"bf16": 0.01, "int8": 0.02, "int4": 0.15}
 
 
 class Stack:
-    """A blank one is quick to make, and serves only to find which kernels it calls."""
-
     def __init__(
-        self,
-        outputs: int,
-        inputs: int,
-        format: str,
-        memory: str,
-        ring_bytes: int,
-        device: str | None = None,
-        is_blank: bool = False,
+        self, outputs: int, inputs: int, format: str, memory: str, ring_bytes: int
     ) -> None:
-        self.format, self.device = format, device
-        make = torch.empty if is_blank else torch.randn
-        weight = make(outputs, inputs, dtype=torch.bfloat16, device=memory)
-        self.weights, self.packed = [weight], [sk.pack(weight, format, device=device)]
+        self.format = format
+        weight = torch.randn(outputs, inputs, dtype=torch.bfloat16, device=memory)
+        self.weights, self.packed = [weight], [sk.pack(weight, format)]
         for _ in range(1, math.ceil(ring_bytes / weight.nbytes)):
             self.weights.append(weight.clone())
         for _ in range(1, math.ceil(ring_bytes / self.packed[0].nbytes)):
-            self.packed.append(sk.pack(weight, format, device=device))
+            self.packed.append(sk.pack(weight, format))
 
     def make_inputs(self, rows: int) -> torch.Tensor:
         return self.weights[0].new_empty(rows, self.weights[0].shape[1]).normal_()
 
     def ours(self, x: torch.Tensor) -> list[torch.Tensor]:
-        return [sk.linear(x, packed, device=self.device) for packed in self.packed]
+        return [sk.linear(x, packed) for packed in self.packed]
 
     def cublas(self, x: torch.Tensor) -> list[torch.Tensor]:
         """Its weights are bf16, whatever ours are."""

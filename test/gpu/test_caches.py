@@ -1,4 +1,4 @@
-"""Compares the ops on a KV cache with the reference's outputs, which prepare.py recorded."""
+"""Compares the ops on a KV cache with the reference's outputs, which the bundle records."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -31,14 +31,14 @@ def assert_equals_reference(case, outputs):
 
 
 def test_direct_call(cache_case, machine):
-    outputs = cache_case.call(cache_case.generate(0, machine.memory), machine.device)
+    outputs = cache_case.call(cache_case.generate(0, machine.memory))
     assert {tensor.device.type for tensor in outputs.values()} == {machine.memory}
     assert_equals_reference(cache_case, outputs)
 
 
 def test_graph_replays_on_new_inputs(cache_case, machine):
     buffers = cache_case.generate(1, machine.memory)
-    replay = machine.capture(lambda: cache_case.call(buffers, machine.device))
+    replay = machine.capture(lambda: cache_case.call(buffers))
     replay()
     for name, tensor in cache_case.generate(0).items():
         buffers[name].copy_(tensor)
@@ -47,11 +47,11 @@ def test_graph_replays_on_new_inputs(cache_case, machine):
 
 def test_a_tree_has_the_bits_of_plain_decoding(machine):
     """This rests on the tensor cores' order of summation, which the simulator only models."""
-    case = replace(TREE, contexts=(27, 60, 0, 0, 507 if machine.device is None else 0))
+    case = replace(TREE, contexts=(27, 60, 0, 0, 507 if machine.is_real else 0))
     tensors = case.generate(0, machine.memory)
     # A large value under a weight of 0 must not change how the others are aligned.
     tensors["v_cache"][:, 1::3] *= 4096
-    outputs = case.call(tensors, machine.device)
+    outputs = case.call(tensors)
     live = outputs["status"] == 0
     table, lens = tensors["page_table"][live], tensors["context_lens"][live]
 
@@ -59,7 +59,7 @@ def test_a_tree_has_the_bits_of_plain_decoding(machine):
         slots = lens[request] + torch.tensor(rows, device=machine.memory)
         return table[request, slots // case.page_size], slots % case.page_size
 
-    for row in range(0, case.rows, 1 if machine.device is None else 5):
+    for row in range(0, case.rows, 1 if machine.is_real else 5):
         plain = {name: tensors[name].clone() for name in ("k_cache", "v_cache")}
         advanced = lens.clone()
         for request, parents in enumerate(tensors["parents"][live].tolist()):
@@ -70,5 +70,5 @@ def test_a_tree_has_the_bits_of_plain_decoding(machine):
                 cache[locate(request, range(len(path)))] = cache[locate(request, path)]
             advanced[request] += len(path) - 1
         plain |= {"q": tensors["q"][live, row, None], "page_table": table, "context_lens": advanced}
-        alone = DECODE.call(plain, machine.device)["output"]
+        alone = DECODE.call(plain)["output"]
         assert alone[:, 0].equal(outputs["output"][live, row]), f"row {row}"

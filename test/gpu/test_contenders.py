@@ -29,7 +29,7 @@ def step(machine):
         target[:, row, 10 + row] = 60
     draft = target[:, :DEPTH].clone()
     target[1, 2, 99] = 120
-    step = Step(target.roll(1, -1), draft.roll(1, -1), machine.device)
+    step = Step(target.roll(1, -1), draft.roll(1, -1))
     step.advance(target, draft)
     return step
 
@@ -46,7 +46,7 @@ def test_pytorch_agrees_where_the_outcome_is_certain(contest, step):
 def test_each_form_of_sdpa_agrees(shape, machine):
     torch.manual_seed(0)
     layer = Layer(2, 20, SHAPES[shape], machine.memory)
-    ours = layer.ours(machine.device)
+    ours = layer.ours()
     for form in layer.sdpa_forms():
         assert_agree(ours, form())
 
@@ -54,7 +54,7 @@ def test_each_form_of_sdpa_agrees(shape, machine):
 def test_torchs_linear_agrees_on_every_copy(machine):
     case = LINEAR_CASES[0]
     layer = case.outputs, case.inputs, case.format
-    stack = Stack(*layer, machine.memory, 6 * case.outputs * case.inputs, machine.device)
+    stack = Stack(*layer, machine.memory, 6 * case.outputs * case.inputs)
     x = stack.make_inputs(5)
     assert len(stack.ours(x)) == len(stack.cublas(x)) == 3
     stack.assert_agree(x)

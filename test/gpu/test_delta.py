@@ -1,4 +1,4 @@
-"""Compares a gated delta net's step with the reference's outputs, which prepare.py recorded."""
+"""Compares a gated delta net's step with the reference's outputs, which the bundle records."""
 
 from pathlib import Path
 
@@ -26,13 +26,13 @@ def assert_equals_reference(case, outputs):
 
 def test_direct_call(delta_case, machine):
     tensors = delta_case.generate(0, machine.memory)
-    assert_equals_reference(delta_case, delta_case.call(tensors, machine.device))
+    assert_equals_reference(delta_case, delta_case.call(tensors))
 
 
 def test_graph_replays_on_new_inputs(machine):
     case = DELTA_CASES[-1]
     buffers = case.generate(1, machine.memory)
-    replay = machine.capture(lambda: case.call(buffers, machine.device))
+    replay = machine.capture(lambda: case.call(buffers))
     replay()
     for name, tensor in case.generate(0).items():
         buffers[name].copy_(tensor)

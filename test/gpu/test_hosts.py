@@ -1,12 +1,8 @@
 """The ways in which programs reach the kernels, besides a torch call on the default stream."""
 
-import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from unittest import mock
 
-import generation
 import pytest
 import torch
 from cache_cases import CACHE_CASES
@@ -14,7 +10,6 @@ from cases import CASES
 from test_kernels import EXPECTED, assert_equals_reference
 
 import spec_kernels as sk
-from spec_kernels._generate.step import Stepper
 
 CASE = next(c for c in CASES if c.op == "accept" and c.dtype == "float32" and c.batch == 63)
 ARRAYS = CASE.generate(EXPECTED[CASE.name]["seed"])
@@ -40,19 +35,19 @@ def test_threads_use_their_own_streams():
             assert_equals_reference(CASE, outputs)
 
 
-def compile_accept(device=None):
+def compile_accept():
     """aot_eager needs no C compiler, which inductor's Triton does."""
     compiled = torch.compile(sk.accept, backend="aot_eager", fullgraph=True)
 
     def call(tensors):
         with mock.patch.object(sk, "accept", compiled):
-            return CASE.call(tensors, device)
+            return CASE.call(tensors)
 
     return call
 
 
 def test_a_compiled_call_in_a_graph(machine):
-    call, tensors = compile_accept(machine.device), CASE.to_tensors(ARRAYS, machine.memory)
+    call, tensors = compile_accept(), CASE.to_tensors(ARRAYS, machine.memory)
     assert_equals_reference(CASE, machine.capture(lambda: call(tensors))())
 
 
@@ -63,20 +58,9 @@ def test_a_compiled_call_uses_the_stream_that_is_current_when_it_runs():
     assert_equals_reference(CASE, call_behind_slow_copies(call))
 
 
-def test_a_library_runs_on_the_current_stream(machine):
-    path = Path(os.environ["SPEC_KERNELS_PRECOMPILED"], "libstep.so")
-    library = sk.Library(path, machine.device or "cuda")
-    weight = torch.randn(256, 64).bfloat16().float().to(machine.memory)
-    tokens = torch.tensor([3, 200], dtype=torch.int32, device=machine.memory)
-    (table,) = library.pack_table(weight)
-    found, _ = machine.capture(lambda: library.embed(tokens, table))()
-    assert found.float().equal(weight[tokens])
-
-
-@needs_gpu
-def test_host_arrays_join_logits_on_the_gpu():
+def test_host_arrays_join_logits_on_the_gpu(machine):
     rows = {name: array for name, array in ARRAYS.items() if name.endswith("_logits")}
-    assert_equals_reference(CASE, CASE.call(ARRAYS | CASE.to_tensors(rows, "cuda")))
+    assert_equals_reference(CASE, CASE.call(ARRAYS | CASE.to_tensors(rows, machine.memory)))
 
 
 @needs_gpu
@@ -101,40 +85,3 @@ def test_cupy_arrays_share_parents_and_caches():
     output = sk.tree_attention(**arrays, max_drafts=case.rows - 1)
     assert isinstance(output, cupy.ndarray)
     assert output.get().tobytes() == expected.cpu().numpy().tobytes()
-
-
-def test_a_whole_step_is_one_graph(machine):
-    bundle, libraries = Path(__file__).parent, Path(os.environ["SPEC_KERNELS_PRECOMPILED"])
-    command = [bundle / "step-example", libraries / "libstep.so", machine.device or "cuda"]
-    folders = [str(bundle / "spec_kernels/lib"), os.environ.get("LD_LIBRARY_PATH")]
-    environment = os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert "got the tokens of plain decoding" in result.stdout, result.stderr
-
-
-@pytest.fixture
-def llama(machine):
-    pytest.importorskip("transformers")
-    with generation.running_on(machine.device):
-        yield sk.accelerate(generation.make_llama(machine.memory))
-
-
-def test_greedy_generation_equals_transformers(llama, machine):
-    ours = generation.generate(llama)
-    assert ours.sequences.equal(generation.generate_with_transformers(machine.memory))
-    assert 0 < ours.stats.accepted < ours.stats.drafted
-
-
-def test_a_graph_replays_a_step_of_generation(llama, machine, monkeypatch):
-    """A capture fails if the host waits for the GPU within it."""
-    launch, graphs = Stepper.launch, {}
-
-    def replay(self, plan):
-        if (shape := tuple(plan.packing.counts)) not in graphs:
-            graphs[shape] = machine.capture(lambda: launch(self, plan))
-        return graphs[shape]()
-
-    monkeypatch.setattr(Stepper, "launch", replay)
-    ours = generation.generate(llama)
-    assert ours.sequences.equal(generation.generate_with_transformers(machine.memory))
-    assert len(graphs) < ours.stats.passes

@@ -1,4 +1,4 @@
-"""Compares every kernel with the reference's outputs, which prepare.py recorded."""
+"""Compares every kernel with the reference's outputs, which the bundle records."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from cases import CASES
 
 import spec_kernels as sk
 
-EXPECTED = json.loads(Path(__file__).with_name("manifest.json").read_text())["cases"]
+EXPECTED = json.loads(Path(__file__).with_name("kernels.json").read_text())
 
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: case.name)
@@ -47,7 +47,7 @@ def refill(buffers, tensors):
 def test_direct_call(case, arrays, machine):
     tensors = case.to_tensors(arrays, machine.memory)
     with machine.expect_form(case.is_split, case.num_calls):
-        outputs = case.call(tensors, machine.device)
+        outputs = case.call(tensors)
     assert {tensor.device.type for tensor in outputs.values()} == {machine.memory}
     assert_equals_reference(case, outputs)
 
@@ -55,9 +55,9 @@ def test_direct_call(case, arrays, machine):
 def test_graph_replays_on_new_inputs(case, arrays, machine):
     others = case.generate(EXPECTED[case.name]["seed"] + 1)
     buffers = case.to_tensors(others, machine.memory)
-    replay = machine.capture(lambda: case.call(buffers, machine.device))
+    replay = machine.capture(lambda: case.call(buffers))
     # A NaN that a mask hides stays in a raw logprob, and must compare equal.
-    np.testing.assert_equal(to_lists(replay()), to_lists(case.call(buffers, machine.device)))
+    np.testing.assert_equal(to_lists(replay()), to_lists(case.call(buffers)))
 
     refill(buffers, case.to_tensors(arrays))
     assert_equals_reference(case, replay())

@@ -1,4 +1,4 @@
-"""Compares pack and linear with the reference's outputs, which prepare.py recorded."""
+"""Compares pack and linear with the reference's outputs, which the bundle records."""
 
 from pathlib import Path
 
@@ -24,14 +24,14 @@ def assert_equals_reference(case, outputs):
 
 
 def test_direct_call(linear_case, machine):
-    outputs = linear_case.call(linear_case.generate(0, machine.memory), machine.device)
+    outputs = linear_case.call(linear_case.generate(0, machine.memory))
     assert {tensor.device.type for tensor in outputs.values()} == {machine.memory}
     assert_equals_reference(linear_case, outputs)
 
 
 def test_graph_replays_on_new_inputs(linear_case, machine):
     buffers = linear_case.generate(1, machine.memory)
-    replay = machine.capture(lambda: linear_case.call(buffers, machine.device))
+    replay = machine.capture(lambda: linear_case.call(buffers))
     replay()
     refill(buffers, linear_case.generate(0))
     assert_equals_reference(linear_case, replay())
@@ -39,12 +39,12 @@ def test_graph_replays_on_new_inputs(linear_case, machine):
 
 def test_a_row_has_the_same_bits_at_every_count(linear_case, machine):
     tensors = linear_case.generate(0, machine.memory)
-    *fewer, most = (linear_case.call(tensors, machine.device, n)["y"] for n in linear_case.rows)
+    *fewer, most = (linear_case.call(tensors, rows=n)["y"] for n in linear_case.rows)
     for y in fewer:
         assert y.equal(most[: len(y)]), f"{len(y)} rows"
 
 
 def test_a_greedy_head_finds_the_first_greatest_logit(machine):
-    drafted, accepted = run_greedy_head(machine.memory, machine.device)
+    drafted, accepted = run_greedy_head(machine.memory)
     assert drafted == [row[-1] for row in WINNERS]
     assert accepted == [WINNERS[0], [*WINNERS[1][:2], -1]]

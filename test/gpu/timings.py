@@ -100,7 +100,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|")
     for contest in CONTESTS:
         for batch in BATCHES:
-            step = Step(*make_logits(batch), device=None)
+            step = Step(*make_logits(batch))
             cells = run_contest(contest, step, watch, bandwidth, has_flashinfer)
             print(f"| {contest.name} | {batch} | {' | '.join(cells)} |", flush=True)
 

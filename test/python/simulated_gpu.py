@@ -86,12 +86,15 @@ def _waits(op: Any, arguments: tuple, options: dict[str, Any]) -> bool:
 
 
 class _Capturing(TorchDispatchMode):
+    # A compiled call wraps each op that writes in place in one of these.
+    supports_higher_order_operators = True
+
     @classmethod
     def ignore_compile_internals(cls) -> bool:
         return True
 
     def __torch_dispatch__(self, op: Any, _: object, args: tuple = (), kwargs: Any = None) -> Any:
-        if _waits(op, args, kwargs or {}):
+        if isinstance(op, torch._ops.OpOverload) and _waits(op, args, kwargs or {}):
             _refuse(op)
         return op(*args, **kwargs or {})
 
