@@ -86,7 +86,7 @@ def test_a_hook_that_comes_later_still_runs(name):
     for hooked in (model, ours):
         hooked.model.layers[1].get_submodule(name).register_forward_hook(lambda layer, x, y: -y)
     assert_close(logits_of(ours), logits_of(model), **CLOSE)
-    assert verifies_trees(ours) == name.startswith("mlp")
+    assert not verifies_trees(ours)
 
 
 @pytest.mark.parametrize("name", ["", "model"])

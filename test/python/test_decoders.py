@@ -138,11 +138,3 @@ def test_tokens_outside_the_vocabulary_harm_no_other_sequence():
     decoder = make_decoder(model, 2, 9, max_drafts=DEPTH)
     rows = make_chains([ids([-1, VOCABULARY]), ids(TEXTS[0][:4])], [0, 0])
     assert torch.equal(decoder.logits(decoder.run(rows))[2:], decode_plainly(model, TEXTS[0][:4]))
-
-
-def test_the_models_own_layers_run():
-    model, seen = sk.accelerate(make_model("Llama")), []
-    for part in (model.model.layers[1], model.model.layers[1].mlp):
-        part.register_forward_hook(lambda module, inputs, output: seen.append(output.shape))
-    decode(model, TEXTS[:1], [0], [4])
-    assert seen == [(1, 4, 64)] * 6

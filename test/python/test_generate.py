@@ -176,7 +176,10 @@ def test_seeds():
     def run(rows, seed):
         return generate(model, [[1]] * rows, sampling=sk.Sampling(3), seed=seed).sequences.tolist()
 
-    assert run(2, 7) == run(2, [7, 8]) == run(1, 7) + run(1, 8)
+    assert run(2, [7, 8]) == run(1, 7) + run(1, 8)
+    assert run(3, 7)[:2] == run(2, 7)
+    assert run(2, 7)[:1] == run(1, 7)
+    assert len({tuple(row) for seed in range(5) for row in run(8, seed)}) == 40
     assert len({tuple(run(1, None)[0]) for _ in range(100)}) == 100
 
 
@@ -225,13 +228,18 @@ def test_dropout_gets_a_warning():
         generate(tiny(0, "GPT2").train())
 
 
-def test_long_rope_is_exact_on_either_side_of_its_switch():
+@pytest.mark.parametrize("prompt", [3, 8, 9])
+def test_long_rope_is_exact_across_its_switch(prompt):
+    """Phi-3 reads its whole text again at the switch, and a Llama keeps its keys."""
     rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
-    model = tiny(
-        0, "Phi3", rope_parameters=rope, original_max_position_embeddings=8, pad_token_id=0
-    )
-    for prompt, count in [([1, 2, 3], 6), ([*range(1, 10)], 12)]:
-        ours = generate(model, [prompt], max_new_tokens=count).sequences
-        assert model(ours[:, :-1]).logits[:, -count:].argmax(-1).equal(ours[:, -count:])
-    with pytest.raises(ValueError, match="would grow past 8 tokens"):
-        generate(model, max_new_tokens=7)
+    rope |= {"factor": 8.0, "original_max_position_embeddings": 8}
+    ids = [list(range(1, 1 + prompt))]
+    phi = tiny(0, "Phi3", rope_parameters=rope, original_max_position_embeddings=8, pad_token_id=0)
+    expected = torch.tensor(ids)
+    for _ in range(12):
+        expected = torch.cat([expected, phi(expected).logits[:, -1:].argmax(-1)], 1)
+    assert generate(phi, ids, draft=phi).sequences.equal(expected)
+
+    llama = tiny(0, rope_parameters=rope)
+    expected = llama.generate(torch.tensor(ids), max_new_tokens=12)
+    assert generate(llama, ids, draft=llama).sequences.equal(expected)

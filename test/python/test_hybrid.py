@@ -15,8 +15,6 @@ import spec_kernels as sk
 from mtp_heads import Head, save_with_head
 from random_models import HYBRID, VOCABULARY, draw_tokens, make_model
 from spec_kernels._chat.reply import pick_drafter
-from spec_kernels._generate import costs
-from spec_kernels._generate.auto_depths import AutoDepths
 from spec_kernels._generate.model_drafter import ModelSource
 from spec_kernels._host import recurrent
 
@@ -94,7 +92,7 @@ def test_each_family_gives_transformers_text_and_logprobs(family):
 def test_output_has_the_bits_of_plain_decoding_alone(load, draft, shape, sampling):
     model, same = load(), {"sampling": sampling, "logprobs": True}
     draft = sibling() if draft == "sibling" else draft
-    found = sk.generate(model, **BATCH, draft=draft, **shape, seed=5, **same)
+    found = sk.generate(model, **BATCH, draft=draft, **shape, seed=[5, 6, 7], **same)
     for row in range(3):
         plain = sk.generate(model, alone(row), draft=None, max_new_tokens=30, seed=5 + row, **same)
         assert found.sequences[row, -30:].equal(plain.sequences[0, -30:])
@@ -167,21 +165,6 @@ def test_a_drafter_rolls_its_own_state_back(tree):
     for text, drafts in record_drafts(sk.accelerate(target), draft=drafter, tree=tree):
         expected = stock.generate(torch.tensor([text]), max_new_tokens=3, pad_token_id=-1)
         assert first_children(drafts, tree) == expected[0, -3:].tolist()
-
-
-def test_measuring_costs_leaves_a_drafters_state_as_it_was(monkeypatch):
-    """A longer prompt would be prefilled, which starts the state anew."""
-    model = sk.accelerate(make_model(DENSE))
-
-    def measure_and_draft_all(self):
-        limits = self._loop.find_limits()
-        if not self._loop.meter.stats.steps:
-            costs._measure(self._loop, limits)
-        return limits.clip(max=3)
-
-    monkeypatch.setattr(AutoDepths, "choose", measure_and_draft_all)
-    stats = sk.generate(model, alone(1), draft=model, max_new_tokens=12).stats
-    assert stats.accepted == stats.drafted == 9
 
 
 def test_f32_vectors_beside_bf16_matrices_are_not_rounded(tmp_path):

@@ -64,7 +64,7 @@ def test_each_family_equals_transformers_in_a_padded_batch(family):
 )
 def test_output_is_that_of_plain_decoding_alone(options, sampling):
     model, same = accelerated(), {"sampling": sampling, "logprobs": True}
-    found = sk.generate(model, **BATCH, **{"draft": sibling()} | options, seed=5, **same)
+    found = sk.generate(model, **BATCH, **{"draft": sibling()} | options, seed=[5, 6, 7], **same)
     for row, (prompt, mask) in enumerate(zip(PROMPTS, MASK, strict=True)):
         alone = prompt[None, mask.bool()]
         plain = sk.generate(model, alone, draft=None, max_new_tokens=20, seed=5 + row, **same)

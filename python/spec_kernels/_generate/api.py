@@ -4,37 +4,57 @@ from typing import Any
 
 from spec_kernels._arrays import Array
 from spec_kernels._extras import require_models
+from spec_kernels._generate.callers import check_usual_generate
 from spec_kernels._generate.config import drop_modalities, read_config, settle_lengths
-from spec_kernels._generate.drafts import check_draft
+from spec_kernels._generate.drafts import read_draft
 from spec_kernels._generate.encoders import read_paired_prompts
-from spec_kernels._generate.prompts import Prompts, read_prompts, to_tensor
-from spec_kernels._generate.results import Generation, Listener, ends_streamer
+from spec_kernels._generate.prompts import Prompts, infer_mask, read_prompts, to_tensor
+from spec_kernels._generate.results import Generation, Listener, ending
 from spec_kernels._generate.running import Choices, make_job, run
 from spec_kernels._generate.statistics import Meter, Statistics
 from spec_kernels._generate.tokenizers import find_tokenizer
-from spec_kernels._host import check_model, position_limit
+from spec_kernels._host import check_model, position_limit, unwrap
 from spec_kernels._sampling import Sampling
 from spec_kernels._tree import Tree
 
 
-def _read_inputs(model: Any, config: Any, inputs: Array, mask: Array, start: Array) -> Prompts:
-    def read(name: str, value: Array) -> Array:
-        if value is None:
+def _read_inputs(model: Any, config: Any, given: dict[str, Array]) -> Prompts:
+    def read(name: str) -> Array:
+        if given[name] is None:
             return None
-        tensor, copies = to_tensor(name, value), config.num_return_sequences or 1
+        tensor, copies = to_tensor(name, given[name]), config.num_return_sequences or 1
         return tensor.repeat_interleave(copies, 0) if copies > 1 else tensor
 
-    if inputs is None:
+    if given["input_ids"] is None:
         raise TypeError(f"generate needs the prompts, as {model.main_input_name}")
-    inputs, mask = read("input_ids", inputs), read("attention_mask", mask)
-    if model.config.is_encoder_decoder:
-        return read_paired_prompts(model, config, inputs, mask, read("decoder_input_ids", start))
-    if start is not None:
-        raise ValueError(f"decoder_input_ids is for an encoder-decoder, not {type(model).__name__}")
-    return read_prompts(model, inputs, mask)
+    inputs, mask = read("input_ids"), read("attention_mask")
+    is_paired = model.config.is_encoder_decoder
+    if given[unread := "token_type_ids" if is_paired else "decoder_input_ids"] is not None:
+        raise ValueError(f"a {type(model).__name__} takes no {unread}")
+    if is_paired:
+        return read_paired_prompts(model, config, inputs, mask, read("decoder_input_ids"))
+    mask = infer_mask(model, config, inputs) if mask is None else mask
+    return read_prompts(model, inputs, mask, read("token_type_ids"))
 
 
-@ends_streamer("streamer")
+def _make_rules(
+    model: Any, config: Any, prompts: Prompts, tokenizer: Any, criteria: Any, **given: Any
+) -> tuple[Any, Any]:
+    """Returns the logits processors and the stopping criteria, as transformers makes them."""
+    source: Array = (prompts.encoder_inputs or {}).get(model.main_input_name, prompts.ids)
+    config.num_beams = 1
+    processors = model._get_logits_processor(
+        generation_config=config,
+        input_ids_seq_length=prompts.ids.shape[1],
+        encoder_input_ids=source.to(model.device).long() if source.ndim == 2 else source,
+        device=model.device,
+        **given,
+    )
+    if config.stop_strings is not None:
+        tokenizer = find_tokenizer(model, tokenizer, "stop_strings")
+    return processors, model._get_stopping_criteria(config, criteria or [], tokenizer)
+
+
 def generate(
     model: Any,
     input_ids: Array = None,
@@ -55,6 +75,7 @@ def generate(
     streamer: Any = None,
     input_features: Array = None,
     decoder_input_ids: Array = None,
+    token_type_ids: Array = None,
     logits_processor: Any = None,
     stopping_criteria: Any = None,
     prefix_allowed_tokens_fn: Any = None,
@@ -72,8 +93,10 @@ def generate(
         depth: "auto" to choose for each sequence at each step, a number, or a `DepthTable`.
         sampling: Applies at every position, and to a draft model too. It replaces the sampling
             options and the search of the `generation_config`.
-        seed: An int (row b uses seed + b), one per row, or None for fresh ones.
-        attention_mask: [B, length], 0 where a prompt is padded.
+        seed: One per row, None for fresh ones, or an int. That is row 0's, and gives each other
+            row one that no row of a nearby int has.
+        attention_mask: [B, length], 0 where a prompt is padded. By default it is inferred from
+            the padding token, as transformers does.
         tree: The shape of the drafts, by default a chain. `depth` then counts its levels.
         drafting: How a draft model draws. With "coupled" (the target's own noise) or "greedy", a
             seed gives the tokens of plain decoding. "sampled" keeps their law, and accepts more.
@@ -84,55 +107,54 @@ def generate(
         on_tokens: Is called with an `Emitted` for each sequence after each step.
         streamer: One of transformers', for a batch of one.
         input_features: Whisper's, in place of `input_ids`.
-        decoder_input_ids, logits_processor, stopping_criteria, prefix_allowed_tokens_fn,
-            generation_config: As for transformers' `generate`.
+        decoder_input_ids, token_type_ids, logits_processor, stopping_criteria,
+            prefix_allowed_tokens_fn, generation_config: As for transformers' `generate`.
         options: Fields of a `GenerationConfig`, such as `min_new_tokens` or `stop_strings`.
     """
-    require_models("sk.generate")
-    import torch
+    with ending(streamer=streamer) as streamers:
+        require_models("sk.generate")
+        meter = Meter(Statistics())
+        check_model("model", model := unwrap(model))
+        check_usual_generate(model)
+        draft = read_draft(draft, drafting, model)
+        if input_ids is not None and input_features is not None:
+            raise TypeError("give input_ids or input_features, not both")
+        config = read_config(
+            model, generation_config, drop_modalities(options), sampling is not None
+        )
+        inputs = {
+            "input_ids": input_features if input_ids is None else input_ids,
+            "attention_mask": attention_mask,
+            "decoder_input_ids": decoder_input_ids,
+            "token_type_ids": token_type_ids,
+        }
+        prompts = _read_inputs(model, config, inputs)
+        settle_lengths(config, prompts.ids.shape[1], max_new_tokens, position_limit(model))
+        processors, criteria = _make_rules(
+            model,
+            config,
+            prompts,
+            tokenizer,
+            stopping_criteria,
+            prefix_allowed_tokens_fn=prefix_allowed_tokens_fn,
+            logits_processor=logits_processor,
+        )
 
-    meter = Meter(Statistics())
-    check_model("model", model)
-    check_draft(draft, drafting, model)
-    if input_ids is not None and input_features is not None:
-        raise TypeError("give input_ids or input_features, not both")
-    config = read_config(model, generation_config, drop_modalities(options), sampling is not None)
-    inputs = input_features if input_ids is None else input_ids
-    prompts = _read_inputs(model, config, inputs, attention_mask, decoder_input_ids)
-    width = prompts.ids.shape[1]
-    settle_lengths(config, width, max_new_tokens, position_limit(model))
-
-    ends = config.eos_token_id
-    config._eos_token_tensor = None
-    if ends is not None:
-        config._eos_token_tensor = torch.as_tensor(ends, device=model.device).long().reshape(-1)
-    source: Array = (prompts.encoder_inputs or {}).get(model.main_input_name, prompts.ids)
-    config.num_beams = 1
-    processors = model._get_logits_processor(
-        generation_config=config,
-        input_ids_seq_length=width,
-        encoder_input_ids=source.to(model.device),
-        prefix_allowed_tokens_fn=prefix_allowed_tokens_fn,
-        logits_processor=logits_processor,
-        device=model.device,
-    )
-    if config.stop_strings is not None:
-        tokenizer = find_tokenizer(model, tokenizer, "stop_strings")
-    criteria = model._get_stopping_criteria(config, stopping_criteria or [], tokenizer)
-
-    choices = Choices(
-        draft=draft,
-        depth=depth,
-        tree=tree,
-        drafting=drafting,
-        seed=seed,
-        json_schema=json_schema,
-        grammar=grammar,
-        on_tokens=on_tokens,
-        streamer=streamer,
-        sampling=sampling,
-        logprobs=logprobs,
-        tokenizer=tokenizer,
-    )
-    job = make_job(model, prompts, config, processors, criteria, choices)
-    return run(job, config, streamer, meter)
+        choices = Choices(
+            draft=draft,
+            depth=depth,
+            tree=tree,
+            drafting=drafting,
+            seed=seed,
+            json_schema=json_schema,
+            grammar=grammar,
+            on_tokens=on_tokens,
+            streamers=streamers,
+            sampling=sampling,
+            logprobs=logprobs,
+            tokenizer=tokenizer,
+        )
+        job = make_job(model, prompts, config, processors, criteria, choices)
+        if streamer is not None:
+            streamer.put(prompts.ids.cpu())
+        return run(job, meter)

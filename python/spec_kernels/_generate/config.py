@@ -17,7 +17,12 @@ _SEARCHES = {
     "constraints": None,
     "force_words_ids": None,
 }
-_UNSUPPORTED = {"guidance_scale": 1, "token_healing": False, "return_timestamps": False}
+_UNSUPPORTED = {
+    "guidance_scale": 1,
+    "token_healing": False,
+    "return_timestamps": False,
+    "no_speech_threshold": None,
+}
 # These change no token, so a model's own defaults for them do no harm.
 _EXTRAS = {
     "output_attentions": False,
@@ -29,10 +34,13 @@ _EXTRAS = {
     "assistant_ensemble_weight": None,
     "use_mtp": False,
 }
+_CUSTOM = "model.generate(custom_generate=sk.custom_generate)"
 _ADVICE = {
-    "output_scores": "logprobs=True gives those of the tokens",
+    "output_scores": f"logprobs=True gives those of the tokens, and {_CUSTOM} all",
+    "output_logits": f"{_CUSTOM} has it",
+    "no_speech_threshold": f"{_CUSTOM} has it",
     "prompt_lookup_num_tokens": "use draft='ngram'",
-    "return_timestamps": "model.generate(custom_generate=sk.custom_generate) has it",
+    "return_timestamps": f"{_CUSTOM} has it",
 }
 _SAMPLING = (
     "do_sample",
@@ -46,14 +54,15 @@ _SAMPLING = (
     "eta_cutoff",
     "repetition_penalty",
 )
-_WHISPER = ("language", "task", "return_timestamps")
 
 
-def refuse_unsupported(config: Any, asked: Collection[str] = _EXTRAS, spared: str = "") -> None:
+def refuse_unsupported(
+    config: Any, asked: Collection[str] = _EXTRAS, spared: Collection[str] = ()
+) -> None:
     """`asked` names the options that came from the caller."""
     extras = {name: off for name, off in _EXTRAS.items() if name in asked}
     for name, off in (_SEARCHES | _UNSUPPORTED | extras).items():
-        if name != spared and (value := getattr(config, name, None)) not in (None, off):
+        if name not in spared and (value := getattr(config, name, None)) not in (None, off):
             advice = _ADVICE.get(name, f"pass {name}={off}")
             raise ValueError(f"{name}={value!r} is not supported; {advice}")
     if config.cache_implementation == "quantized":
@@ -70,6 +79,20 @@ def drop_modalities(inputs: dict[str, Any]) -> dict[str, Any]:
     if has_pixels or (kinds is not None and to_tensor("mm_token_type_ids", kinds).any()):
         raise ValueError("images and videos are not supported: a prompt must be text alone")
     return rest
+
+
+def _take_whispers_options(model: Any, config: Any, options: dict[str, Any]) -> None:
+    language, task = options.pop("language", None), options.pop("task", None)
+    model._set_language_and_task(language, task, None, config)
+    config.return_timestamps = options.pop("return_timestamps", None)
+    config.no_speech_threshold = options.pop("no_speech_threshold", None)
+    # These two make Whisper try its next temperature, so with one temperature they do nothing.
+    for name in "logprob_threshold", "compression_ratio_threshold":
+        options.pop(name, None)
+    if isinstance(temperature := options.get("temperature"), list | tuple):
+        raise ValueError(f"a temperature to fall back on is not supported; {_CUSTOM} has it")
+    if temperature is not None:
+        options |= {"do_sample": temperature > 0, "temperature": temperature or 1.0}
 
 
 def read_config(model: Any, given: Any, options: dict[str, Any], has_sampling: bool) -> Any:
@@ -90,12 +113,11 @@ def read_config(model: Any, given: Any, options: dict[str, Any], has_sampling: b
 
     options = dict(options)
     if model.config.model_type == "whisper":
-        language, task, timestamps = (options.pop(name, None) for name in _WHISPER)
-        model._set_language_and_task(language, task, None, config)
-        config.return_timestamps = timestamps
+        _take_whispers_options(model, config, options)
     if unknown := config.update(**options):
         raise TypeError(f"{min(unknown)!r} is no option of generate or of a GenerationConfig")
     refuse_unsupported(config, {*options, *(name for name in _EXTRAS if getattr(given, name))})
+    model._prepare_special_tokens(config, device=model.device)
     return config
 
 

@@ -1,81 +1,121 @@
-"""Finds what steps cost: measured once, on the sequences that are being decoded, and cached."""
+"""Learns what steps cost from those that really run."""
 
-import logging
-import time
-from collections.abc import Callable
+import math
+import weakref
+from collections import deque
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spec_kernels._arrays import Array
-from spec_kernels._generate.loop import Loop
-from spec_kernels._generate.model_drafter import ModelSource
-from spec_kernels._host import describe
-from spec_kernels._profile import CostProfile
 
-_SHORTEST_CONTEXT = 512
-_ROUNDS = 3
-
-
-def _round_up(count: float) -> int:
-    return 1 << (int(count) - 1).bit_length()
-
-
-def find_context(loop: Loop) -> int:
-    """One profile serves until the mean context has passed this."""
-    lengths = loop.batch.texts.lengths[loop.batch.room > 0]
-    return max(_SHORTEST_CONTEXT, _round_up(lengths.sum() / len(lengths)))
+# A size of step that has not run within so many steps is unknown again, and so is tried anew.
+_REMEMBERED_STEPS = 128
+# A size's time is the least of its latest few, since noise only ever adds time. The first run of
+# a size also sets up its buffers, so one run alone counts for nothing.
+_LEAST_RUNS, _LATEST_RUNS = 2, 4
+# If a size's time moves by this factor, the machine or the context is not what it was.
+_CHANGE = 1.5
+# What doubling a step's rows is hoped to add to its time, until that has been seen.
+_HOPED_GROWTH = 0.1
+# What it is taken to add, where no time may be measured.
+_USUAL_GROWTH = 0.15
 
 
-def _time(run: Callable[[Array], None], depths: Array) -> float:
-    start = time.perf_counter()
-    run(depths)
-    return time.perf_counter() - start
+class _Run(NamedTuple):
+    size: int
+    rows: int
+    seconds: float
 
 
-def _measure(loop: Loop, limits: Array) -> CostProfile:
-    logging.getLogger("spec_kernels").info("Measuring what steps cost, this once")
-    stepper, source = loop.stepper, loop.stepper.source
-    # Those that a draft model still has positions for come first.
-    order = np.argsort(-limits, kind="stable")
-
-    def choose(batch: int, depth: int) -> Array:
-        depths = np.full(loop.batch.size, -1)
-        depths[order[:batch]] = depth
-        return depths
-
-    def time_step(batch: int, depth: int, _context: int) -> float:
-        return _time(stepper.rehearse_pass, choose(batch, depth))
-
-    def time_draft(batch: int, _context: int) -> float:
-        return _time(stepper.rehearse_draft, np.minimum(choose(batch, 1), limits))
-
-    def measure(time_draft: Callable[[int, int], float] | None) -> CostProfile:
-        live = limits >= 0
-        context = int(loop.batch.texts.lengths[live].mean())
-        sizes = {"batch": int(live.sum()), "depth": loop.job.shape.depth, "rounds": _ROUNDS}
-        return CostProfile.measure(time_step, time_draft, contexts=[context], **sizes)
-
-    with loop.meter.setting_up():
-        if not isinstance(source, ModelSource):
-            return measure(None)
-        # A run that measures then takes the same steps as one that finds the profile.
-        with source.cache.forgetting():
-            return measure(time_draft)
+def _find_size(rows: int) -> int:
+    """Steps count as one size if their rows are within about a fifth of each other."""
+    return round(4 * math.log2(rows))
 
 
-def find_profile(loop: Loop, limits: Array) -> CostProfile:
-    """At least one of `limits` must be positive."""
-    import torch
+class StepCosts:
+    """The times of recent steps, for batches of about one size.
 
-    job, device = loop.job, loop.job.model.device
-    has_model = isinstance(loop.stepper.source, ModelSource)
-    description = {
-        "model": describe(job.model),
-        "draft": [describe(job.draft), job.drafts_itself, job.drafting] if has_model else None,
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
-        "threads": torch.get_num_threads(),
-        "parents": job.shape.parents,
-        "batch": _round_up((limits >= 0).sum()),
-        "context": find_context(loop),
-    }
-    return CostProfile.cached(description, lambda: _measure(loop, limits))
+    A step's rows are its roots and its drafts. Each level of a tree counts as one draft.
+
+    Args:
+        draft_share: What one pass of the drafter is taken to cost until it has been timed, as a
+            share of a plain step.
+    """
+
+    def __init__(self, draft_share: float) -> None:
+        self._draft_share = draft_share
+        self._runs: deque[_Run] = deque(maxlen=_REMEMBERED_STEPS)
+        self._levels: deque[tuple[int, float]] = deque(maxlen=_LATEST_RUNS)
+        """When the drafter last ran, and its seconds for a level."""
+        self._steps = 0
+        self._known: dict[int, _Run] = {}
+
+    def _find_known(self) -> dict[int, _Run]:
+        latest: dict[int, list[_Run]] = {}
+        for run in reversed(self._runs):
+            if len(own := latest.setdefault(run.size, [])) < _LATEST_RUNS:
+                own.append(run)
+        enough = (own for own in latest.values() if len(own) >= _LEAST_RUNS)
+        return {own[0].size: min(own, key=lambda run: run.seconds) for own in enough}
+
+    def record(self, rows: int, levels: int, seconds: float, drafting_seconds: float) -> None:
+        """`seconds` leaves out the drafter's time, in which it made `levels` levels."""
+        self._steps += 1
+        if levels:
+            self._levels.append((self._steps, drafting_seconds / levels))
+        self._runs.append(run := _Run(_find_size(rows), rows, seconds))
+        before, self._known = self._known.get(run.size), self._find_known()
+        now = self._known.get(run.size)
+        if before and now and not 1 / _CHANGE < now.seconds / before.seconds < _CHANGE:
+            kept = [own for own in self._runs if own.size == run.size]
+            self._runs = deque(kept, maxlen=_REMEMBERED_STEPS)
+            self._known = {run.size: now}
+            self._levels.clear()
+
+    def estimate(self, batch: int, drafts: int) -> tuple[Array, float] | None:
+        """Returns the scheduler's costs of 0 to `drafts` drafts, and of a level.
+
+        There are none until a plain step has been timed. A step may have twice the rows of the
+        largest that has been, so a wrong hope costs little.
+        """
+        runs = sorted(self._known.values())
+        if not runs or runs[0].size > _find_size(batch) + 1:
+            return None
+        rows = np.array([run.rows for run in runs], np.float64)
+        # More rows take no less time, and no more than in proportion.
+        seconds = np.minimum.accumulate([run.seconds for run in reversed(runs)])[::-1]
+        seconds = np.minimum.accumulate(seconds / rows) * rows
+        slope = _HOPED_GROWTH * seconds[0] / rows[-1]
+        if len(runs) > 1:
+            middle = (len(runs) - 1) // 2
+            slope = max(slope, (seconds[-1] - seconds[middle]) / (rows[-1] - rows[middle]))
+        wanted = np.arange(batch, batch + drafts + 1)
+        costs = np.interp(wanted, rows, seconds) + slope * np.maximum(wanted - rows[-1], 0)
+        costs[wanted > 2 * max(rows[-1], batch)] = np.inf
+
+        levels = [own for step, own in self._levels if self._steps - step < _REMEMBERED_STEPS]
+        level = min(levels) if len(levels) >= _LEAST_RUNS else self._draft_share * costs[0]
+        return costs.astype(np.float32), float(level)
+
+
+class AssumedCosts(StepCosts):
+    """Learns nothing, so that the same steps are chosen in every run."""
+
+    def record(self, rows: int, levels: int, seconds: float, drafting_seconds: float) -> None:
+        pass
+
+    def estimate(self, batch: int, drafts: int) -> tuple[Array, float]:
+        costs = 1 + _USUAL_GROWTH * np.arange(drafts + 1, dtype=np.float32) / math.sqrt(batch)
+        return costs, self._draft_share
+
+
+_learnt: weakref.WeakKeyDictionary[Any, dict[object, StepCosts]] = weakref.WeakKeyDictionary()
+
+
+def find_costs(model: Any, setting: object, draft_share: float) -> StepCosts:
+    """Returns what earlier calls have learnt of this model, where all else was as `setting`."""
+    known = _learnt.setdefault(model, {})
+    if setting not in known:
+        known[setting] = StepCosts(draft_share)
+    return known[setting]

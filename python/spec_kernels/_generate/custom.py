@@ -1,20 +1,25 @@
 """The decoding loop, in the form that transformers' `generate` calls."""
 
+from collections.abc import Callable
 from typing import Any
 
 from spec_kernels._arrays import Array
 from spec_kernels._extras import require_models
+from spec_kernels._generate.callers import read_withheld
 from spec_kernels._generate.config import drop_modalities, refuse_unsupported
-from spec_kernels._generate.drafts import check_draft
+from spec_kernels._generate.drafts import read_draft
 from spec_kernels._generate.encoders import read_source
 from spec_kernels._generate.prompts import Prompts, read_prompts, read_tokens
-from spec_kernels._generate.results import Listener, ends_streamer
+from spec_kernels._generate.results import Listener, ending
 from spec_kernels._generate.running import Choices, make_job, run
 from spec_kernels._generate.statistics import Meter, Statistics
-from spec_kernels._host import check_model, vocabulary_size
+from spec_kernels._host import check_model, unwrap, vocabulary_size
 from spec_kernels._tree import Tree
 
+_UNSET = object()
 _HARMLESS = ("use_cache", "logits_to_keep", "cache_position")
+# Whisper's own `generate` has made processors of the first two.
+_HONOURED = ("return_timestamps", "no_speech_threshold", "output_scores", "output_logits")
 
 
 def _read_inputs(model: Any, ids: Array, source: Array, inputs: dict[str, Any]) -> Prompts:
@@ -25,7 +30,7 @@ def _read_inputs(model: Any, ids: Array, source: Array, inputs: dict[str, Any]) 
             is_real = ids.new_ones(ids.shape).bool() if mask is None else mask.bool()
             if ((positions != is_real.cumsum(1) - 1) & is_real).any():
                 raise ValueError("position_ids are not supported, unless they count from 0")
-        return read_prompts(model, ids, mask)
+        return read_prompts(model, ids, mask, inputs.pop("token_type_ids", None))
 
     encoded = {"encoder_outputs": inputs.pop("encoder_outputs"), "attention_mask": mask}
     sources = None
@@ -43,12 +48,32 @@ def _read_inputs(model: Any, ids: Array, source: Array, inputs: dict[str, Any]) 
 
 def _refuse_inputs(inputs: dict[str, Any]) -> None:
     for name, value in drop_modalities(inputs).items():
-        is_empty_cache = name in ("cache", "past_key_values") and not (value and value.get_seq_length())
-        if value is not None and name not in _HARMLESS and not is_empty_cache:
+        is_cache = name in ("cache", "past_key_values")
+        is_empty = value is None or (is_cache and not value.get_seq_length())
+        if not (is_empty or name in _HARMLESS or (name == "mm_encoder_outputs" and not value)):
             raise ValueError(f"{name} is not supported")
 
 
-@ends_streamer("token_streamer")
+def _collect_into(kept: list[Array]) -> Callable[[Array, Array], Array]:
+    """Returns a logits processor that changes nothing."""
+
+    def collect(_ids: Array, scores: Array) -> Array:
+        kept.append(scores)
+        return scores
+
+    return collect
+
+
+def _make_output(model: Any, sequences: Array, new: int, kept: dict[str, list[Array]]) -> Any:
+    from transformers import generation
+
+    # A criterion may have ended the last step early. A clone can be used outside inference mode.
+    more = {name: tuple(own.clone() for own in values[:new]) for name, values in kept.items()}
+    if model.config.is_encoder_decoder:
+        return generation.GenerateEncoderDecoderOutput(sequences, **more)
+    return generation.GenerateDecoderOnlyOutput(sequences, **more)
+
+
 def custom_generate(
     model: Any,
     input_ids: Array,
@@ -56,7 +81,7 @@ def custom_generate(
     stopping_criteria: Any,
     generation_config: Any,
     *,
-    draft: Any = "ngram",
+    draft: Any = _UNSET,
     depth: Any = "auto",
     tree: Tree | None = None,
     drafting: str = "coupled",
@@ -74,41 +99,53 @@ def custom_generate(
     Give that call any of these keywords, which `generate` describes. The exceptions are:
 
     Args:
+        draft: By default transformers' `assistant_model`, or else "ngram".
         seed: By default it comes from torch's generator, so `torch.manual_seed` fixes the output.
-        token_streamer: A streamer. transformers does not pass its own `streamer` on.
+        token_streamer: A streamer, like transformers' own `streamer`.
         stats: A `Statistics` to add to.
         inputs_tensor: Comes from transformers.
     """
     require_models("sk.custom_generate")
     import torch
-    from transformers import generation
 
-    meter, config = Meter(stats or Statistics()), generation_config
-    check_model("model", model)
-    check_draft(draft, drafting, model)
-    # Whisper's own `generate` has made a processor of its timestamps.
-    refuse_unsupported(config, spared="return_timestamps")
-    _refuse_inputs({"inputs_embeds": model_inputs.pop("inputs_embeds", None)})
-    prompts = _read_inputs(model, input_ids, inputs_tensor, model_inputs)
-    _refuse_inputs(model_inputs)
-    if seed is None and config.do_sample:
-        seed = torch.randint(2**62, (len(input_ids),))
+    streamer = read_withheld("streamer", input_ids)
+    with ending(streamer=streamer, token_streamer=token_streamer) as streamers:
+        meter, config = Meter(stats or Statistics()), generation_config
+        check_model("model", model := unwrap(model))
+        if draft is _UNSET:
+            assistant = read_withheld("assistant_model", input_ids)
+            draft = "ngram" if assistant is None else assistant
+        draft = read_draft(draft, drafting, model)
+        refuse_unsupported(config, spared=_HONOURED)
+        _refuse_inputs({"inputs_embeds": model_inputs.pop("inputs_embeds", None)})
+        prompts = _read_inputs(model, input_ids, inputs_tensor, model_inputs)
+        _refuse_inputs(model_inputs)
+        if seed is None and config.do_sample:
+            seed = torch.randint(2**62, (len(input_ids),))
 
-    choices = Choices(
-        draft=draft,
-        depth=depth,
-        tree=tree,
-        drafting=drafting,
-        seed=seed,
-        json_schema=json_schema,
-        grammar=grammar,
-        on_tokens=on_tokens,
-        streamer=token_streamer,
-    )
-    job = make_job(model, prompts, config, logits_processor, stopping_criteria, choices)
-    sequences = run(job, config, token_streamer, meter).sequences
+        kept: dict[str, list[Array]] = {}
+        processors = list(logits_processor)
+        if config.return_dict_in_generate and config.output_logits:
+            processors.insert(0, _collect_into(kept.setdefault("logits", [])))
+        if config.return_dict_in_generate and config.output_scores:
+            processors.append(_collect_into(kept.setdefault("scores", [])))
+        choices = Choices(
+            draft=draft,
+            depth=depth,
+            tree=tree,
+            drafting=drafting,
+            seed=seed,
+            json_schema=json_schema,
+            grammar=grammar,
+            on_tokens=on_tokens,
+            streamers=streamers,
+            scores=kept.get("scores"),
+        )
+        job = make_job(model, prompts, config, processors, stopping_criteria, choices)
+        # transformers has given its own streamer the prompt.
+        if token_streamer is not None:
+            token_streamer.put(input_ids.cpu())
+        sequences = run(job, meter).sequences
     if not config.return_dict_in_generate:
         return sequences
-    if model.config.is_encoder_decoder:
-        return generation.GenerateEncoderDecoderOutput(sequences)
-    return generation.GenerateDecoderOnlyOutput(sequences)
+    return _make_output(model, sequences, sequences.shape[1] - input_ids.shape[1], kept)

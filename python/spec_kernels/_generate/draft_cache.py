@@ -1,8 +1,7 @@
 """A draft model's cache, which catches up with a sequence only when that is to be drafted."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 
 import numpy as np
 
@@ -56,18 +55,6 @@ class DraftCache:
     def keep(self, sequence: int, drafts: int) -> None:
         self._cached[sequence] += drafts
 
-    def take_back_roots(self) -> None:
-        self._cached = np.minimum(self._cached, self._texts.lengths - 1)
-
-    @contextmanager
-    def forgetting(self) -> Iterator[None]:
-        """Rolls back to the present state afterwards."""
-        cached = self._cached.copy()
-        # No commit is made on a shared cache.
-        with nullcontext() if self._shared else self.decoder.forgetting():
-            yield
-        self._cached = cached
-
     def count_pass(self, positions: Array, contexts: Array) -> None:
         seen = int(positions.sum()) + len(positions)
         self._meter.count_pass(self.cost, len(positions), seen, int(contexts.sum()))
@@ -92,6 +79,7 @@ class DraftCache:
 
     def catch_up(self, is_drafting: Array, buffers: Buffers) -> tuple[Rows, Packing]:
         """Runs a long backlog now, and returns the pass that ends with the roots."""
+        self.decoder.reserve(self._texts.lengths * is_drafting)
         backlog = self.backlog() * is_drafting
         if backlog.max() > _FEW:
             is_new = self._cached == self.first_token

@@ -22,7 +22,8 @@ def _check_mtp(head: Any, model: Any) -> None:
         raise ValueError(f"the MTP head reads states of {own}, but the model's are of {other}")
 
 
-def check_draft(draft: Any, drafting: str, model: Any) -> None:
+def read_draft(draft: Any, drafting: str, model: Any) -> Any:
+    """Returns the checked `draft`, and of a model, what its wrappers hold."""
     if drafting not in _DRAFTINGS:
         raise ValueError(f"drafting must be one of {list(_DRAFTINGS)}, not {drafting!r}")
     if isinstance(draft, str) and draft not in ("ngram", "self", "mtp"):
@@ -33,10 +34,10 @@ def check_draft(draft: Any, drafting: str, model: Any) -> None:
     if isinstance(draft, type):
         raise TypeError(f"draft must be an instance, not the class {draft.__name__}")
     if not is_model(draft):
-        return
+        return draft
     if hasattr(draft, "propose"):
         raise TypeError("a Drafter needs the methods start, observe and propose")
-    _host.check_model("draft", draft)
+    _host.check_model("draft", draft := _host.unwrap(draft))
     check_shared_tokenizer(draft, model)
     if _host.is_mtp(draft):
         _check_mtp(draft, model)
@@ -48,6 +49,14 @@ def check_draft(draft: Any, drafting: str, model: Any) -> None:
             f"draft is a {type(draft).__name__}, for whose encoder "
             f"a {type(model).__name__} has no input"
         )
+    return draft
+
+
+def _reads_targets_encoder(draft: Any, model: Any) -> bool:
+    """Whether `draft` is the decoder of such a model alone, as Distil-Whisper's is used."""
+    own, other = draft.config, model.config
+    is_alike = own.model_type == other.model_type and own.hidden_size == other.hidden_size
+    return is_alike and any(hasattr(module, "encoder_attn") for module in draft.modules())
 
 
 def _check_takes_trees(role: str, model: Any) -> None:
@@ -72,14 +81,17 @@ def settle_draft(job: Job) -> None:
     inputs = job.prompts.encoder_inputs
     if job.draft == "self":
         job.draft, job.drafts_itself = _host.quantized_copy(job.model), True
-        if inputs is not None:
-            job.draft_inputs = encode(job.model, inputs)
-            job.prompts = replace(job.prompts, encoder_inputs=job.draft_inputs)
-    elif is_model(job.draft):
-        if job.shape.tree:
-            _check_takes_trees("draft model", job.draft)
-        if inputs is not None and job.draft.config.is_encoder_decoder:
-            if job.draft.main_input_name not in inputs:
-                raise ValueError(f"the draft model's encoder needs the {job.draft.main_input_name}")
-            check_source_length("draft model", job.draft, inputs)
-            job.draft_inputs = {name: inputs[name] for name in inputs.keys() - {"encoder_outputs"}}
+    elif not is_model(job.draft):
+        return
+    elif job.shape.tree:
+        _check_takes_trees("draft model", job.draft)
+    if inputs is None:
+        return
+    if job.draft.config.is_encoder_decoder and not job.drafts_itself:
+        if job.draft.main_input_name not in inputs:
+            raise ValueError(f"the draft model's encoder needs the {job.draft.main_input_name}")
+        check_source_length("draft model", job.draft, inputs)
+        job.draft_inputs = {name: inputs[name] for name in inputs.keys() - {"encoder_outputs"}}
+    elif job.drafts_itself or _reads_targets_encoder(job.draft, job.model):
+        job.draft_inputs = encode(job.model, inputs)
+        job.prompts = replace(job.prompts, encoder_inputs=job.draft_inputs)

@@ -22,20 +22,32 @@ class Job:
     max_new_tokens: int
     sampling: Sampling
     seeds: Array
+    is_seeded: bool
     stopping: Stopping
     draft: Any
     drafting: str
     depth: Any
     shape: Shape
+    padding: int
+    """What follows the end of a sequence in the output."""
     logprobs: bool | str = False
     edits: list[Edit] = field(default_factory=list)
     grammar: Grammar | None = None
     listeners: list[Listener] = field(default_factory=list)
     draft_inputs: dict[str, Any] | None = None
     """For the draft model's encoder."""
+    use_cache: bool = True
     drafts_itself: bool = False
     has_mtp: bool = False
     """Whether the draft model is a multi-token-prediction head."""
+    scores: list[Array] | None = None
+    """Each position's processed logits [B, V], if the caller wants them."""
+
+    @property
+    def is_in_step(self) -> bool:
+        """Whether the sequences must advance together, as the caller's code sees all at once."""
+        takes_batch = self.stopping.takes_batch or any(edit.takes_batch for edit in self.edits)
+        return takes_batch and len(self.prompts.tokens) > 1
 
 
 class Texts:
@@ -77,11 +89,17 @@ class Batch:
         self.texts = Texts(job.prompts.tokens)
         self.padded = Texts(job.prompts.ids.tolist(), np.int64)
         """As transformers shows them to processors and criteria."""
+        self._padding = job.padding
         self.prompt_lens = self.texts.lengths.copy()
         self.room = np.full(size, min(job.max_new_tokens, 1 << 30), np.int32)
         """How many tokens each may still get: 0 once it has left."""
         self.finished, self.status = np.zeros((2, size), np.int32)
         self.logprobs: list[list[float]] = [[] for _ in range(size)]
+
+    def show(self, length: int) -> Array:
+        """Returns the first columns of the output, in which padding follows a sequence's end."""
+        is_filled = np.arange(length) < self.padded.lengths[:, None]
+        return np.where(is_filled, self.padded.tokens[:, :length], self._padding)
 
     def roots(self) -> Array:
         return self.texts.tokens[np.arange(self.size), self.texts.lengths - 1]

@@ -17,21 +17,40 @@ class Loop:
         self.job, self.meter = job, meter
         self.batch = Batch(job)
         self.stepper = Stepper(job, self.batch, meter)
+        self.steps = 0
+        self.stepper.prefill()
+        self.prompt_seconds = meter.lap("prompt")
 
     def find_limits(self) -> Array:
         """Returns the greatest depths. The target's own token fills a sequence's last place."""
-        return np.minimum(self.batch.room - 1, self.job.shape.depth)
+        room = self.stepper.decoder.find_room(self.batch.texts.lengths)
+        return np.minimum(self.batch.room - 1, np.minimum(room, self.job.shape.depth))
 
-    def _cut(self, sequence: int, tokens: list[int]) -> int | None:
-        """Returns how many tokens stay, if the grammar or a criterion ends the sequence."""
-        job, padded = self.job, self.batch.padded
-        padded.append(sequence, tokens)
-        end = job.stopping.find_end(sequence, padded.row(sequence), len(tokens))
-        if job.grammar:
-            end = job.grammar.advance(sequence, tokens[:end]) or end
-        if end is not None:
-            padded.drop(sequence, len(tokens) - end)
-        return end
+    def _cut(self, tokens: dict[int, list[int]]) -> dict[int, int]:
+        """Returns how many new tokens stay in each sequence that a grammar or criterion ends."""
+        job, padded, ends = self.job, self.batch.padded, {}
+        start = int(padded.lengths.max())
+
+        def end_at(sequence: int, count: int) -> None:
+            padded.drop(sequence, ends.get(sequence, len(tokens[sequence])) - count)
+            ends[sequence] = count
+
+        for sequence, own in tokens.items():
+            padded.append(sequence, own)
+            end = job.stopping.find_end(padded.row(sequence), len(own))
+            if job.grammar:
+                end = job.grammar.advance(sequence, own[:end]) or end
+            if end is not None:
+                end_at(sequence, end)
+        length = start + 1
+        while job.stopping.takes_batch and length <= padded.lengths.max():
+            scores = job.scores and tuple(job.scores[: length - job.prompts.ids.shape[1]])
+            is_ended = job.stopping.find_ended(self.batch.show(length), scores)
+            for sequence in tokens:
+                if is_ended[sequence] and length <= padded.lengths[sequence]:
+                    end_at(sequence, length - start)
+            length += 1
+        return ends
 
     def step(self, depths: Array) -> Array:
         """Returns how many tokens each sequence got."""
@@ -45,14 +64,19 @@ class Loop:
         meter.lap("wait")
 
         meter.stats.passes += 1
+        self.steps += 1
         advances, events = [], []
         counts, offsets = np.zeros(batch.size, np.int32), plan.packing.offsets.tolist()
-        for sequence in plan.packing.counts.nonzero()[0].tolist():
+        live = plan.packing.counts.nonzero()[0].tolist()
+        ends = self._cut({own: verdicts[0][own][: verdicts[2][own]] for own in live})
+        for sequence in live:
             tokens, path, count, status, finish, drafted, accepted, *scores = (
                 column[sequence] for column in verdicts
             )
-            if end := self._cut(sequence, tokens[:count]):
+            if end := ends.get(sequence):
                 count, accepted, finish = end, min(accepted, end), Finish.STOP
+            elif finish == Finish.LENGTH and count < batch.room[sequence]:
+                finish = 0
             tokens, logprobs = tokens[:count], scores[0][:count] if scores else None
 
             length, depth = int(batch.texts.lengths[sequence]), job.shape.depths[drafted]

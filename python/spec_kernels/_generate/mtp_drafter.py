@@ -24,8 +24,9 @@ class MtpSource(ModelSource):
 
     def start(self, hidden: list[Array]) -> None:
         decoder: Any = self.cache.decoder
-        for start, own in zip(decoder.starts, hidden, strict=True):
-            decoder.seen[start : start + len(own)] = own
+        decoder.reserve(self._batch.texts.lengths)
+        for seen, own in zip(decoder.seen, hidden, strict=True):
+            seen[: len(own)] = own
 
     def _find_hidden(self, step: Pass, depth: int, before: Pass, outputs: Array) -> Array:
         import torch
@@ -40,13 +41,14 @@ class MtpSource(ModelSource):
 
     def advance(self, advances: list[Advance], hidden: Array) -> None:
         decoder: Any = self.cache.decoder
+        decoder.reserve(self._batch.texts.lengths)
         rows: list[int] = []
         places: list[int] = []
         for sequence, _, own in advances:
             # The newest token has no state yet.
-            end = decoder.starts[sequence] + int(self._batch.texts.lengths[sequence]) - 1
+            end = sequence * decoder.seen.shape[1] + int(self._batch.texts.lengths[sequence]) - 1
             rows += own
             places += range(end - len(own), end)
         sources, targets = (self._buffers.put(np.array(ids, np.int32)) for ids in (rows, places))
         self._buffers.send()
-        decoder.seen.index_copy_(0, targets.long(), hidden.index_select(0, sources))
+        decoder.seen.flatten(0, 1).index_copy_(0, targets.long(), hidden.index_select(0, sources))

@@ -1,5 +1,6 @@
 """Reads and checks the prompts, and what comes one to a prompt."""
 
+import inspect
 import numbers
 import secrets
 from dataclasses import dataclass
@@ -8,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arrays import Array
-from spec_kernels._host import position_limit, rescaling_length, vocabulary_size
+from spec_kernels._host import position_limit, vocabulary_size
 from spec_kernels._limits import check_integer
+
+# 2^64 over the golden ratio, whose multiples lie as far apart as any can.
+_ROW_STRIDE = 0x9E3779B97F4A7C15
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,17 @@ class Prompts:
     encoder_inputs: dict[str, Any] | None = None
     sources: list[list[int]] | None = None
     """The encoder's tokens, if it reads text."""
+    token_types: list[list[int]] | None = None
+    """Those of `tokens`, if the caller gave any."""
+
+    @property
+    def padded_sources(self) -> Array:
+        """What transformers' `encoder_` options read, which for a decoder alone is its prompt."""
+        return (self.encoder_inputs or {}).get("input_ids", self.ids)
+
+    @property
+    def own_sources(self) -> list[list[int]]:
+        return self.sources or self.tokens
 
 
 def to_tensor(name: str, value: Any) -> Array:
@@ -54,12 +69,29 @@ def read_tokens(name: str, ids: Array, mask: Array, vocabulary: int) -> list[lis
     return rows
 
 
-def read_prompts(model: Any, ids: Array, mask: Array) -> Prompts:
-    return Prompts(ids, read_tokens("input_ids", ids, mask, vocabulary_size(model)))
+def infer_mask(model: Any, config: Any, ids: Array) -> Array:
+    """Returns the mask that transformers takes where it is given none, or None."""
+    if ids.ndim != 2 or "attention_mask" not in inspect.signature(model.forward).parameters:
+        return None
+    mask = model._prepare_attention_mask_for_generation(ids.to(model.device), config, {})
+    # A prompt cannot be all padding.
+    return mask.where(mask.any(1, keepdim=True), 1)
+
+
+def read_prompts(model: Any, ids: Array, mask: Array, types: Array) -> Prompts:
+    tokens = read_tokens("input_ids", ids, mask, vocabulary_size(model))
+    if types is None:
+        return Prompts(ids, tokens)
+    if "token_type_ids" not in inspect.signature(model.forward).parameters:
+        raise ValueError(f"a {type(model).__name__} takes no token_type_ids")
+    if types.shape != ids.shape:
+        raise ValueError(f"token_type_ids must be {list(ids.shape)}, not {list(types.shape)}")
+    own_types = read_tokens("token_type_ids", types, mask, vocabulary_size(model))
+    return Prompts(ids, tokens, token_types=own_types)
 
 
 def check_room(model: Any, prompts: Prompts, max_new_tokens: int) -> None:
-    limit, rescaling = position_limit(model), rescaling_length(model)
+    limit = position_limit(model)
     for index, prompt in enumerate(prompts.tokens):
         # The last new token is never fed back.
         end = len(prompt) + max_new_tokens - 1
@@ -67,11 +99,6 @@ def check_room(model: Any, prompts: Prompts, max_new_tokens: int) -> None:
             raise ValueError(
                 f"prompt {index} has {len(prompt)} tokens, so {max_new_tokens} more would pass "
                 f"the model's limit of {limit:.0f} positions, from its config"
-            )
-        if len(prompt) <= rescaling < end:
-            raise ValueError(
-                f"prompt {index} would grow past {rescaling:.0f} tokens, where the "
-                "model's LongRoPE changes every position; stop there, and continue in a new call"
             )
 
 
@@ -89,7 +116,8 @@ def read_seeds(seed: Any, batch: int) -> Array:
     if seed is None:
         seeds = [secrets.randbits(64) for _ in range(batch)]
     elif isinstance(seed, numbers.Number):
-        seeds = [check_integer("seed", seed, -(2**63)) + row for row in range(batch)]
+        first = check_integer("seed", seed, -(2**63))
+        seeds = [first + row * _ROW_STRIDE for row in range(batch)]
     else:
         seeds = [check_integer("seed", s, -(2**63)) for s in one_per_row("seed", seed, batch)]
     return np.array([own % 2**64 for own in seeds], np.uint64).view(np.int64)

@@ -1,9 +1,9 @@
 """What generation gives its caller, as it goes and at the end."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from spec_kernels._arrays import Array
 from spec_kernels._generate.statistics import Statistics
@@ -42,40 +42,29 @@ class Emitted:
 Listener = Callable[[Emitted], object]
 
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
-
-def ends_streamer(keyword: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
-    """Ends the streamer of that keyword whatever happens, or its reader would wait for ever."""
-
-    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
-        @functools.wraps(function)
-        def call(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
-            streamer: Any = keywords.get(keyword)
-            if streamer is not None and not (hasattr(streamer, "put") and hasattr(streamer, "end")):
+@contextmanager
+def ending(**given: Any) -> Iterator[list[Any]]:
+    """Yields the streamers, and ends them whatever happens, or a reader would wait for ever."""
+    streamers = {keyword: own for keyword, own in given.items() if own is not None}
+    with ExitStack() as stack:
+        for keyword, streamer in streamers.items():
+            if not (hasattr(streamer, "put") and hasattr(streamer, "end")):
                 raise TypeError(f"{keyword} needs the methods put and end; see also on_tokens")
-            try:
-                return function(*arguments, **keywords)
-            finally:
-                if streamer is not None:
-                    streamer.end()
-
-        return call
-
-    return decorate
+            stack.callback(streamer.end)
+        yield list(streamers.values())
 
 
-def make_listeners(on_tokens: Listener | None, streamer: Any, batch: int) -> list[Listener]:
+def make_listeners(on_tokens: Listener | None, streamers: list[Any], batch: int) -> list[Listener]:
     """A streamer gets one token at a time, as from transformers' plain decoding."""
     import torch
 
     def stream(emitted: Emitted) -> None:
         for token in emitted.tokens:
-            streamer.put(torch.tensor([token]))
+            for streamer in streamers:
+                streamer.put(torch.tensor([token]))
 
     if on_tokens is not None and not callable(on_tokens):
         raise TypeError(f"on_tokens must be a function of an Emitted, not {on_tokens!r}")
-    if streamer is not None and batch != 1:
+    if streamers and batch != 1:
         raise ValueError(f"a streamer takes one sequence, not {batch}; use on_tokens for a batch")
-    return ([] if on_tokens is None else [on_tokens]) + ([] if streamer is None else [stream])
+    return ([] if on_tokens is None else [on_tokens]) + ([stream] if streamers else [])

@@ -14,7 +14,7 @@ from spec_kernels._generate.drafts import settle_draft
 from spec_kernels._generate.grammar import Grammar, compile_schema
 from spec_kernels._generate.job import Batch, Job
 from spec_kernels._generate.loop import Loop
-from spec_kernels._generate.processors import fuse, make_edits
+from spec_kernels._generate.processors import fuse, interleave, make_edits, simplify
 from spec_kernels._generate.prompts import Prompts, check_room, read_seeds
 from spec_kernels._generate.results import Generation, Listener, make_listeners
 from spec_kernels._generate.sampler import place_sampling
@@ -24,7 +24,7 @@ from spec_kernels._generate.tokenizers import find_tokenizer
 from spec_kernels._generate.warming import WarmUpDepths
 from spec_kernels._host import vocabulary_size
 from spec_kernels._results import Finish, Status
-from spec_kernels._sampling import Sampling
+from spec_kernels._sampling import Sampling, check_sampling
 from spec_kernels._tree import Tree
 
 
@@ -40,10 +40,12 @@ class Choices:
     json_schema: Any
     grammar: Any
     on_tokens: Listener | None
-    streamer: Any
+    streamers: list[Any]
     sampling: Sampling | None = None
     logprobs: bool | str = False
     tokenizer: Any = None
+    scores: list[Array] | None = None
+    """A list that the last processor fills, for the criteria to read."""
 
 
 def _read_grammar(model: Any, choices: Choices, batch: int, ends: list[int]) -> Grammar | None:
@@ -56,6 +58,11 @@ def _read_grammar(model: Any, choices: Choices, batch: int, ends: list[int]) -> 
     return None if compiled is None else Grammar(compiled, batch, vocabulary)
 
 
+def _find_padding(config: Any) -> int:
+    given = (own for own in (config.pad_token_id, config.eos_token_id) if own is not None)
+    return next((int(token) for own in given for token in np.ravel(own)), 0)
+
+
 def make_job(
     model: Any, prompts: Prompts, config: Any, processors: Any, criteria: Any, choices: Choices
 ) -> Job:
@@ -65,27 +72,34 @@ def make_job(
             f"logprobs must be False, True, 'raw' or 'processed', not {choices.logprobs!r}"
         )
     (batch, width), vocabulary = prompts.ids.shape, vocabulary_size(model)
-    stopping = Stopping(criteria, prompts.ids, vocabulary)
+    stopping = Stopping(criteria, vocabulary, prompts.ids.device)
     max_new_tokens = max(0, stopping.max_length - width)
     check_room(model, prompts, max_new_tokens)
-    sampling = choices.sampling
-    if sampling is None:
+    processors = simplify(processors, prompts)
+    if choices.sampling is None:
         sampling, processors = fuse(processors, bool(config.do_sample))
+    else:
+        check_sampling(choices.sampling)
+        sampling, processors = interleave(choices.sampling, processors, config, batch)
     job = Job(
         model=model,
         prompts=prompts,
         max_new_tokens=max_new_tokens,
         sampling=place_sampling(sampling, batch, model.device),
         seeds=read_seeds(choices.seed, batch),
+        is_seeded=choices.seed is not None,
+        use_cache=config.use_cache is not False,
         stopping=stopping,
         draft=choices.draft,
         drafting=choices.drafting,
         depth=choices.depth,
         shape=read_shape(choices.depth, choices.tree, choices.draft is not None),
+        padding=_find_padding(config),
         logprobs=choices.logprobs,
-        edits=make_edits(processors, batch, vocabulary, model.device),
+        scores=choices.scores,
+        edits=make_edits(processors, prompts, vocabulary, model.device),
         grammar=_read_grammar(model, choices, batch, stopping.tokens),
-        listeners=make_listeners(choices.on_tokens, choices.streamer, batch),
+        listeners=make_listeners(choices.on_tokens, choices.streamers, batch),
     )
     settle_draft(job)
     return job
@@ -98,13 +112,13 @@ def _decode(job: Job, meter: Meter) -> Batch:
         return batch
     meter.lap("setup")
     loop = Loop(job, meter)
-    loop.stepper.prefill()
-    meter.lap("prompt")
     usual = AutoDepths(loop) if job.depth == "auto" and job.shape.depth else FixedDepths(loop)
     policy = WarmUpDepths(loop, usual) if wants_general_kernels() else usual
     meter.lap("setup")
     while loop.batch.room.any():
         depths = policy.choose()
+        if job.is_in_step:
+            depths = np.minimum(depths, depths[depths >= 0].min())
         meter.lap("schedule")
         policy.record(depths, loop.step(depths))
         meter.lap("schedule")
@@ -126,25 +140,17 @@ def _report_failures(job: Job, batch: Batch) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=5)
 
 
-def _find_padding(config: Any) -> int:
-    given = (own for own in (config.pad_token_id, config.eos_token_id) if own is not None)
-    return next((int(token) for own in given for token in np.ravel(own)), 0)
-
-
-def run(job: Job, config: Any, streamer: Any, meter: Meter) -> Generation:
+def run(job: Job, meter: Meter) -> Generation:
     import torch
 
     ids, meter.stats.device = job.prompts.ids, str(job.model.device)
-    if streamer is not None:
-        streamer.put(ids.cpu())
     with torch.inference_mode():
         batch = _decode(job, meter)
     _report_failures(job, batch)
 
     counts = batch.texts.lengths - batch.prompt_lens
     is_new = np.arange(counts.max(initial=0)) < counts[:, None]
-    new = np.where(is_new, batch.padded.tokens[:, ids.shape[1] :][:, : is_new.shape[1]], 0)
-    new[~is_new] = _find_padding(config)
+    new = batch.show(ids.shape[1] + is_new.shape[1])[:, ids.shape[1] :]
     logprobs = np.zeros(is_new.shape, np.float32)
     if job.logprobs:
         logprobs[is_new] = [value for own in batch.logprobs for value in own]

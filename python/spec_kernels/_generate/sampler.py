@@ -61,8 +61,15 @@ class Sampler:
             self.history = buffers.put(texts.tokens)
 
     def accept(
-        self, logits: Array, tokens: Array, row_offsets: Array, max_drafts: int, **more: Any
+        self,
+        logits: Array,
+        tokens: Array,
+        row_offsets: Array,
+        max_drafts: int,
+        most: int | None = None,
+        **more: Any,
     ) -> Acceptance:
+        """A sequence gets at `most` so many tokens, and then reports `Finish.LENGTH` too."""
         step = {"positions": self.positions, "history": self.history}
         return accept(
             logits,
@@ -70,6 +77,6 @@ class Sampler:
             row_offsets=row_offsets,
             max_drafts=max_drafts,
             stop_tokens=self._stop_tokens,
-            max_new=self._room,
+            max_new=self._room if most is None else self._room.clamp(max=most),
             **self.options | step | more,
         )

@@ -2,8 +2,6 @@
 
 import functools
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from spec_kernels._cache import LOADING_SECONDS
@@ -115,14 +113,6 @@ class Meter:
         self.stats.seconds["setup"] += setup
         self.stats.seconds[phase] += elapsed
         return elapsed
-
-    @contextmanager
-    def setting_up(self) -> Iterator[None]:
-        """Passes in here are not counted."""
-        counted = self.stats.flops, self.stats.bytes_read
-        yield
-        self.stats.flops, self.stats.bytes_read = counted
-        self.lap("setup")
 
     def count_pass(self, cost: PassCost, rows: int, seen: int, cached: int) -> None:
         """The rows see `seen` tokens in all, and their sequences hold `cached`."""

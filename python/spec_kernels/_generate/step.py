@@ -48,8 +48,12 @@ class Stepper:
             [len(prompt) + job.max_new_tokens for prompt in job.prompts.tokens],
             max_drafts=len(job.shape.parents),
             encoder_inputs=job.prompts.encoder_inputs,
+            token_types=job.prompts.token_types,
+            use_cache=job.use_cache,
             hidden_states=bool(job.shape.depth) and (job.has_mtp or isinstance(job.draft, Drafter)),
         )
+        if job.shape.tree and not self.decoder.verifies_trees:
+            raise ValueError("tree needs spec_kernels' attention, which these inputs cannot have")
         self.source = self._make_source()
 
     def _make_source(self) -> Source:
@@ -68,13 +72,7 @@ class Stepper:
         return ModelSource(job, batch, self._sampler, self.buffers, cache)
 
     def prefill(self) -> None:
-        import torch
-
-        device, hidden = self._job.model.device, []
-        for sequence, prompt in enumerate(self._job.prompts.tokens):
-            tokens = torch.tensor(prompt[:-1], dtype=torch.int32, device=device)
-            hidden.append(self.decoder.prefill(sequence, tokens))
-        self.source.start(hidden)
+        self.source.start(self.decoder.start(self._job.prompts.tokens))
 
     def _count_rows(self, depths: Array) -> Array:
         return np.where(depths < 0, 0, self._job.shape.drafts[depths] + 1)
@@ -97,6 +95,7 @@ class Stepper:
 
     def plan(self, depths: Array) -> Plan:
         """`depths` is -1 for a sequence that has left."""
+        self.decoder.reserve(self._batch.texts.lengths * (depths >= 0))
         self._sampler.stage(self.buffers)
         counts, grid, propose = self._count_rows(depths), self._batch.roots()[:, None], None
         if (width := int(counts.max())) > 1:
@@ -114,14 +113,14 @@ class Stepper:
         plan = Plan(packing, self._lay_out(packing, grid if propose else tokens), tokens, propose)
         if propose:
             plan.places = self.buffers.put(packing.sequences * width + packing.rows)
-        if self._job.edits:
+        if self._job.edits or self._job.is_in_step:
             plan.editor = Editor(self._job, self._batch, packing, self.buffers)
         self.buffers.send()
         self._meter.lap("host")
         return plan
 
     def rehearse_pass(self, depths: Array) -> None:
-        """Runs the target on made-up drafts, to be timed. The next pass overwrites its rows."""
+        """Runs the target on made-up drafts, to compile it. The next pass overwrites its rows."""
         self._sampler.stage(self.buffers)
         packing = Packing(self._count_rows(depths))
         rows = self._lay_out(packing, self._batch.roots()[packing.sequences])
@@ -130,15 +129,6 @@ class Stepper:
             [self._accept(None, rows, self.decoder.run(rows), {"parents": rows.parents}).counts]
         )
         self.buffers.recycle()
-
-    def rehearse_draft(self, depths: Array) -> None:
-        assert isinstance(self.source, ModelSource)
-        self._sampler.stage(self.buffers)
-        propose = self.source.plan(depths)
-        self.buffers.send()
-        read_back([propose().tokens])
-        self.buffers.recycle()
-        self.source.cache.take_back_roots()
 
     def launch(self, plan: Plan) -> tuple[Acceptance, Array]:
         """Returns the verdict, and the hidden states if the drafter reads them.
@@ -185,16 +175,17 @@ class Stepper:
     def _accept(
         self, editor: Editor | None, rows: Rows, outputs: Array, options: dict[str, Any]
     ) -> Acceptance:
-        def judge(logits: Array, **head: Any) -> Acceptance:
+        def judge(logits: Array, **more: Any) -> Acceptance:
             return self._sampler.accept(
-                logits, rows.tokens, rows.row_offsets, rows.max_drafts, **options, **head
+                logits, rows.tokens, rows.row_offsets, rows.max_drafts, **options, **more
             )
 
-        if not editor:
+        if not (editor and editor.is_needed):
             logits, head = last_layer(self.decoder, outputs)
             return judge(logits, **head)
         logits = self.decoder.logits(outputs)
-        raw = logits.clone() if self._job.logprobs in (True, "raw") else None
+        is_raw = self._job.edits and self._job.logprobs in (True, "raw")
+        raw = logits.clone() if is_raw else None
         result = editor.accept(logits, rows.tokens, options.get("allowed"), judge)
         if raw is not None:
             result.logprobs = find_logprobs(raw, result, rows.row_offsets)

@@ -1,19 +1,21 @@
 """Sorts transformers' stopping criteria into those that `accept` fuses, and the host's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from spec_kernels._arrays import Array
-from spec_kernels._generate.processors import copy_for_each, stock_name
+from spec_kernels._generate.processors import stock_name
 
-_ON_THE_HOST = ("MaxTimeCriteria", "StopStringCriteria")
+_ROW_WISE = ("MaxTimeCriteria", "StopStringCriteria")
 
 
 class Stopping:
-    def __init__(self, criteria: Iterable[Any], ids: Array, vocabulary: int) -> None:
+    def __init__(self, criteria: Iterable[Any], vocabulary: int, device: Any) -> None:
         self.tokens: list[int] = []
         self.max_length = 0
-        self._tests: list[Callable[[int, Array], Any]] = []
+        self._row_wise: list[Any] = []
+        self._batch_wise: list[Any] = []
+        self._device = device
         for criterion in criteria:
             name = stock_name(criterion)
             if name == "MaxLengthCriteria":
@@ -23,27 +25,29 @@ class Stopping:
                 ends = criterion.eos_token_id.reshape(-1).tolist()
                 self.tokens += [token for token in ends if 0 <= token < vocabulary]
             else:
-                self._tests.append(self._make_test(criterion, len(ids), ids.device))
+                (self._row_wise if name in _ROW_WISE else self._batch_wise).append(criterion)
 
-    @staticmethod
-    def _make_test(criterion: Any, batch: int, device: Any) -> Callable[[int, Array], Any]:
+    @property
+    def takes_batch(self) -> bool:
+        """A caller's criterion may do anything, so it is called just as transformers calls it."""
+        return bool(self._batch_wise)
+
+    def find_end(self, ids: Array, new: int) -> int | None:
+        """Returns how many of a sequence's last `new` ids stay, if one of them ends it."""
         import torch
 
-        if stock_name(criterion) in _ON_THE_HOST:
-            return lambda _, ids: criterion(torch.from_numpy(ids)[None], None)
-        copies = copy_for_each(criterion, batch)
-
-        def test(sequence: int, ids: Array) -> Any:
-            # It may hold something for each row of the batch, or answer for all at once.
-            found = copies[sequence](torch.from_numpy(ids).to(device).repeat(batch, 1), None)
-            return torch.as_tensor(found).expand(batch)[sequence]
-
-        return test
-
-    def find_end(self, sequence: int, ids: Array, new: int) -> int | None:
-        """Returns how many of the last `new` ids stay, if a criterion is met at one of them."""
-        for kept in range(1, new + 1) if self._tests else ():
-            so_far = ids[: len(ids) - new + kept]
-            if any(test(sequence, so_far) for test in self._tests):
+        for kept in range(1, new + 1) if self._row_wise else ():
+            so_far = torch.from_numpy(ids[None, : len(ids) - new + kept])
+            if any(criterion(so_far, None) for criterion in self._row_wise):
                 return kept
         return None
+
+    def find_ended(self, ids: Array, scores: tuple[Array, ...] | None) -> list[bool]:
+        """Returns which rows of a batch's ids the caller's criteria end at their last column."""
+        import torch
+
+        ids = torch.from_numpy(ids).to(self._device)
+        ended = torch.zeros(len(ids), dtype=torch.bool, device=self._device)
+        for criterion in self._batch_wise:
+            ended = ended | criterion(ids, scores)
+        return [bool(own) for own in ended.tolist()]

@@ -1,8 +1,5 @@
 """The protocol for a caller's own drafter."""
 
-import statistics
-import time
-from collections import deque
 from collections.abc import Callable
 from typing import Protocol, runtime_checkable
 
@@ -45,13 +42,6 @@ class UserSource(Source):
         self._drafter, self._buffers, self._shape = job.draft, buffers, job.shape
         self._prompts, self._device = job.prompts.tokens, job.model.device
         self._vocabulary = vocabulary_size(job.model)
-        # Zeros outvote a first call that is slow because it loads or compiles.
-        self._times = deque([0.0, 0.0], maxlen=5)
-
-    @property
-    def seconds_a_level(self) -> float:
-        """A caller's drafter has state, so it is timed as it goes and not rehearsed."""
-        return statistics.median(self._times)
 
     def start(self, hidden: list[Array]) -> None:
         import torch
@@ -65,9 +55,7 @@ class UserSource(Source):
         import torch
 
         width = int(self._shape.drafts[depths.max()])
-        start = time.perf_counter()
         given = self._drafter.propose(depths.clip(0).tolist())
-        self._times.append((time.perf_counter() - start) / int(depths.max()))
         name = f"{type(self._drafter).__name__}.propose"
         try:
             rows = given if is_torch_tensor(given) else [np.array(own, np.int64) for own in given]

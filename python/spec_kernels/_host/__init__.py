@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spec_kernels._extras import require_models
-from spec_kernels._host.costs import PassCost, describe, pass_cost
+from spec_kernels._host.costs import PassCost, pass_cost
 from spec_kernels._host.loading import load
 from spec_kernels._host.models import (
     check_generates,
     is_stateful,
     position_limit,
-    rescaling_length,
     vocabulary_size,
 )
 from spec_kernels._host.protocol import Decoder, Level, Rows
 from spec_kernels._host.report import Acceleration
+from spec_kernels._host.wrappers import unwrap
 from spec_kernels._packing import find_format, read_format
 
 __all__ = [
@@ -27,7 +27,6 @@ __all__ = [
     "Rows",
     "accelerate",
     "check_model",
-    "describe",
     "explain_no_trees",
     "find_mtp",
     "is_mtp",
@@ -37,8 +36,8 @@ __all__ = [
     "pass_cost",
     "position_limit",
     "quantized_copy",
-    "rescaling_length",
     "share_cache",
+    "unwrap",
     "verifies_trees",
     "vocabulary_size",
 ]
@@ -46,17 +45,23 @@ __all__ = [
 
 def check_model(role: str, model: Any) -> None:
     """Raises unless a decoder can be made of `model`."""
+    from spec_kernels._host.fallback import explain_foreign
     from spec_kernels._host.families import find_family
 
     check_generates(role, model)
-    if role != "draft" and is_mtp(model):
-        raise ValueError(f"{role} is an MTP head, which can only be a draft")
+    if is_mtp(model):
+        if role != "draft":
+            raise ValueError(f"{role} is an MTP head, which can only be a draft")
+        if reason := explain_no_trees(model):
+            raise ValueError(f"the MTP head cannot run: {reason}")
     if not is_stateful(model):
         return
     start = f"{role} is a {type(model).__name__}, whose recurrent state"
     if not ((family := find_family(model)) and family.delta_in):
         raise ValueError(f"{start} cannot be rolled back")
-    if reason := explain_no_trees(model):
+    # A target that its user has changed is decoded without drafts.
+    is_changed = role != "draft" and hasattr(model, "acceleration") and explain_foreign(model)
+    if not is_changed and (reason := explain_no_trees(model)):
         raise ValueError(f"{start} can be rolled back only in spec_kernels' layers: {reason}")
 
 
@@ -67,7 +72,9 @@ def make_decoder(
     *,
     max_drafts: int,
     encoder_inputs: Mapping[str, Any] | None = None,
+    token_types: list[list[int]] | None = None,
     hidden_states: bool = False,
+    use_cache: bool = True,
 ) -> Decoder:
     """Returns the fastest decoder that a model allows, once it has passed `check_model`.
 
@@ -76,20 +83,33 @@ def make_decoder(
         max_drafts: The most rows after a root, in a pass or in all the levels of a tree.
         encoder_inputs: For an encoder-decoder, whose encoder runs now: `input_ids`,
             `input_features` or `encoder_outputs`, and optionally `attention_mask`, each [B, ...].
-            A decoder's tokens are then those from the decoder's start token on.
+            A decoder's tokens are then those from the decoder's start token on. A decoder alone
+            may get another model's `encoder_outputs`.
+        token_types: Those of each prompt. New tokens have the last one's.
         hidden_states: Whether `Decoder.hidden_states` and those of a prefill will be read.
+        use_cache: If false, a model that takes no drafts reads its whole text in each pass.
     """
+    from spec_kernels._host.fallback import explain_stray_window
     from spec_kernels._host.families import find_family
     from spec_kernels._host.mtp_decoder import MtpDecoder
     from spec_kernels._host.paged import PagedDecoder
     from spec_kernels._host.stock import StockDecoder
+    from spec_kernels._host.stock_inputs import StockInputs
 
-    if verifies_trees(model) and (family := find_family(model)):
-        lengths = max_length if isinstance(max_length, Sequence) else [max_length] * batch
+    lengths = max_length if isinstance(max_length, Sequence) else [max_length] * batch
+    undraftable = explain_stray_window(model, max(lengths, default=0))
+    has_more_inputs = encoder_inputs or token_types
+    if not (undraftable or has_more_inputs or explain_no_trees(model)):
+        family = find_family(model)
+        assert family
         if is_mtp(model):
             return MtpDecoder(model, family, lengths, max_drafts)
         return PagedDecoder(model, family, lengths, max_drafts, hidden_states)
-    return StockDecoder(model, batch, encoder_inputs, hidden_states)
+    if is_stateful(model):
+        undraftable = f"its recurrent state cannot be rolled back: {explain_no_trees(model)}"
+    inputs = StockInputs(model, batch, encoder_inputs, token_types)
+    options = {"hidden_states": hidden_states, "use_cache": use_cache}
+    return StockDecoder(model, inputs, batch, max_drafts, undraftable=undraftable, **options)
 
 
 def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:
@@ -105,9 +125,9 @@ def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:
 
 
 def explain_no_trees(model: Any) -> str | None:
-    from spec_kernels._host import families
+    from spec_kernels._host.fallback import explain_unpaged
 
-    return families.explain_no_trees(model)
+    return explain_unpaged(model)
 
 
 def verifies_trees(model: Any) -> bool:
@@ -147,12 +167,12 @@ def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None = None, **o
     require_models("sk.load_mtp")
     from spec_kernels._host import mtp
 
-    check_generates("model", model)
+    check_generates("model", model := unwrap(model))
     return mtp.load_mtp(model, name_or_path, options)
 
 
 def _announce(model: Any) -> Any:
-    report = model.acceleration
+    report = model.acceleration.snapshot()
     level = logging.INFO if report.is_bit_identical else logging.WARNING
     logging.getLogger("spec_kernels").log(level, "%s: %s", type(model).__name__, report)
     return model
@@ -175,6 +195,7 @@ def accelerate(model: Any, weights: object = None) -> Any:
     from spec_kernels._host.packing import PackingOptions
     from spec_kernels._host.stand_in import StandIn
 
+    given, model = model, unwrap(model)
     if not isinstance(model, PreTrainedModel):
         raise TypeError(f"model must be a transformers model, not a {type(model).__name__}")
     format = None if weights is None else read_format(weights)
@@ -186,4 +207,5 @@ def accelerate(model: Any, weights: object = None) -> Any:
                 f"load the model again to pack them as {format}"
             )
     convert(model, PackingOptions(format))
-    return _announce(model)
+    _announce(model)
+    return given

@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 import torch
 from transformers import PreTrainedModel
 
-from spec_kernels._host.families import Family, can_fuse, explain_unpaged, find_family
-from spec_kernels._host.models import vision_modules
+from spec_kernels._host.families import Family, find_family
+from spec_kernels._host.inspection import LiveAcceleration
 from spec_kernels._host.modules import (
+    Fused,
     FusedMlp,
     GatedRmsNorm,
     PackedLinear,
@@ -20,9 +21,8 @@ from spec_kernels._host.modules import (
     original_class,
     replace,
 )
-from spec_kernels._host.packing import PackingOptions, explain_unpacked, pack_layers
+from spec_kernels._host.packing import PackingOptions, pack_layers
 from spec_kernels._host.projection import Projection
-from spec_kernels._host.report import Acceleration
 from spec_kernels._host.stand_in import FROZEN, StandIn
 
 _copies: weakref.WeakKeyDictionary[Any, tuple[object, Any]] = weakref.WeakKeyDictionary()
@@ -58,35 +58,45 @@ def _guard(model: Any) -> None:
             part.save_pretrained, part.resize_token_embeddings = _refuse_saving, _refuse_resizing
 
 
-def _fuse_mlp(family: Family, mlp: Any) -> str | None:
-    """Returns why it cannot, if it cannot."""
-    if not family.owns(mlp, "MLP") or not can_fuse(mlp, *family.mlp_in, family.mlp_out):
-        return "it was changed, hooked or not packed"
-    if not (activation := family.activation_of(mlp)):
-        return "the kernels lack its activation"
-    first, *gated = (getattr(mlp, name).projection for name in family.mlp_in)
-    up = (gated[0].packed, gated[0].bias) if gated else ()
-    widen = Projection(first.packed, first.bias, activation, *up)
-    narrow = getattr(mlp, family.mlp_out).projection
-    replace(mlp, FusedMlp, widen=widen, narrow=narrow, fused_children=dict(mlp._modules))
-    return None
+def _find_packed(module: Any, names: tuple[str, ...]) -> list[Any]:
+    """Returns the children of these names if all are packed, and otherwise none."""
+    layers = [module._modules.get(name) for name in names]
+    return layers if all(isinstance(layer, PackedLinear) for layer in layers) else []
 
 
-def _joint_projection(module: Any, names: tuple[str, ...]) -> Projection:
-    """Layers that share an input are packed as one, so the first leads to them all."""
-    first = getattr(module, names[0])
-    return Projection(first.weight.packed, first.fused_bias)
+def _install_fused(
+    module: Any, replacement: type, layers: list[Any], project_in: Projection, **more: Any
+) -> None:
+    """`layers` are those that read the module's input, and then the one that gives its output."""
+    *inputs, output = layers
+    parts = {"inputs": tuple(inputs), "project_in": project_in, "output": output}
+    replace(module, replacement, fused_children=dict(module._modules), **parts, **more)
 
 
-def _page_attention(family: Family, attention: Any, index: int) -> None:
-    replace(
-        attention,
-        PagedAttention,
-        project_in=_joint_projection(attention, family.attention_in),
-        cache_index=index,
-        project_out=getattr(attention, family.attention_out).projection,
-        head_norms=(attention.q_norm, attention.k_norm) if hasattr(attention, "q_norm") else (),
-    )
+def _fuse_mlp(family: Family, mlp: Any) -> None:
+    layers = _find_packed(mlp, (*family.mlp_in, family.mlp_out))
+    if (
+        layers
+        and not any(layer.skipped for layer in layers)
+        and (activation := family.activation_of(mlp))
+    ):
+        first, *up = (layer.projection.packed for layer in layers[:-1])
+        if all((own.shape, own.format) == (first.shape, first.format) for own in up):
+            _install_fused(mlp, FusedMlp, layers, Projection(first, activation, *up))
+
+
+def _fuse_mixer(mixer: Any, replacement: type, names: tuple[str, ...], **more: Any) -> None:
+    """Its layers that share an input must have been packed as one, in their order."""
+    if not (layers := _find_packed(mixer, names)) or layers[-1].skipped:
+        return
+    weights = [layer.packed_weight for layer in layers[:-1]]
+    packed = weights[0].packed
+    bounds = [0, *(weight.outputs.stop for weight in weights)]
+    if all(weight.packed is packed for weight in weights) and bounds == [
+        *(weight.outputs.start for weight in weights),
+        packed.shape[0],
+    ]:
+        _install_fused(mixer, replacement, layers, Projection(packed), **more)
 
 
 def _sort_columns(net: Any) -> torch.Tensor:
@@ -99,73 +109,31 @@ def _sort_columns(net: Any) -> torch.Tensor:
     return torch.cat(parts).to(net.A_log.device)
 
 
-def _fuse_delta_net(family: Family, net: Any, index: int) -> None:
-    replace(
-        net,
-        TreeDeltaNet,
-        project_in=_joint_projection(net, family.delta_in),
-        cache_index=index,
-        project_out=net.out_proj.projection,
-        column_order=_sort_columns(net) if family.groups_by_key_head else None,
-    )
-
-
-def _fuse(model: Any) -> dict[Any, str]:
-    """Replaces what surrounds the linear layers. Returns the modules that it left, and why."""
-    left = {}
-    family, unpaged = find_family(model), explain_unpaged(model)
+def _fuse(model: Any) -> None:
+    """Replaces what surrounds the linear layers."""
+    if not (family := find_family(model)):
+        return
     for module in model.modules():
-        if unpaged and type(module).__name__.endswith(("Attention", "GatedDeltaNet")):
-            left[module] = unpaged
-        elif family and family.owns(module, "RMSNorm"):
+        if family.owns(module, "RMSNorm"):
             replace(module, family.norm)
-        elif family and family.owns(module, "RMSNormGated"):
+        elif family.owns(module, "RMSNormGated"):
             replace(module, GatedRmsNorm)
-    if not family:
-        return left
-    for mlp in family.mlps_of(model):
-        if reason := _fuse_mlp(family, mlp):
-            left[mlp] = reason
-    if not unpaged:
-        for index, attention in enumerate(family.attentions_of(model)):
-            _page_attention(family, attention, index)
-        for index, net in enumerate(family.delta_nets_of(model)):
-            _fuse_delta_net(family, net, index)
-    return left
+        elif family.owns(module, "MLP"):
+            _fuse_mlp(family, module)
+        elif family.owns(module, "Attention"):
+            _fuse_mixer(module, PagedAttention, (*family.attention_in, family.attention_out))
+        elif family.owns(module, "GatedDeltaNet"):
+            order = _sort_columns(module) if family.groups_by_key_head else None
+            _fuse_mixer(module, TreeDeltaNet, (*family.delta_in, "out_proj"), column_order=order)
 
 
 def _unfuse(model: Any) -> None:
     """Lets go of packed weights that are about to be replaced."""
     for module in model.modules():
-        for fused in (FusedMlp, PagedAttention, TreeDeltaNet):
-            if isinstance(module, fused):
-                module.__class__ = original_class(module)
-                for name in fused.__annotations__:
-                    vars(module).pop(name, None)
-
-
-def _report(model: Any, unfused: dict[Any, str]) -> Acceleration:
-    left_alone, layers = {}, []
-    unused = vision_modules(model)
-    unused |= {net._modules["conv1d"] for net in model.modules() if isinstance(net, TreeDeltaNet)}
-    for name, module in model.named_modules():
-        has_matrix = any(weight.ndim == 2 for weight in module.parameters(recurse=False))
-        has_stack = any(weight.ndim > 2 for weight in module.parameters(recurse=False))
-        if isinstance(module, PackedLinear):
-            layers.append(module.weight)
-        elif module in unused:
-            continue
-        elif module in unfused:
-            left_alone[name] = unfused[module]
-        elif has_stack or (has_matrix and not isinstance(module, torch.nn.Embedding)):
-            left_alone[name] = explain_unpacked(module) or "packing was interrupted"
-    return Acceleration(
-        weights=" and ".join(sorted({weight.format for weight in layers})) or "nothing",
-        packed_layers=len(layers),
-        packed_bytes=sum(packed.nbytes for packed in {weight.packed for weight in layers}),
-        has_paged_attention=not explain_unpaged(model),
-        left_alone=left_alone,
-    )
+        if isinstance(module, Fused):
+            module.__class__ = original_class(module)
+            for name in (*Fused.__annotations__, "column_order"):
+                vars(module).pop(name, None)
 
 
 def convert(model: Any, packing: PackingOptions) -> None:
@@ -179,7 +147,8 @@ def convert(model: Any, packing: PackingOptions) -> None:
             if any(isinstance(module, PackedLinear) for module in model.modules()):
                 _guard(model)
                 _freeze(model.eval(), packing)
-            model.acceleration = _report(model, _fuse(model))
+            _fuse(model)
+            model.acceleration = LiveAcceleration(model)
 
 
 def _freeze(model: Any, packing: PackingOptions) -> None:
@@ -194,6 +163,8 @@ def _freeze(model: Any, packing: PackingOptions) -> None:
                 if old not in frozen:
                     dtype = packing.dtype if old.is_floating_point() else None
                     moved = old.detach().to(packing.device, dtype)
+                    # A checkpoint may put a tensor at any byte, where no kernel can read it.
+                    moved = moved.clone() if moved.data_ptr() % moved.itemsize else moved
                     frozen[old] = torch.nn.Parameter(moved, requires_grad=False)
                 module._parameters[name] = frozen[old]
         for name, buffer in module._buffers.items():

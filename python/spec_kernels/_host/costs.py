@@ -1,10 +1,9 @@
 """What a pass of a model reads and computes."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from spec_kernels._host.models import decoder_config, vision_modules
+from spec_kernels._host.models import decoder_config, unused_modules
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ def _streamed_weights(model: Any) -> list[Any]:
     import torch
 
     is_paired = model.config.is_encoder_decoder
-    skipped = set(model.get_encoder().modules()) if is_paired else vision_modules(model)
+    skipped = set(model.get_encoder().modules()) if is_paired else unused_modules(model)
     return [
         weight
         for module in model.modules()
@@ -34,27 +33,33 @@ def _streamed_weights(model: Any) -> list[Any]:
     ]
 
 
+def _read_size(config: Any, *names: str) -> int:
+    """Statistics must never fail a run, and a config may hold anything."""
+    sizes = (getattr(config, name, None) for name in names)
+    return next((size for size in sizes if isinstance(size, int) and size > 0), 0)
+
+
+def _count_head_elements(config: Any) -> tuple[int, int]:
+    """Returns the elements of a layer's queries, and of its keys."""
+    heads = _read_size(config, "num_attention_heads") or 1
+    size = _read_size(config, "head_dim") or _read_size(config, "hidden_size") // heads
+    return heads * size, (_read_size(config, "num_key_value_heads") or heads) * size
+
+
 def pass_cost(model: Any) -> PassCost:
     config, weights = decoder_config(model), _streamed_weights(model)
-    layers = getattr(config, "num_decoder_layers", None) or getattr(config, "num_hidden_layers", 0)
-    layers -= list(getattr(config, "layer_types", None) or ()).count("linear_attention")
-    heads = getattr(config, "num_attention_heads", 1)
-    kv_heads = getattr(config, "num_key_value_heads", None) or heads
-    head_size = getattr(config, "head_dim", None) or getattr(config, "hidden_size", 0) // heads
+    layers = [config] * _read_size(config, "num_decoder_layers", "num_hidden_layers")
+    if getattr(config, "is_heterogeneous", False):
+        layers = list(config.per_layer_config)
+    kinds = dict(enumerate(getattr(config, "layer_types", None) or ()))
+    elements = [
+        _count_head_elements(layer)
+        for index, layer in enumerate(layers)
+        if kinds.get(index) != "linear_attention"
+    ]
     return PassCost(
         weight_bytes=sum(getattr(weight, "stored_bytes", weight.nbytes) for weight in weights),
         flops_per_row=2 * sum(weight.numel() for weight in weights),
-        kv_bytes_per_token=2 * layers * kv_heads * head_size * model.dtype.itemsize,
-        attention_flops_per_token=4 * layers * heads * head_size,
+        kv_bytes_per_token=2 * sum(keys for _, keys in elements) * model.dtype.itemsize,
+        attention_flops_per_token=4 * sum(queries for queries, _ in elements),
     )
-
-
-def describe(model: Any) -> str:
-    """Returns a name that models share, in any process, if their passes take the same time."""
-    weights = [
-        (tuple(weight.shape), str(weight.dtype), getattr(weight, "format", None))
-        for weight in _streamed_weights(model)
-    ]
-    traits = (weights, pass_cost(model), model.config._attn_implementation)
-    digest = hashlib.sha256(repr(traits).encode()).hexdigest()[:16]
-    return f"{type(model).__name__}-{model.device.type}-{digest}"

@@ -5,6 +5,8 @@ import inspect
 import warnings
 from typing import Any
 
+_TOWERS = ("visual", "vision_tower", "audio_tower", "multi_modal_projector")
+
 
 @functools.cache
 def cache_keyword() -> str:
@@ -15,14 +17,19 @@ def cache_keyword() -> str:
     return "cache" if "cache" in parameters else "past_key_values"
 
 
-def make_cache(model: Any) -> Any:
-    """Returns an empty cache for the decoder's self-attention."""
-    from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+def make_own_cache(model: Any) -> Any:
+    """Returns an empty cache for the decoder's self-attention, as transformers would make it."""
+    from transformers.cache_utils import DynamicCache
 
-    if model.config.is_encoder_decoder:
-        # The configuration may count the encoder's layers. This cache grows its own.
-        return DynamicCache()
-    cache = DynamicCache(config=model.config)
+    # An encoder-decoder's config may count the encoder's layers, so its cache grows its own.
+    return DynamicCache(config=None if model.config.is_encoder_decoder else model.config)
+
+
+def make_cache(model: Any) -> Any:
+    """Like `make_own_cache`, for one that can be rolled back by any number of tokens."""
+    from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+    cache = make_own_cache(model)
     # A sliding layer can undo one pass, but a drafter makes several. The mask keeps the window.
     cache.layers = [
         DynamicLayer() if type(layer) is DynamicSlidingWindowLayer else layer
@@ -62,8 +69,11 @@ def check_generates(role: str, model: Any) -> None:
     for setting in () if model.config.is_encoder_decoder else ("is_decoder", "causal"):
         if _is_turned_off(model, setting):
             raise ValueError(f"{role} is a {name} that sees later tokens; it needs {setting}=True")
-    if getattr(model.config, "use_bidirectional_attention", None) is True:
+    config = decoder_config(model)
+    if getattr(config, "use_bidirectional_attention", None) in (True, "all"):
         raise ValueError(f"{role} is a {name} that sees later tokens")
+    if getattr(config, "is_causal", True) is False:
+        raise ValueError(f"{role} is a {name} that sees later tokens; it needs is_causal=True")
     if model.training and any(getattr(layer, "p", 0) for layer in model.modules()):
         warnings.warn(f"{role} is in training mode, with dropout; call .eval()", stacklevel=4)
 
@@ -77,31 +87,42 @@ def text_model(model: Any) -> Any:
     return getattr(model.base_model, "language_model", model.base_model)
 
 
-def vision_modules(model: Any) -> set[Any]:
-    """Returns those that a pass over text does not use."""
-    tower = getattr(model.base_model, "visual", None)
-    return set(tower.modules()) if tower is not None else set()
+def unused_modules(model: Any) -> set[Any]:
+    """Returns those that a pass over text does not call."""
+    towers = (getattr(model.base_model, name, None) for name in _TOWERS)
+    return {module for tower in towers if tower is not None for module in tower.modules()}
 
 
 def vocabulary_size(model: Any) -> int:
     return int(decoder_config(model).vocab_size)
 
 
+def _list_ropes(model: Any) -> list[dict[str, Any]]:
+    """A model may have one for each kind of layer."""
+    rope = vars(decoder_config(model)).get("rope_parameters") or {}
+    kinds = [rope, *(kind for kind in rope.values() if isinstance(kind, dict))]
+    return [kind for kind in kinds if "rope_type" in kind]
+
+
 def position_limit(model: Any) -> float:
     """The most tokens that the decoder can see."""
     config = decoder_config(model)
     names = ("max_target_positions", "max_position_embeddings", "max_seq_len")
-    return float(next(filter(None, (getattr(config, name, None) for name in names)), "inf"))
+    stated = float(next(filter(None, (getattr(config, name, None) for name in names)), "inf"))
+    # Recipes for these scalings leave the config's own limit as it was.
+    stretched = [
+        (rope.get("factor") or 1) * rope.get("original_max_position_embeddings", stated)
+        for rope in _list_ropes(model)
+        if rope["rope_type"] in ("linear", "yarn")
+    ]
+    return float(max([stated, *stretched]))
 
 
 def rope_types(model: Any) -> set[str]:
-    rope = getattr(decoder_config(model), "rope_parameters", None) or {}
-    kinds = [rope, *(kind for kind in rope.values() if isinstance(kind, dict))]
-    return {kind["rope_type"] for kind in kinds if "rope_type" in kind}
+    return {rope["rope_type"] for rope in _list_ropes(model)}
 
 
 def rescaling_length(model: Any) -> float:
     """LongRoPE rotates every key anew once a sequence is longer than this."""
-    rope = getattr(decoder_config(model), "rope_parameters", None) or {}
-    is_long_rope = rope.get("rope_type") == "longrope"
-    return float((is_long_rope and rope.get("original_max_position_embeddings")) or "inf")
+    ropes = [rope for rope in _list_ropes(model) if rope["rope_type"] == "longrope"]
+    return float(min((rope["original_max_position_embeddings"] for rope in ropes), default="inf"))

@@ -1,25 +1,33 @@
 """The forward methods that an accelerated model's modules take on.
 
 A module gets one by becoming an instance of a subclass. So it keeps its name, its hooks and its
-place in `isinstance` checks, and can fall back on its own method.
+place in `isinstance` checks. Each call checks that the kernel still computes what the module's own
+method would, and otherwise runs that.
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from spec_kernels._host.paged_pass import PagedPass
 from spec_kernels._host.projection import Projection
-from spec_kernels._host.stand_in import FROZEN
+from spec_kernels._host.stand_in import FROZEN, StandIn, refuse_change
+from spec_kernels._host.stock_code import explain_wrapped, is_stock_method
 
 
 class Replacement:
     """What a module's subclass adds."""
 
+    original: Any
+    """The class that it had."""
     training: bool
     _modules: dict[str, Any]
+    _parameters: dict[str, Any]
+
+    def applies(self) -> bool:
+        return is_stock_method(self.original, self.original.forward)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         # pickle cannot find a class that was made at run time.
@@ -28,20 +36,32 @@ class Replacement:
 
 @functools.cache
 def _subclass(replacement: type, original: type) -> type:
-    return type(f"Accelerated{original.__name__}", (replacement, original), {})
+    return type(f"Accelerated{original.__name__}", (replacement, original), {"original": original})
 
 
 def _make_instance(replacement: type, original: type) -> Any:
     return object.__new__(_subclass(replacement, original))
 
 
-def original_class(module: Any) -> type:
-    return type(module).__bases__[1] if isinstance(module, Replacement) else type(module)
+def original_class(module: Any) -> Any:
+    kind = type(module)
+    return vars(kind).get("original", kind) if isinstance(module, Replacement) else kind
 
 
 def replace(module: Any, replacement: type, **attributes: Any) -> None:
     module.__dict__.update(attributes)
     module.__class__ = _subclass(replacement, original_class(module))
+
+
+def explain_changed(module: Any) -> str | None:
+    """Completes "its ...", if a module may not do what torch or transformers made it to do."""
+    kind: Any = type(module)
+    original = original_class(module)
+    if not (is_stock_method(kind, kind.forward) and is_stock_method(original, original.forward)):
+        return f"forward method, that of a {original.__name__}, is not torch's or transformers' own"
+    if module.training and (getattr(module, "p", 0) or getattr(module, "attention_dropout", 0)):
+        return "dropout is on, as it is in training mode"
+    return explain_wrapped(module)
 
 
 def check_unconverted(convert: Callable[[Any], Any], dtype: torch.dtype, device: Any) -> None:
@@ -51,10 +71,6 @@ def check_unconverted(convert: Callable[[Any], Any], dtype: torch.dtype, device:
         raise RuntimeError(FROZEN.format(f"it cannot be cast to {probe.dtype}"))
     if probe.device != device:
         raise RuntimeError(FROZEN.format(f"it cannot be moved to {probe.device}"))
-
-
-def is_hooked(modules: Iterable[Any]) -> bool:
-    return any(module._forward_hooks or module._forward_pre_hooks for module in modules)
 
 
 def _check_no_gradient(module: Replacement, x: torch.Tensor) -> None:
@@ -71,9 +87,8 @@ class PackedTable(Replacement):
     weight: Any
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # The kernels would go on reading the old one.
-        if name in ("weight", "bias") and value is not getattr(self, name, None):
-            raise RuntimeError(FROZEN.format("they cannot be changed"))
+        if name == "weight" and value is not getattr(self, name, None):
+            refuse_change()
         super().__setattr__(name, value)
 
     def _apply(self, convert: Callable[[Any], Any], recurse: bool = True) -> Any:
@@ -82,31 +97,64 @@ class PackedTable(Replacement):
 
 
 class PackedLinear(PackedTable):
+    packed_weight: StandIn
+    """What `projection` reads. torch has ways to give a module another weight unannounced."""
     projection: Projection
-    columns: slice | None
-    """Its own, if it shares a panel with another layer and so must compute both."""
+    skipped: int
+    """The outputs of another layer that share its first panel, which it must compute too."""
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        _check_no_gradient(self, x)
-        y = self.projection(x)
-        return y if self.columns is None else y[..., self.columns].contiguous()
+    def applies(self) -> bool:
+        own = self._parameters
+        return own.get("weight") is self.packed_weight and "bias" in own and super().applies()
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if not self.applies():
+            return super().forward(input)  # type: ignore[misc]
+        _check_no_gradient(self, input)
+        bias = self._parameters["bias"]
+        if not self.skipped:
+            return self.projection(input, bias)
+        padded = None if bias is None else torch.nn.functional.pad(bias, (self.skipped, 0))
+        return self.projection(input, padded)[..., self.skipped :].contiguous()
 
 
-class FusedMlp(Replacement):
-    """Two launches: the first has the activation, and the gate if there is one.
+def is_packed(layer: Any) -> bool:
+    """Whether a layer is no more than its packed weight and its bias."""
+    return isinstance(layer, PackedLinear) and layer.applies() and not explain_changed(layer)
 
-    If a child has been replaced or hooked since, it is the model's own again.
-    """
 
-    widen: Projection
-    narrow: Projection
+class Fused(Replacement):
+    """Computes what its linear layers would, without calling them."""
+
     fused_children: dict[str, Any]
+    inputs: tuple[Any, ...]
+    """The layers that read its input."""
+    project_in: Projection
+    output: Any
+    """The layer that gives its output."""
+
+    def applies(self) -> bool:
+        children = self._modules
+        if children != self.fused_children or not super().applies():
+            return False
+        for child in children.values():
+            if explain_changed(child) or (isinstance(child, PackedLinear) and not child.applies()):
+                return False
+        return True
+
+    def _project_out(self, x: torch.Tensor) -> torch.Tensor:
+        return self.output.projection(x, self.output._parameters["bias"])
+
+
+class FusedMlp(Fused):
+    """Two launches: the first has the activation, and the gate if there is one."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if self._modules != self.fused_children or is_hooked(self._modules.values()):
+        if not self.applies():
             return super().forward(x)  # type: ignore[misc]
         _check_no_gradient(self, x)
-        return self.narrow(self.widen(x))
+        biases = [layer._parameters["bias"] for layer in self.inputs]
+        return self._project_out(self.project_in(x, *biases))
 
 
 def _divide_by_rms(x: torch.Tensor, epsilon: float) -> torch.Tensor:
@@ -130,6 +178,8 @@ class RmsNorm(Replacement):
     variance_epsilon: float
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if not self.applies():
+            return super().forward(x)  # type: ignore[misc]
         return _divide_by_rms(x, self.variance_epsilon) * self.weight
 
 
@@ -139,7 +189,12 @@ class OffsetRmsNorm(Replacement):
     weight: torch.Tensor
     eps: float
 
+    def applies(self) -> bool:
+        return super().applies() and is_stock_method(self.original, self.original._norm)
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if not self.applies():
+            return super().forward(x)  # type: ignore[misc]
         return (_divide_by_rms(x.float(), self.eps) * (self.weight.float() + 1)).type_as(x)
 
 
@@ -150,60 +205,62 @@ class GatedRmsNorm(Replacement):
     variance_epsilon: float
 
     def forward(self, x: torch.Tensor, gate: torch.Tensor) -> torch.Tensor:
+        if not self.applies():
+            return super().forward(x, gate)  # type: ignore[misc]
         scaled = self.weight * _divide_by_rms(x.float(), self.variance_epsilon).type_as(x)
         return (scaled * (gate.float() / _invert_sigmoid(gate))).type_as(x)
 
 
-def _find_pass(keywords: dict[str, Any]) -> PagedPass | None:
-    """The cache's keyword differs by layer and by release."""
-    for value in keywords.values():
-        if type(value) is PagedPass:
-            return value
-    return None
+class Mixer(Fused):
+    """Uses our kernels if its cache is a `PagedPass`, and is the model's own otherwise.
 
+    Whoever makes that pass has checked that this applies.
+    """
 
-class PagedAttention(Replacement):
-    """Uses our kernels if its cache is a `PagedPass`, and is the model's own otherwise."""
-
-    project_in: Projection
-    project_out: Projection
-    cache_index: int
-    head_norms: tuple[Any, ...]
-    """Those of the queries and of the keys, or none."""
+    layer_idx: int
 
     def forward(self, hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        if (step := _find_pass(kwargs)) is None:
-            return super().forward(hidden_states, *args, **kwargs)  # type: ignore[misc]
-        self.project_in(hidden_states, step.projected)
-        for norm, heads in zip(self.head_norms, (step.queries, step.keys), strict=False):
-            heads.copy_(norm(heads))
+        # The cache's keyword differs by layer and by release.
+        for step in kwargs.values():
+            if type(step) is PagedPass:
+                return self._mix(hidden_states, step, kwargs.get("position_embeddings"))
+        return super().forward(hidden_states, *args, **kwargs)  # type: ignore[misc]
+
+    def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
+        raise NotImplementedError
+
+    def _project_in(self, x: torch.Tensor, out: torch.Tensor = None) -> torch.Tensor:
+        bias = self.inputs[0]._parameters["bias"]
+        if bias is not None and len(self.inputs) > 1:
+            bias = torch.cat([layer._parameters["bias"] for layer in self.inputs])
+        return self.project_in(x, bias, out=out)
+
+
+class PagedAttention(Mixer):
+    def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
+        self._project_in(x, step.projected)
+        if "q_norm" in (children := self._modules):
+            step.queries.copy_(children["q_norm"](step.queries))
+            step.keys.copy_(children["k_norm"](step.keys))
         # Rotating overwrites the gates.
         divisor = None if step.gates is None else _invert_sigmoid(step.gates)
-        if (rotation := kwargs.get("position_embeddings")) is not None:
+        if rotation is not None:
             step.rotate(rotation)
-        attended = step.attend(self.cache_index)
+        attended = step.attend(self.layer_idx)
         if divisor is not None:
             attended = (attended / divisor.view_as(attended)).type_as(attended)
-        return self.project_out(attended), None
+        return self._project_out(attended), None
 
 
-class TreeDeltaNet(Replacement):
-    """Uses our kernels if its cache is a `PagedPass`, and is the model's own otherwise."""
-
-    project_in: Projection
-    project_out: Projection
-    cache_index: int
+class TreeDeltaNet(Mixer):
     column_order: torch.Tensor | None
     """Sorts the projection's outputs into qkv, gates, b and a, unless they are so."""
 
-    def forward(self, hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        if (step := _find_pass(kwargs)) is None:
-            return super().forward(hidden_states, *args, **kwargs)  # type: ignore[misc]
+    def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
         delta = step.delta
         if self.column_order is None:
-            self.project_in(hidden_states, delta.projected)
+            self._project_in(x, delta.projected)
         else:
-            mixed = self.project_in(hidden_states)
-            torch.index_select(mixed, 2, self.column_order, out=delta.projected)
-        gated = self._modules["norm"](delta.run(self.cache_index), delta.gates)
-        return self.project_out(gated.view(1, len(gated), -1))
+            torch.index_select(self._project_in(x), 2, self.column_order, out=delta.projected)
+        gated = self._modules["norm"](delta.run(self.layer_idx), delta.gates)
+        return self._project_out(gated.view(1, len(gated), -1))

@@ -16,7 +16,8 @@ import transformers
 
 from spec_kernels._host.checkpoint import check_name, read_tensors
 from spec_kernels._host.conversion import convert, copy_structure
-from spec_kernels._host.families import Family, explain_no_trees, find_family
+from spec_kernels._host.fallback import explain_unpaged
+from spec_kernels._host.families import Family, find_family
 from spec_kernels._host.models import decoder_config, text_model
 from spec_kernels._host.origin import OPTIONS, Origin, find_origins, record_origins
 from spec_kernels._host.packing import PackingOptions
@@ -38,7 +39,7 @@ def _check_family(model: Any) -> Family:
         )
     if (layers := getattr(decoder_config(model), "mtp_num_hidden_layers", 1)) > 1:
         raise NoMtpError(f"an MTP head of {layers} layers is not supported")
-    if reason := explain_no_trees(model):
+    if reason := explain_unpaged(model):
         raise ValueError(f"an MTP head needs an accelerated model: {reason}")
     return family
 

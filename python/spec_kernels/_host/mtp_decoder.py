@@ -1,6 +1,5 @@
 """The decoder of a multi-token-prediction head."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,14 +19,19 @@ class MtpDecoder(PagedDecoder):
     """
 
     def __init__(self, head: Any, family: Family, lengths: Sequence[int], max_drafts: int) -> None:
-        super().__init__(head, family, lengths, max_drafts, hidden=False)
         self._parts = head.model
-        *self.starts, total = 0, *itertools.accumulate(lengths)
-        self._starts = torch.tensor(self.starts, device=head.device)
-        self.seen = torch.empty(
-            total, head.config.hidden_size, dtype=head.dtype, device=head.device
-        )
-        """The target's last states, which the caller writes. Sequence b's are from `starts[b]`."""
+        size = head.config.hidden_size
+        self.seen = torch.empty(len(lengths), 0, size, dtype=head.dtype, device=head.device)
+        """[B, positions, H]: the target's last states, which the caller writes."""
+        super().__init__(head, family, lengths, max_drafts, hidden=False)
+
+    def reserve(self, lengths: Array) -> None:
+        super().reserve(lengths)
+        batch, width, size = self.seen.shape
+        if self._cache.capacity > width:
+            wider = self.seen.new_empty(batch, self._cache.capacity, size)
+            wider[:, :width] = self.seen
+            self.seen = wider
 
     def _join(self, tokens: Array, hidden: Array) -> Array:
         parts = self._parts
@@ -38,7 +42,7 @@ class MtpDecoder(PagedDecoder):
         return parts.fc(torch.cat(halves, -1))
 
     def prefill(self, sequence: int, tokens: Array) -> Array:
-        hidden = self.seen.narrow(0, self.starts[sequence], len(tokens[1:]))
+        hidden = self.seen[sequence, : len(tokens[1:])]
         return super().prefill(sequence, self._join(tokens[1:], hidden))
 
     def run(self, rows: Rows) -> Array:
@@ -46,7 +50,7 @@ class MtpDecoder(PagedDecoder):
         if hidden is None:
             numbers = torch.arange(len(positions), dtype=torch.int32, device=positions.device)
             sequences = torch.bucketize(numbers, rows.row_offsets[1:-1], right=True)
-            hidden = self.seen.index_select(0, self._starts[sequences] + positions)
+            hidden = self.seen[sequences, positions]
         inputs = self._join(rows.tokens, hidden)
         contexts = rows.context_lens - 1
         return super().run(replace(rows, tokens=inputs, positions=positions, context_lens=contexts))

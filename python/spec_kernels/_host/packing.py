@@ -12,6 +12,7 @@ from spec_kernels._host.memory import page_out, trim_heap
 from spec_kernels._host.modules import PackedLinear, PackedTable, original_class, replace
 from spec_kernels._host.projection import Projection
 from spec_kernels._host.stand_in import StandIn
+from spec_kernels._host.wrappers import adapter_modules
 from spec_kernels._limits import MAX_INPUTS, MAX_VOCABULARY
 from spec_kernels._packed import PackedWeight, pack, view_panels
 from spec_kernels._packing import FLOAT_FORMATS, PANEL_OUTPUTS, PackedType, find_format
@@ -98,16 +99,12 @@ def _pack_rows(layers: list[Any], format: str, releases_sources: bool) -> Packed
     return whole
 
 
-def _install(layer: Any, weight: StandIn, fused_bias: torch.Tensor) -> None:
+def _install(layer: Any, weight: StandIn) -> None:
     start, stop = weight.outputs.start, weight.outputs.stop
-    first = start - start % PANEL_OUTPUTS
-    bias = None if fused_bias is None else fused_bias[first:stop]
-    projection = Projection(view_panels(weight.packed, first, stop), bias)
-    columns = None if first == start else slice(start - first, None)
-    replace(layer, PackedLinear, projection=projection, columns=columns, fused_bias=fused_bias)
+    skipped = start % PANEL_OUTPUTS
+    projection = Projection(view_panels(weight.packed, start - skipped, stop))
+    replace(layer, PackedLinear, packed_weight=weight, projection=projection, skipped=skipped)
     layer._parameters["weight"] = weight
-    if bias is not None:
-        layer._parameters["bias"] = torch.nn.Parameter(fused_bias[start:stop], requires_grad=False)
 
 
 def _pack_group(layers: list[Any], holders: dict[int, list[Any]], packing: PackingOptions) -> None:
@@ -117,30 +114,25 @@ def _pack_group(layers: list[Any], holders: dict[int, list[Any]], packing: Packi
     packed = _pack_rows(layers, format, packing.releases_sources).to(
         packing.device or source.device
     )
-    dtype = packing.dtype or source.dtype
-
-    def join_biases(owners: list[Any]) -> torch.Tensor:
-        if owners[0].bias is None:
-            return None
-        return torch.cat([owner.bias.detach() for owner in owners]).to(packed.device, dtype)
-
-    start, bias = 0, join_biases(layers)
+    start, dtype = 0, packing.dtype or source.dtype
     for layer in layers:
         outputs = range(start, start := start + _shape_of(layer)[0])
         weight = StandIn(packed, outputs, dtype, isinstance(layer, Conv1D))
         for holder in holders[id(layer.weight)]:
             if holder is layer:
-                _install(layer, weight, bias)
+                _install(layer, weight)
             elif isinstance(holder, torch.nn.Embedding):
                 replace(holder, PackedTable)
                 holder._parameters["weight"] = weight
             elif original_class(holder) is original_class(layer) and not explain_unpacked(holder):
-                _install(holder, weight, join_biases([holder]))
+                _install(holder, weight)
 
 
 def _find_groups(model: Any, holders: dict[int, list[Any]]) -> list[list[Any]]:
     """The projections into one attention or delta net are a group, and any other is its own."""
-    groups = {module: [module] for module in model.modules() if not explain_unpacked(module)}
+    adapters = adapter_modules(model)
+    candidates = (module for module in model.modules() if module not in adapters)
+    groups = {module: [module] for module in candidates if not explain_unpacked(module)}
     if not (family := find_family(model)):
         return list(groups.values())
     mixers = [(attention, family.attention_in) for attention in family.attentions_of(model)]

@@ -1,33 +1,27 @@
 """A decoder for accelerated models, on a paged cache. It never waits for a GPU."""
 
 import copy
-import itertools
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from spec_kernels._arrays import Array
 from spec_kernels._commit import commit_kv
-from spec_kernels._host.families import Family, attention_options, can_fuse
-from spec_kernels._host.models import (
-    cache_keyword,
-    decoder_config,
-    position_limit,
-    text_model,
-    vocabulary_size,
-)
-from spec_kernels._host.paged_pass import Heads, LayerCache, PagedPass, Slots
+from spec_kernels._host.families import Family
+from spec_kernels._host.models import cache_keyword, position_limit, text_model, vocabulary_size
+from spec_kernels._host.modules import is_packed
+from spec_kernels._host.paged_cache import PagedCache
+from spec_kernels._host.paged_pass import Heads, PagedPass, Slots
 from spec_kernels._host.protocol import Level, Rows
 from spec_kernels._host.recurrent import DeltaPass, DeltaPrefill, RecurrentCache
 from spec_kernels._host.rotary import RotaryTables
+from spec_kernels._limits import MAX_DRAFTS
 from spec_kernels._tree import Tree
 
-_PAGE_SIZE = 64
 # A prompt goes through the layers in chunks. Attention takes each as a batch of short chains.
 _CHUNK_ROWS, _CHAIN_ROWS = 512, 32
-_KEPT_PASSES = 64
 
 
 class PagedDecoder:
@@ -42,19 +36,16 @@ class PagedDecoder:
         self, model: Any, family: Family, lengths: Sequence[int], max_drafts: int, hidden: bool
     ) -> None:
         self._device, self._family, self._keeps_hidden = model.device, family, hidden
-        capacities = [length + max_drafts + 1 for length in lengths]
+        self._max_lengths, self._limit = list(lengths), position_limit(model)
         self._last_token = vocabulary_size(model) - 1
-        self._last_position = int(min(max(capacities, default=1), position_limit(model))) - 1
-        is_rotary = not family.learned_positions
-        self._rotary = RotaryTables(model, family, self._last_position + 1) if is_rotary else None
-        queries = decoder_config(model).num_attention_heads
-        self._heads = Heads(
-            queries, family.gates_attention, self._rotary.size if self._rotary else 0
-        )
-        self._allocate_cache(model, family, capacities)
+        self._rotary = None if family.learned_positions else RotaryTables(model, family)
+        rotated = self._rotary.size if self._rotary else 0
+        heads = Heads(family.count_heads(model)[0], family.gates_attention, rotated)
+        self._cache = PagedCache(model, family, heads, lengths, max_drafts)
+        self.reserve(np.zeros(len(lengths), np.int32))
         nets = family.delta_nets_of(model)
         self._states = (
-            RecurrentCache(nets, len(lengths), max_drafts + 1, self._keys) if nets else None
+            RecurrentCache(nets, len(lengths), max_drafts + 1, self._cache.keys) if nets else None
         )
         self._take_layers(model)
 
@@ -65,11 +56,10 @@ class PagedDecoder:
         self._layers = family.layers_of(model)
         self._norm = getattr(base, family.final_norm)
         self._project = model.lm_head
-        self._cap = getattr(model.config, "final_logit_softcapping", None)
-        is_plain = self._cap is None and can_fuse(model, "lm_head")
+        self._cap = model.config.final_logit_softcapping if family.caps_logits else None
+        is_plain = self._cap is None and is_packed(model.lm_head) and not model.lm_head.skipped
         self.head = model.lm_head.projection.packed if is_plain else None
-        self.head_bias = model.lm_head.projection.bias if is_plain else None
-        self._passes: dict[tuple[object, ...], PagedPass] = {}
+        self.head_bias = model.lm_head.bias if is_plain else None
 
     def on_same_cache(self, model: Any) -> "PagedDecoder":
         """`model` must have this one's shapes and types."""
@@ -77,46 +67,23 @@ class PagedDecoder:
         twin._take_layers(model)
         return twin
 
-    def _allocate_cache(self, model: Any, family: Family, capacities: list[int]) -> None:
-        counts = [-(-capacity // _PAGE_SIZE) for capacity in capacities]
-        self._capacities = capacities
-        firsts = [0, *itertools.accumulate(counts)]
-        columns = range(max(counts, default=1))
-        table = [
-            [first + page if page < count else -1 for page in columns]
-            for first, count in zip(firsts, counts, strict=False)
-        ]
-        self._page_table = torch.tensor(table, dtype=torch.int32, device=self._device)
+    def reserve(self, lengths: Array) -> None:
+        self._cache.reserve(lengths)
+        if self._rotary:
+            self._rotary.reserve(self._cache.capacity)
 
-        attentions = family.attentions_of(model)
-        kv_heads = getattr(decoder_config(model), "num_key_value_heads", self._heads.queries)
-        # A head's keys lie together on a page, which a CPU streams faster.
-        shape = (2, len(attentions), firsts[-1], kv_heads, _PAGE_SIZE, attentions[0].head_dim)
-        stored = torch.empty(shape, dtype=model.dtype, device=self._device)
-        self._keys, self._values = stored.transpose(3, 4)
-        self._caches = [
-            LayerCache(keys, values, attention_options(model, family, attention))
-            for keys, values, attention in zip(self._keys, self._values, attentions, strict=True)
-        ]
+    def find_room(self, lengths: Array) -> Array:
+        return np.full_like(lengths, MAX_DRAFTS)
 
     def _make_ids(self, *shape: int) -> Array:
         return torch.empty(shape, dtype=torch.int32, device=self._device)
-
-    def _find_pass(
-        self, key: tuple[object, ...], rows: tuple[int, ...], make_slots: Callable[[], Slots]
-    ) -> PagedPass:
-        """A graph that has captured a pass needs its buffers, so on a GPU all are kept."""
-        step = self._passes.pop(key, None)
-        self._passes[key] = step or PagedPass(self._caches, self._heads, rows, make_slots())
-        if len(self._passes) > _KEPT_PASSES and self._device.type == "cpu":
-            del self._passes[next(iter(self._passes))]
-        return self._passes[key]
 
     def _look_up(self, tokens: Array) -> Array:
         return self._embed(tokens.clamp(0, self._last_token))
 
     def _forward(self, step: PagedPass, tokens: Array, positions: Array) -> Array:
-        positions, cache = positions.clamp(0, self._last_position), {cache_keyword(): step}
+        positions = positions.clamp(0, int(min(self._cache.capacity, self._limit)) - 1)
+        cache = {cache_keyword(): step}
         hidden = tokens[None] if tokens.is_floating_point() else self._look_up(tokens[None])
         if self._rotary:
             for layer, rotation in zip(self._layers, self._rotary.look_up(positions), strict=True):
@@ -127,37 +94,39 @@ class PagedDecoder:
                 hidden = layer(hidden, **cache)
         return self._norm(hidden)[0]
 
-    def _prefill_chunk(self, sequence: int, start: int, tokens: Array) -> Array:
-        count = len(tokens)
+    def _make_chunk_pass(self, sequence: int, count: int) -> PagedPass:
         chains = -(-count // _CHAIN_ROWS)
-
-        def make_slots() -> Slots:
-            offsets = torch.arange(chains + 1, dtype=torch.int32, device=self._device)
-            offsets = (offsets * _CHAIN_ROWS).clamp(max=count)
-            table, lengths = self._make_ids(self._page_table.shape[1]), self._make_ids(chains)
-            return Slots(table.expand(chains, -1), lengths, lengths, offsets, _CHAIN_ROWS - 1)
-
-        step = self._find_pass(("prefill", count), (count,), make_slots)
-        step.slots.page_table[0] = self._page_table[sequence]
-        torch.add(step.slots.row_offsets[:-1], start, out=step.slots.context_lens)
+        offsets = torch.arange(chains + 1, dtype=torch.int32, device=self._device)
+        offsets = (offsets * _CHAIN_ROWS).clamp(max=count)
+        table, lengths = self._cache.page_table[sequence].expand(chains, -1), self._make_ids(chains)
+        slots = Slots(table, lengths, lengths, offsets, _CHAIN_ROWS - 1)
+        step = self._cache.make_pass((count,), slots)
         if self._states:
             step.delta = DeltaPrefill(self._states.layers, count, sequence)
-        positions = torch.arange(start, start + count, device=self._device)
-        return self._forward(step, tokens, positions)
+        return step
 
     def prefill(self, sequence: int, tokens: Array) -> Array:
-        if len(tokens) > self._capacities[sequence]:
+        if len(tokens) > self._max_lengths[sequence]:
             raise ValueError(f"the cache of sequence {sequence} cannot hold {len(tokens)} tokens")
+        self.reserve(len(tokens) * (np.arange(len(self._max_lengths)) == sequence))
         if self._states:
             self._states.restart(sequence, len(tokens))
-        kept = [self._keys.new_empty(0, self._embed.embedding_dim)]
+        kept, step = [self._cache.keys.new_empty(0, self._embed.embedding_dim)], None
         for start in range(0, len(tokens), _CHUNK_ROWS):
-            hidden = self._prefill_chunk(sequence, start, tokens[start : start + _CHUNK_ROWS])
+            chunk = tokens[start : start + _CHUNK_ROWS]
+            if step is None or step.rows != len(chunk):
+                step = self._make_chunk_pass(sequence, len(chunk))
+            torch.add(step.slots.row_offsets[:-1], start, out=step.slots.context_lens)
+            positions = torch.arange(start, start + len(chunk), device=self._device)
+            hidden = self._forward(step, chunk, positions)
             if self._keeps_hidden:
                 kept.append(hidden)
-        # A workspace grows with the rows, and these will not come again.
-        self._passes = {key: p for key, p in self._passes.items() if key[0] != "prefill"}
         return torch.cat(kept) if self._keeps_hidden else None
+
+    def start(self, prompts: list[list[int]]) -> list[Array]:
+        self.reserve(np.array([len(prompt) for prompt in prompts]))
+        heads = (torch.tensor(own[:-1], dtype=torch.int32, device=self._device) for own in prompts)
+        return [self.prefill(sequence, tokens) for sequence, tokens in enumerate(heads)]
 
     def _place_parents(self, parents: Any, batch: int, packed_rows: int | None) -> Any:
         """Returns a `Tree` or None as it is, and others as a [B, N] or [T] tensor."""
@@ -187,16 +156,16 @@ class PagedDecoder:
     def run(self, rows: Rows) -> Array:
         if self._states and rows.are_contexts_final:
             self._states.settle(rows.context_lens)
-        batch, count = len(self._capacities), len(rows.tokens)
+        batch, count = len(self._max_lengths), len(rows.tokens)
         parents = self._place_parents(rows.parents, batch, count)
 
         def make_slots() -> Slots:
             lengths, offsets = self._make_ids(batch), self._make_ids(batch + 1)
             links = self._make_parents(parents)
-            return Slots(self._page_table, lengths, lengths, offsets, rows.max_drafts, links)
+            return Slots(self._cache.page_table, lengths, lengths, offsets, rows.max_drafts, links)
 
         key = ("rows", count, rows.max_drafts, getattr(parents, "shape", parents))
-        step = self._find_pass(key, (count,), make_slots)
+        step = self._cache.find_pass(key, (count,), make_slots)
         step.slots.context_lens.copy_(rows.context_lens)
         step.slots.row_offsets.copy_(rows.row_offsets)
         self._add_delta(step, (count,))
@@ -208,13 +177,13 @@ class PagedDecoder:
         drafts = len(parents.parents) if isinstance(parents, Tree) else parents.shape[1]
 
         def make_slots() -> Slots:
-            table = self._make_ids(batch, self._page_table.shape[1])
+            table = self._make_ids(batch, self._cache.page_table.shape[1])
             contexts, first_slots = self._make_ids(batch), self._make_ids(batch)
             return Slots(table, contexts, first_slots, parents=self._make_parents(parents))
 
         key = ("level", batch, width, getattr(parents, "shape", parents))
-        step = self._find_pass(key, (batch, width), make_slots)
-        torch.index_select(self._page_table, 0, level.sequences, out=step.slots.page_table)
+        step = self._cache.find_pass(key, (batch, width), make_slots)
+        torch.index_select(self._cache.page_table, 0, level.sequences, out=step.slots.page_table)
         step.slots.context_lens.copy_(level.context_lens)
         step.slots.first_slots.copy_(level.context_lens + (drafts + 1 - width))
         if self._states:
@@ -231,10 +200,12 @@ class PagedDecoder:
 
     def commit(self, rows: Rows, path: Array, counts: Array) -> None:
         if rows.parents is not None:
-            cache = (self._keys, self._values, self._page_table, rows.context_lens)
+            cache = (
+                self._cache.keys,
+                self._cache.values,
+                self._cache.page_table,
+                rows.context_lens,
+            )
             commit_kv(*cache, path, counts=counts)
         if self._states:
             self._states.commit(rows.context_lens, path, counts)
-
-    def forgetting(self) -> AbstractContextManager[None]:
-        return self._states.forgetting() if self._states else nullcontext()

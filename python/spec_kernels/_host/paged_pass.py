@@ -1,5 +1,6 @@
 """The buffers and launches of attention, for passes of one shape."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from spec_kernels._append import append_kv
 from spec_kernels._attention import tree_attention
 from spec_kernels._host.recurrent import DeltaPass
-from spec_kernels._host.replay import record
+from spec_kernels._host.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,11 @@ class PagedPass:
     """Set for a model with gated delta nets."""
 
     def __init__(
-        self, caches: list[LayerCache], heads: Heads, rows: tuple[int, ...], slots: Slots
+        self, caches: dict[int, LayerCache], heads: Heads, rows: tuple[int, ...], slots: Slots
     ) -> None:
         self.slots, self._caches = slots, caches
-        like = caches[0].keys
+        self.rows = math.prod(rows)
+        like = next(iter(caches.values())).keys
         kv_heads, size = like.shape[2:]
         counts = [heads.queries * (1 + heads.are_gated), kv_heads, kv_heads]
         all_heads = like.new_empty(*rows, sum(counts), size)
@@ -70,9 +72,9 @@ class PagedPass:
         self._rotated = self._halves[:, :, 0]
         self._products = like.new_empty(*rotated.shape[:2], 2, 2, heads.rotated_size // 2)
         self._terms = self._products.unbind(3)
-        self._attended = like.new_zeros(1, math.prod(rows), heads.queries * size)
+        self._attended = like.new_zeros(1, self.rows, heads.queries * size)
         self._status = slots.context_lens.new_empty(len(slots.context_lens))
-        self._launches: list[tuple[Any, Any]] = [(None, None)] * len(caches)
+        self._replays: dict[int, tuple[Replay, Replay]] = {}
 
     def rotate(self, matrices: torch.Tensor) -> None:
         """Applies RoPE to the queries and keys, given [T, 1, 2, 2, R/2].
@@ -85,24 +87,22 @@ class PagedPass:
 
     def attend(self, layer: int) -> torch.Tensor:
         """Caches the keys and values, and returns the [1, T, Hq * D] result."""
-        append, attend = self._launches[layer]
-        if not (append and attend):
-            return self._record(layer).view_as(self._attended)
-        append(self._status.data_ptr())
-        attend(self._attended.data_ptr())
-        return self._attended
+        append, attend = self._replays.get(layer) or self._make_replays(layer)
+        append(spare=self._status)
+        attended = attend(spare=self._attended)
+        return attended if attended is self._attended else attended.view_as(self._attended)
 
-    def _record(self, layer: int) -> torch.Tensor:
+    def _make_replays(self, layer: int) -> tuple[Replay, Replay]:
         cache, slots = self._caches[layer], self.slots
         pages: Any = (cache.keys, cache.values, slots.page_table)
-        packed = {"row_offsets": slots.row_offsets, "max_drafts": slots.max_drafts}
+        packed: Any = {"row_offsets": slots.row_offsets, "max_drafts": slots.max_drafts}
         appended = (self.keys, self._values, *pages, slots.first_slots)
-        _, append = record(lambda: append_kv(*appended, **packed), (*appended, slots.row_offsets))
+        append = functools.partial(append_kv, *appended, **packed)
         read: Any = (self.queries, *pages, slots.context_lens)
         options = {"parents": slots.parents, **packed, **cache.options}
-        attended, attend = record(
-            lambda: tree_attention(*read, **options),
-            (*read, slots.row_offsets, slots.parents),
+        attend = functools.partial(tree_attention, *read, **options)
+        self._replays[layer] = (
+            Replay(append, (*appended, slots.row_offsets)),
+            Replay(attend, (*read, slots.row_offsets, slots.parents)),
         )
-        self._launches[layer] = append, attend
-        return attended
+        return self._replays[layer]

@@ -4,7 +4,6 @@ Call a decoder, and `make_decoder`, under `torch.inference_mode()`. A token outs
 such as -1, or a position past the model's limit is clamped: its row is computed but means nothing.
 """
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -74,11 +73,20 @@ class Decoder(Protocol):
     """If not None, `logits` is a linear layer with this weight and `head_bias`, and no more."""
     head_bias: Array
 
-    def prefill(self, sequence: int, tokens: Array) -> Array:
-        """Caches a sequence's first tokens, [L] with L >= 0.
+    def start(self, prompts: list[list[int]]) -> list[Array]:
+        """Reads a target's prompts. The next pass has their last tokens as its roots.
 
-        Returns their [L, H] hidden states if the decoder was made with `hidden_states`.
+        Returns each one's [length - 1, H] hidden states, if it was made with `hidden_states`.
         """
+
+    def prefill(self, sequence: int, tokens: Array) -> Array:
+        """Caches the first tokens of a draft model's sequence, [L] with L >= 0."""
+
+    def reserve(self, lengths: Array) -> None:
+        """Makes room for passes that follow texts of these lengths, a NumPy array [B]."""
+
+    def find_room(self, lengths: Array) -> Array:
+        """Returns the most drafts that a pass can verify after texts of these lengths."""
 
     def run(self, rows: Rows) -> Array:
         """Returns the outputs, [T, ...]."""
@@ -99,6 +107,3 @@ class Decoder(Protocol):
         recurrent state advances only here and to a final context. It may lag a pass's last row by
         `max_drafts` + 1 tokens.
         """
-
-    def forgetting(self) -> AbstractContextManager[None]:
-        """Undoes the commits that are made within it."""

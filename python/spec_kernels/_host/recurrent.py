@@ -1,12 +1,11 @@
 """The states of a model's gated delta nets, and the passes that verify and commit them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import functools
 from typing import Any, NamedTuple
 
 import torch
 
-from spec_kernels._host.replay import record
+from spec_kernels._host.replay import Replay
 from spec_kernels._recurrence import allocate_records, commit_state, tree_delta_rule
 
 # A prompt is verified and committed in pieces of so many rows, so that its records stay small.
@@ -32,9 +31,10 @@ class DeltaPass:
         options: For `tree_delta_rule`. The decoder writes their tensors anew for each pass.
     """
 
-    def __init__(self, layers: list[_Layer], rows: tuple[int, ...], **options: Any) -> None:
+    def __init__(self, layers: dict[int, _Layer], rows: tuple[int, ...], **options: Any) -> None:
         self._layers, self.options = layers, options
-        like, (_, heads, _, size) = layers[0].conv_state, layers[0].state.shape
+        first = next(iter(layers.values()))
+        like, (_, heads, _, size) = first.conv_state, first.state.shape
         widths = [like.shape[-1], heads * size, heads, heads]
         whole = like.new_empty(*rows, sum(widths))
         qkv, gates, b, a = whole.split(widths, -1)
@@ -43,28 +43,24 @@ class DeltaPass:
         """Takes each row's qkv, gates, b and a."""
         self.gates = gates.view(-1, heads, size)
         self._output = like.new_zeros(self.gates.shape)
-        self._launches: list[Any] = [None] * len(layers)
+        self._replays: dict[int, Replay] = {}
 
     def run(self, layer: int) -> torch.Tensor:
         """Returns [T, Hv, Dv]."""
-        if launch := self._launches[layer]:
-            launch(self._output.data_ptr())
-            return self._output
-        arguments = (*self._rows, *self._layers[layer])
-        output, self._launches[layer] = record(
-            lambda: tree_delta_rule(*arguments, **self.options),
-            (*arguments, *self.options.values()),
-        )
-        return output.view_as(self._output)
+        if layer not in self._replays:
+            arguments = (*self._rows, *self._layers[layer])
+            call = functools.partial(tree_delta_rule, *arguments, **self.options)
+            self._replays[layer] = Replay(call, (*arguments, *self.options.values()))
+        return self._replays[layer](spare=self._output).view_as(self._output)
 
 
 class DeltaPrefill(DeltaPass):
     """Takes one sequence's states through a chain, whose rows are all kept."""
 
-    def __init__(self, layers: list[_Layer], count: int, sequence: int) -> None:
+    def __init__(self, layers: dict[int, _Layer], count: int, sequence: int) -> None:
         super().__init__(layers, (count,))
         self._own = slice(sequence, sequence + 1)
-        first = layers[0]
+        first = next(iter(layers.values()))
         self._records = allocate_records(first.state[:1], first.conv_state[:1], _PIECE_ROWS)
         self._numbers = torch.arange(_PIECE_ROWS + 1, dtype=torch.int32, device=first.state.device)
 
@@ -93,10 +89,16 @@ class RecurrentCache:
         self._records = allocate_records(self._state, self._conv_state, rows)
         self._committed = like.new_zeros(batch, dtype=torch.int32)
         self._lists = list(self._state), list(self._conv_state), list(self._records)
-        self.layers = [
-            _Layer(net.A_log, net.dt_bias, net.conv1d.weight[:, 0].T.contiguous(), *buffers)
+        # A launch holds addresses, so it gets copies, whose memory no caller can take away.
+        self.layers = {
+            net.layer_idx: _Layer(
+                net.A_log.clone(),
+                net.dt_bias.clone(),
+                net.conv1d.weight[:, 0].T.clone(memory_format=torch.contiguous_format),
+                *buffers,
+            )
             for net, *buffers in zip(nets, *self._lists, strict=True)
-        ]
+        }
 
     def restart(self, sequence: int, length: int) -> None:
         """Readies a sequence for the prefill of `length` tokens."""
@@ -119,11 +121,3 @@ class RecurrentCache:
         """Commits the pending records that lie within these contexts."""
         is_behind = (context_lens > self._committed).int()
         self.commit(context_lens - 1, is_behind.new_empty(len(is_behind), 0), is_behind)
-
-    @contextmanager
-    def forgetting(self) -> Iterator[None]:
-        tensors = self._state, self._conv_state, self._records, self._committed
-        saved = [tensor.clone() for tensor in tensors]
-        yield
-        for tensor, old in zip(tensors, saved, strict=True):
-            tensor.copy_(old)

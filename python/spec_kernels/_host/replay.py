@@ -1,38 +1,82 @@
 """Repeats a kernel's call on the CPU, as a graph would on a GPU.
 
-Reading and checking arguments takes longer than a small layer's kernel does.
+Reading and checking arguments takes longer than a small layer's kernel does. A launch takes bare
+addresses, so this is the only place that may hold one.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from spec_kernels import _native
 from spec_kernels._kernels import RECORDED_CALLS
 
+_KEPT_LAYOUTS = 64
 
-def record(
-    call: Callable[[], torch.Tensor], fixed: Iterable[Any], moving: Iterable[torch.Tensor] = ()
-) -> tuple[torch.Tensor, _native.Launch | None]:
-    """Makes a call that launches one kernel. Returns its result, and a launch that repeats it.
 
-    The launch reads the tensors of `fixed` where they are. It takes an address for each of
-    `moving`, and one for the result. There is none on a GPU, or if the call read a copy of one.
+class _Recording(NamedTuple):
+    launch: _native.Launch
+    shape: torch.Size
+    dtype: torch.dtype
+
+
+def _check_fits(out: torch.Tensor, shape: torch.Size, dtype: torch.dtype) -> None:
+    if out.dtype != dtype or out.numel() != shape.numel() or not out.is_contiguous():
+        raise TypeError(
+            f"a layer gave {list(shape)} of {dtype}, but the pass has room for "
+            f"{list(out.shape)} of {out.dtype}"
+        )
+
+
+class Replay:
+    """Calls a function that launches one kernel, and that returns one contiguous tensor.
+
+    Args:
+        call: Takes the tensors that may be others each time.
+        fixed: The other tensors that it reads or updates. They must keep their memory.
     """
-    calls: list[tuple[_native.Library, str, _native.Tensors]] = []
-    token = RECORDED_CALLS.set(calls)
-    try:
-        result = call()
-    finally:
-        RECORDED_CALLS.reset(token)
-    if not result.is_cpu or not result.numel():
-        return result, None
-    ((library, entry, arguments),) = calls
-    read = [address for address, _ in arguments.layouts()]
-    loose = [tensor.data_ptr() for tensor in (*moving, result)]
-    if all(read.count(address) == 1 for address in loose) and all(
-        tensor.data_ptr() in read for tensor in fixed if isinstance(tensor, torch.Tensor)
-    ):
-        return result, _native.Launch(library, entry, arguments, loose)
-    return result, None
+
+    def __init__(self, call: Callable[..., torch.Tensor], fixed: Iterable[Any] = ()) -> None:
+        self._call = call
+        self._fixed = [tensor for tensor in fixed if isinstance(tensor, torch.Tensor)]
+        self._recordings: dict[object, _Recording] = {}
+
+    def __call__(self, *moving: torch.Tensor, spare: torch.Tensor = None) -> torch.Tensor:
+        """Returns the result, for which it may use `spare`. That must have its size and type."""
+        layouts = tuple([(t.shape, t.stride(), t.dtype, t.is_cpu, t.is_neg()) for t in moving])
+        recording = self._recordings.get(layouts)
+        if recording is None or not (spare is None or spare.is_cpu):
+            result = self._record(layouts, moving)
+            if spare is not None:
+                _check_fits(spare, result.shape, result.dtype)
+            return result
+        launch, shape, dtype = recording
+        if spare is None:
+            spare = torch.empty(*shape, dtype=dtype, device="cpu")
+        else:
+            _check_fits(spare, shape, dtype)
+        launch(*[tensor.data_ptr() for tensor in moving], spare.data_ptr())
+        return spare
+
+    def _record(self, layouts: object, moving: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        calls: list[tuple[_native.Library, str, _native.Tensors]] = []
+        token = RECORDED_CALLS.set(calls)
+        try:
+            result = self._call(*moving)
+        finally:
+            RECORDED_CALLS.reset(token)
+        if not result.is_cpu or not result.numel():
+            return result
+        ((library, entry, arguments),) = calls
+        read = [address for address, _ in arguments.layouts()]
+        loose = [tensor.data_ptr() for tensor in (*moving, result)]
+        # A call that read a copy of an argument cannot be repeated.
+        if all(read.count(address) == loose.count(address) == 1 for address in loose) and all(
+            tensor.data_ptr() in read for tensor in self._fixed
+        ):
+            if len(self._recordings) >= _KEPT_LAYOUTS:
+                self._recordings.clear()
+            launch = _native.Launch(library, entry, arguments, loose)
+            self._recordings[layouts] = _Recording(launch, result.shape, result.dtype)
+        return result

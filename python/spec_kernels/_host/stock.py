@@ -1,131 +1,143 @@
-"""A decoder for any transformers model, on that model's own cache and attention."""
+"""A decoder for any transformers model, on that model's own forward method and cache."""
 
-import inspect
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from transformers.cache_utils import DynamicLayer
-from transformers.modeling_outputs import BaseModelOutput
 
 from spec_kernels._arrays import Array
+from spec_kernels._host.fallback import explain_foreign
 from spec_kernels._host.models import (
     cache_keyword,
+    decoder_config,
     make_cache,
+    make_own_cache,
     position_limit,
     rescaling_length,
     rope_types,
     vocabulary_size,
 )
 from spec_kernels._host.protocol import Level, Rows
-from spec_kernels._host.stock_cache import Place, align
+from spec_kernels._host.stock_cache import Place, align, fork, holds_keys
+from spec_kernels._host.stock_inputs import StockInputs
+from spec_kernels._limits import MAX_DRAFTS
 from spec_kernels._packed import PackedWeight
 
 _RELATIVE_POSITIONS = ("t5", "mt5", "umt5")
+# Two passes agree if their logits differ by less than this share of their spread, or by less than
+# so many roundings of the model's type.
+_LEAST_TOLERANCE, _ROUNDINGS = 1e-3, 8
 
 
-def _takes_left_padding(model: Any, positions: str | None) -> bool:
+def _takes_left_padding(model: Any, has_positions: bool) -> bool:
     """Whether a sequence's result is the same beside longer ones."""
-    counts_its_own_way = any(
-        hasattr(module, "create_position_ids_from_input_ids") for module in model.modules()
-    )
     return (
-        (positions is not None or model.config.model_type in _RELATIVE_POSITIONS)
-        and not counts_its_own_way
+        (has_positions or model.config.model_type in _RELATIVE_POSITIONS)
         and not rope_types(model) & {"dynamic", "longrope"}
-        and not hasattr(model.config, "attention_chunk_size")
-        and all(type(layer) is DynamicLayer for layer in make_cache(model).layers)
+        and not vars(decoder_config(model)).get("attention_chunk_size")
     )
-
-
-def _encode(model: Any, batch: int, inputs: Mapping[str, Any] | None) -> tuple[Array, Array]:
-    """Returns the encoder's states, and its mask or None."""
-    if not inputs:
-        raise ValueError(f"a {type(model).__name__} needs its encoder's '{model.main_input_name}'")
-    given = {
-        name: value.to(model.device, model.dtype if value.is_floating_point() else None)
-        for name, value in inputs.items()
-        if isinstance(value, torch.Tensor)
-    }
-    states = (inputs.get("encoder_outputs") or model.get_encoder()(**given))[0]
-    if len(states) != batch:
-        raise ValueError(f"the encoder has {len(states)} inputs for {batch} sequences")
-    return states, given.get("attention_mask")
 
 
 class StockDecoder:
-    """Verifies chains. The model gives logits and states at once, so its outputs hold both."""
+    """Verifies chains. The model gives logits and states at once, so its outputs hold both.
+
+    A hook or other foreign code may count on the passes of `generate`: the prompts at once, then
+    one token each, and always the whole batch. So such a model keeps its batch whole, and it gets
+    drafts only if a pass over several tokens is seen to give what passes over one do.
+
+    Args:
+        undraftable: Why every pass must be one of those that `generate` makes, if it must.
+    """
 
     verifies_trees = False
     head: PackedWeight | None = None
     head_bias = None
 
     def __init__(
-        self, model: Any, batch: int, encoder_inputs: Mapping[str, Any] | None, hidden_states: bool
+        self,
+        model: Any,
+        inputs: StockInputs,
+        batch: int,
+        max_drafts: int,
+        *,
+        undraftable: str | None,
+        hidden_states: bool,
+        use_cache: bool,
     ) -> None:
-        self._model, self._device = model, model.device
-        self._keeps_hidden = hidden_states
+        self._model, self._inputs, self._device = model, inputs, model.device
+        self._keeps_hidden, self._use_cache = hidden_states, use_cache
         self._vocabulary, self._limit = vocabulary_size(model), position_limit(model)
+        self._rescaling = rescaling_length(model)
         self._hidden_size = 0
         self._places = [Place() for _ in range(batch)]
         self._tokens: list[list[int]] = [[] for _ in range(batch)]
+        self._roots: dict[tuple[int, int], Array] = {}
+        """The output of each prompt's last token, by its sequence and its position."""
 
-        is_paired = model.config.is_encoder_decoder
-        self._encoded = _encode(model, batch, encoder_inputs) if is_paired else None
-        self._prefix = "decoder_" if is_paired else ""
-        parameters = inspect.signature(model.forward).parameters
-        self._trims_logits = "logits_to_keep" in parameters
-        positions = f"{self._prefix}position_ids"
-        self._positions = positions if positions in parameters else None
-        self._batches = batch > 1 and _takes_left_padding(model, self._positions)
+        self._max_drafts, self._foreign = max_drafts, explain_foreign(model)
+        self._make_cache = make_own_cache if undraftable else make_cache
+        self._pads = _takes_left_padding(model, inputs.has_positions) and (
+            bool(undraftable) or all(type(own) is DynamicLayer for own in make_cache(model).layers)
+        )
+        self._takes_drafts = True
+        if undraftable:
+            self._stop_drafting(undraftable)
 
-    def _describe_padding(self, places: list[Place], width: int) -> dict[str, Array]:
-        starts = torch.tensor([place.start for place in places], device=self._device)
-        end = places[0].start + places[0].length + width
-        positions = torch.arange(end, device=self._device) - starts[:, None]
-        inputs = {f"{self._prefix}attention_mask": (positions >= 0).long()}
-        if self._positions:
-            inputs[self._positions] = positions[:, -width:].clamp(
-                max=int(min(end, self._limit)) - 1
-            )
-        return inputs
+    def _stop_drafting(self, reason: str) -> None:
+        self._takes_drafts = False
+        if self._max_drafts:
+            message = "This %s is decoded without drafts, as %s."
+            logging.getLogger("spec_kernels").warning(message, type(self._model).__name__, reason)
 
-    def _describe_encoder(self, sequences: list[int]) -> dict[str, Any]:
-        if self._encoded is None:
-            return {}
-        states, mask = self._encoded
-        if len(sequences) < len(states):
-            states, mask = states[sequences], None if mask is None else mask[sequences]
-        return {"encoder_outputs": BaseModelOutput(states), "attention_mask": mask}
+    def _group(self, sequences: list[int]) -> list[list[int]]:
+        """Returns the sequences that can share a pass."""
+        groups: dict[object, list[int]] = {}
+        for sequence in sequences:
+            lengths = self._places[sequence].length, len(self._tokens[sequence])
+            groups.setdefault(self._pads or lengths, []).append(sequence)
+        return list(groups.values())
 
-    def _forward(self, sequences: list[int], counts: list[int]) -> tuple[Any, list[slice]]:
+    def _forward(self, counts: dict[int, int]) -> tuple[Any, list[slice]]:
         """Runs what is not cached. Returns the result, and where each one's last rows are in it."""
-        places = [self._places[sequence] for sequence in sequences]
-        fresh = [self._tokens[s][p.length :] for s, p in zip(sequences, places, strict=True)]
-        width = max(map(len, fresh))
-        padded = [tokens + tokens[-1:] * (width - len(tokens)) for tokens in fresh]
-        cache = align(self._model, places)
-
-        inputs = self._describe_encoder(sequences)
-        inputs[f"{self._prefix}input_ids"] = torch.tensor(padded, device=self._device)
-        if any(place.start for place in places):
-            inputs |= self._describe_padding(places, width)
+        texts = {sequence: self._tokens[sequence] for sequence in counts}
+        places = [self._places[sequence] for sequence in counts]
+        lengths = [len(text) for text in texts.values()]
+        cache = align(places, lengths, self._make_empty_cache, self._inputs.reads_encoder)
+        cached = places[0].start + places[0].length if any(p.length for p in places) else 0
+        ends = [place.start + length for place, length in zip(places, lengths, strict=True)]
         spans = [
-            slice(len(tokens) - count - width, len(tokens) - width or None)
-            for tokens, count in zip(fresh, counts, strict=True)
+            slice(end - count - max(ends), end - max(ends) or None)
+            for end, count in zip(ends, counts.values(), strict=True)
         ]
-        if self._trims_logits:
-            inputs["logits_to_keep"] = -min(span.start for span in spans)
+        starts, kept = [place.start for place in places], -min(span.start for span in spans)
+        uses_cache = self._use_cache or self._takes_drafts
+        inputs = self._inputs.make(texts, starts, cached, kept, cache if uses_cache else None)
+        if cached and inputs.get(cache_keyword()) is not cache:
+            # The model has dropped the cache, as Phi-3 does when LongRoPE rotates all keys anew.
+            for place in places:
+                place.length = 0
+            return self._forward(counts)
+        given = inputs[f"{self._inputs.prefix}input_ids"]
+        if not cached and self._takes_drafts and (given is None or given.shape[1] != max(ends)):
+            self._stop_drafting("it adds inputs of its own to the tokens")
+        if uses_cache:
+            inputs[cache_keyword()] = cache
         if self._keeps_hidden:
             inputs["output_hidden_states"] = True
-        inputs[cache_keyword()] = cache
-        result = self._model(**inputs, use_cache=True, return_dict=True)
+
+        result = self._model(**inputs, return_dict=True)
         # A model that ignores the cache is given the whole sequence each time.
-        if cache.get_seq_length():
-            for place, tokens in zip(places, fresh, strict=True):
-                place.length += len(tokens)
+        if holds_keys(cache):
+            for place, length in zip(places, lengths, strict=True):
+                place.length, place.columns = length, max(ends)
         return result, spans
+
+    def _make_empty_cache(self) -> Any:
+        return self._make_cache(self._model)
 
     def _extend(self, sequence: int, context: int, tokens: list[int]) -> int:
         """Puts tokens after a context, and returns how many are within the model's limit."""
@@ -136,52 +148,120 @@ class StockDecoder:
         return len(tokens)
 
     def _last_states(self, result: Any) -> Array:
-        states = result[f"{self._prefix}hidden_states"][-1]
+        states = result[f"{self._inputs.prefix}hidden_states"][-1].to(self._device)
         self._hidden_size = states.shape[-1]
         return states
 
-    def prefill(self, sequence: int, tokens: Array) -> Array:
-        if not self._extend(sequence, 0, tokens.tolist()):
-            return self._make_zeros(0, self._count_features()) if self._keeps_hidden else None
-        result, _ = self._forward([sequence], [1])
-        # The prompt's last token, which is still to come, makes LongRoPE rotate all keys anew.
-        if len(tokens) == rescaling_length(self._model):
-            self._places[sequence].length = 0
-        return self._last_states(result)[0] if self._keeps_hidden else None
+    def _read_outputs(self, result: Any, row: int, span: slice) -> Array:
+        logits = result.logits[row, span].to(self._device)
+        if not self._keeps_hidden:
+            return logits
+        return torch.cat([self._last_states(result)[row, span], logits], dim=1)
+
+    def _compute(self, counts: dict[int, int]) -> dict[int, Array]:
+        """Returns the outputs of each sequence's last `counts` tokens."""
+        wanted = dict(counts)
+        if counts and (self._foreign or not self._takes_drafts):
+            for sequence, tokens in enumerate(self._tokens):
+                if tokens and sequence not in counts:
+                    context = int(min(len(tokens), self._limit - 1))
+                    wanted[sequence] = self._extend(sequence, context, tokens[-1:])
+        found = {}
+        for group in self._group(sorted(wanted)):
+            if counts.keys() & group:
+                result, spans = self._forward({sequence: wanted[sequence] for sequence in group})
+                for row, (sequence, span) in enumerate(zip(group, spans, strict=True)):
+                    found[sequence] = self._read_outputs(result, row, span)
+        return found
+
+    def start(self, prompts: list[list[int]]) -> list[Array]:
+        hidden: list[Array] = [None] * len(prompts)
+        for sequence, prompt in enumerate(prompts):
+            self._extend(sequence, 0, prompt)
+        for group in self._group(list(range(len(prompts)))):
+            result, spans = self._forward(dict.fromkeys(group, 1))
+            for row, (sequence, span) in enumerate(zip(group, spans, strict=True)):
+                length = len(prompts[sequence])
+                self._roots[sequence, length - 1] = self._read_outputs(result, row, span).clone()
+                if self._keeps_hidden:
+                    hidden[sequence] = self._last_states(result)[row, -length:-1]
+        if self._foreign and self._takes_drafts and self._max_drafts and not self._agrees():
+            self._stop_drafting(f"{self._foreign}, and its passes over several tokens differ")
+        return hidden
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        """Undoes the passes that are made within it."""
+        saved = self._places, self._tokens
+        self._places, self._tokens = fork(self._places), [list(own) for own in self._tokens]
+        try:
+            yield
+        finally:
+            self._places, self._tokens = saved
+
+    def _try_tokens(self, contexts: list[int], tokens: list[int]) -> Array:
+        counts = {s: self._extend(s, context, tokens) for s, context in enumerate(contexts)}
+        found = self._compute(counts)
+        return torch.stack([self.logits(found[sequence]) for sequence in counts]).float()
+
+    def _agrees(self) -> bool:
+        """Whether the first and the last token of a pass get the logits that they do alone."""
+        ends = np.array([len(own) for own in self._tokens])
+        room = min(self._limit - ends.max(), int(self.find_room(ends).min()))
+        if (count := int(min(self._max_drafts + 1, room))) < 2:
+            return False
+        tokens = (self._tokens[0] * count)[-count:]
+        try:
+            with self._trying():
+                first = self._try_tokens(ends.tolist(), tokens[:1])
+                together = self._try_tokens(ends.tolist(), tokens)[:, [0, -1]]
+                last = self._try_tokens((ends + count - 1).tolist(), tokens[-1:])
+        except Exception:  # Whatever it is, the passes of `generate` may not raise it.
+            return False
+        # A hook may ban tokens with -inf.
+        alone, together = (
+            own.nan_to_num(0, 0, 0) for own in (torch.cat([first, last], 1), together)
+        )
+        tolerance = max(_LEAST_TOLERANCE, _ROUNDINGS * torch.finfo(self._model.dtype).eps)
+        errors = (alone - together).square().mean(-1).sqrt()
+        return bool((errors <= tolerance * alone.std(-1)).all())
+
+    def find_room(self, lengths: Array) -> Array:
+        """No pass may have rows on both sides of the length at which LongRoPE rescales."""
+        before = np.where(lengths <= self._rescaling, self._rescaling - lengths, MAX_DRAFTS)
+        return np.minimum(before, MAX_DRAFTS * self._takes_drafts).astype(lengths.dtype)
+
+    def reserve(self, lengths: Array) -> None:
+        """transformers' cache grows by itself."""
+
+    def prefill(self, sequence: int, tokens: Array) -> None:
+        if self._extend(sequence, 0, tokens.tolist()):
+            self._forward({sequence: 1})
 
     def _count_features(self) -> int:
-        if not self._keeps_hidden:
-            return 0
-        return self._hidden_size or int(self._model.get_output_embeddings().weight.shape[1])
-
-    def _make_zeros(self, *shape: int) -> Array:
-        return torch.zeros(shape, dtype=self._model.dtype, device=self._device)
+        return self._hidden_size if self._keeps_hidden else 0
 
     def run(self, rows: Rows) -> Array:
         if rows.parents is not None:
             raise ValueError(f"this {type(self._model).__name__} verifies chains, not trees")
         tokens, offsets = rows.tokens.tolist(), rows.row_offsets.tolist()
-        counts = {
-            sequence: count
-            for sequence, context in enumerate(rows.context_lens.tolist())
-            if (own := tokens[offsets[sequence] : offsets[sequence + 1]])
-            if (count := self._extend(sequence, context, own))
-        }
-        found = {}
-        for group in [list(counts)] if self._batches and counts else [[s] for s in counts]:
-            result, spans = self._forward(group, [counts[sequence] for sequence in group])
-            for row, (sequence, span) in enumerate(zip(group, spans, strict=True)):
-                own = result.logits[row, span]
-                if self._keeps_hidden:
-                    own = torch.cat([self._last_states(result)[row, span], own], dim=1)
-                found[offsets[sequence]] = own
+        counts, firsts, found = {}, {}, {}
+        for sequence, context in enumerate(rows.context_lens.tolist()):
+            first, end = offsets[sequence : sequence + 2]
+            if first < end and (root := self._roots.get((sequence, context))) is not None:
+                found[first], first, context = root.clone(), first + 1, context + 1
+            if first < end and (count := self._extend(sequence, context, tokens[first:end])):
+                counts[sequence], firsts[sequence] = count, first
+        computed = self._compute(counts)
+        found |= {first: computed[sequence] for sequence, first in firsts.items()}
 
         if not found:
-            return self._make_zeros(len(tokens), self._count_features() + self._vocabulary)
-        first = next(iter(found.values()))
-        if len(first) == len(tokens):
-            return first
-        outputs = first.new_zeros(len(tokens), first.shape[1])
+            size = self._count_features() + self._vocabulary
+            return torch.zeros(len(tokens), size, dtype=self._model.dtype, device=self._device)
+        some = next(iter(found.values()))
+        if len(some) == len(tokens):
+            return some
+        outputs = some.new_zeros(len(tokens), some.shape[1])
         for offset, own in found.items():
             outputs[offset : offset + len(own)] = own
         return outputs
@@ -198,6 +278,3 @@ class StockDecoder:
 
     def commit(self, rows: Rows, path: Array, counts: Array) -> None:
         """The next pass's contexts say what to keep of a chain."""
-
-    def forgetting(self) -> AbstractContextManager[None]:
-        return nullcontext()

@@ -4,13 +4,13 @@ A cache has one length for its whole batch. So before a pass, the sequences that
 padded on the left until their contexts end together.
 """
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from transformers.cache_utils import DynamicCache, EncoderDecoderCache
-
-from spec_kernels._host.models import make_cache
 
 
 @dataclass(eq=False)
@@ -22,10 +22,37 @@ class Place:
     row: int = 0
     start: int = 0
     length: int = 0
+    columns: int = 0
+    """How many the whole cache has."""
 
 
 def _own_layers(cache: Any) -> list[Any]:
     return list(getattr(cache, "self_attention_cache", cache).layers)
+
+
+def _has_keys(layer: Any) -> bool:
+    return getattr(layer, "keys", None) is not None and layer.keys.numel() > 0
+
+
+def holds_keys(cache: Any) -> bool:
+    return any(map(_has_keys, _own_layers(cache)))
+
+
+def _fork_cache(cache: Any) -> Any:
+    """A layer that is updated or cropped gets new tensors, so the old ones can be shared."""
+    twin = copy.copy(cache)
+    if isinstance(cache, EncoderDecoderCache):
+        twin.self_attention_cache = _fork_cache(cache.self_attention_cache)
+    else:
+        twin.layers = [copy.copy(layer) for layer in cache.layers]
+    return twin
+
+
+def fork(places: list[Place]) -> list[Place]:
+    """Returns places whose passes leave these as they are."""
+    twins = {id(place.cache): place.cache for place in places}
+    twins = {key: _fork_cache(cache) for key, cache in twins.items()}
+    return [replace(place, cache=twins[id(place.cache)]) for place in places]
 
 
 def _is_whole_batch(places: list[Place]) -> bool:
@@ -48,11 +75,11 @@ def _stack(places: list[Place], index: int, part: str) -> torch.Tensor:
 
 
 def _merge_cross_attention(places: list[Place]) -> Any:
-    if _is_whole_batch(places) and places[0].cache is not None:
+    if _is_whole_batch(places) and places[0].length:
         return places[0].cache.cross_attention_cache
     merged = DynamicCache()
     # The model fills an empty cache from the encoder's output.
-    if all(place.cache is not None for place in places):
+    if all(place.length for place in places):
         layers = zip(*(place.cache.cross_attention_cache for place in places), strict=True)
         for index, held in enumerate(layers):
             rows = [(k[p.row], v[p.row]) for p, (k, v, _) in zip(places, held, strict=True)]
@@ -60,27 +87,32 @@ def _merge_cross_attention(places: list[Place]) -> Any:
     return merged
 
 
-def _merge(model: Any, places: list[Place]) -> Any:
-    cache = make_cache(model)
-    if longest := max((p for p in places if p.length), key=lambda p: p.length, default=None):
-        for index, layer in enumerate(_own_layers(longest.cache)):
-            if layer.get_seq_length():
-                cache.update(_stack(places, index, "keys"), _stack(places, index, "values"), index)
-    if model.config.is_encoder_decoder:
-        return EncoderDecoderCache(cache, _merge_cross_attention(places))
-    return cache
+def _merge(places: list[Place], cache: Any) -> None:
+    longest = max(places, key=lambda place: place.length)
+    for index, layer in enumerate(_own_layers(longest.cache)):
+        if _has_keys(layer):
+            cache.update(_stack(places, index, "keys"), _stack(places, index, "values"), index)
 
 
-def align(model: Any, places: list[Place]) -> Any:
-    """Moves the sequences into one cache, in which they end together, and returns it."""
+def align(
+    places: list[Place], lengths: list[int], make_empty: Callable[[], Any], reads_encoder: bool
+) -> Any:
+    """Moves the sequences into one cache, and returns it.
+
+    Their cached tokens then end together. If they have none, their texts of `lengths` do.
+    """
     width = max(place.length for place in places)
     if width and _is_whole_batch(places) and all(p.start + p.length == width for p in places):
-        for layer in _own_layers(places[0].cache):
-            if (extra := layer.get_seq_length() - width) > 0:
+        if extra := places[0].columns - width:
+            for layer in filter(_has_keys, _own_layers(places[0].cache)):
                 layer.crop(-extra)
         return places[0].cache
-    cache = _merge(model, places)
-    for row, place in enumerate(places):
+    cache = make_empty()
+    if width:
+        _merge(places, cache)
+    if reads_encoder:
+        cache = EncoderDecoderCache(cache, _merge_cross_attention(places))
+    for row, (place, length) in enumerate(zip(places, lengths, strict=True)):
         place.cache, place.batch, place.row = cache, len(places), row
-        place.start = width - place.length
+        place.start = width - place.length if width else max(lengths) - length
     return cache

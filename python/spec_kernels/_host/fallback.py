@@ -1,0 +1,189 @@
+"""Decides, for each call, how much of a model we may run in our own way.
+
+The paged decoder skips parts of transformers' code, so it takes only a model in which it knows
+every module. Any other model runs its own forward method.
+"""
+
+from typing import Any
+
+import torch
+
+from spec_kernels._delta_shape import measure_record
+from spec_kernels._host.families import Family, find_family
+from spec_kernels._host.models import (
+    decoder_config,
+    make_own_cache,
+    rope_types,
+    text_model,
+    unused_modules,
+)
+from spec_kernels._host.modules import (
+    GatedRmsNorm,
+    Mixer,
+    OffsetRmsNorm,
+    TreeDeltaNet,
+    explain_changed,
+    original_class,
+)
+from spec_kernels._host.stock_code import (
+    explain_foreign_attention,
+    find_patched_function,
+    is_stock,
+)
+from spec_kernels._limits import MAX_HEAD_SIZE, MAX_RECURRENT_LAYERS
+
+# These take each row alone, wherever they stand.
+_ROW_WISE = ("Linear", "Conv1D", "Embedding", "LayerNorm", "Dropout", "Identity", "ReLU", "SiLU")
+_CONTAINERS = ("ModuleList", "Guard")
+# Whatever the types of their weights, these give that of their input.
+_KEEPING_TYPES = (GatedRmsNorm, OffsetRmsNorm, TreeDeltaNet)
+_WINDOWS = ("sliding_window", "attention_chunk_size")
+
+
+def _list_modules(model: Any) -> list[tuple[str, Any]]:
+    unused = unused_modules(model)
+    return [(name, module) for name, module in model.named_modules() if module not in unused]
+
+
+def _explain_misnumbered(modules: list[tuple[str, Any]]) -> str | None:
+    """transformers sizes its masks by the cache of the layer whose index is 0."""
+    indices = {vars(module).get("layer_idx") for _, module in modules} - {None}
+    return "no layer has the index 0" if indices and 0 not in indices else None
+
+
+def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
+    for name, module in modules:
+        is_container = type(module).forward is torch.nn.Module.forward
+        if not is_container and (change := explain_changed(module)):
+            return f"{name or 'the model'}'s {change}"
+    for file in {original_class(module).__module__ for _, module in modules}:
+        if file.startswith("transformers.models.") and (name := find_patched_function(file)):
+            return f"transformers' {name} was replaced"
+    if not is_stock(model.prepare_inputs_for_generation):
+        return "the model prepares its inputs in its own way"
+    return explain_foreign_attention(decoder_config(model)._attn_implementation)
+
+
+def explain_foreign(model: Any) -> str | None:
+    """Returns what code of a model is not torch's or transformers', and so may do anything."""
+    modules = _list_modules(model)
+    return _explain_foreign(model, modules) or _explain_misnumbered(modules)
+
+
+def _explain_unknown(family: Family, model: Any, modules: list[tuple[str, Any]]) -> str | None:
+    dtype, device = model.dtype, model.device
+    for name, module in modules:
+        kind = original_class(module)
+        if not (
+            kind.__name__.startswith(family.prefix)
+            or kind.__name__ in (*_ROW_WISE, *_CONTAINERS)
+            or kind.__module__ == "transformers.activations"
+            or name.endswith("linear_attn.conv1d")
+        ):
+            return f"{name} is a {kind.__name__}"
+        for weight in module._parameters.values():
+            if weight is None:
+                continue
+            if weight.device != device:
+                return f"{name} is on {weight.device}, and the model on {device}"
+            if weight.dtype != dtype and not isinstance(module, _KEEPING_TYPES):
+                return f"{name} is {weight.dtype}, and the model {dtype}"
+    return None
+
+
+def _explain_unfused(mixer: Any, what: str) -> str | None:
+    if not (isinstance(mixer, Mixer) and mixer.applies()):
+        return f"{what} was changed, or is not packed"
+    if len({layer.bias is None for layer in mixer.inputs}) > 1:
+        return f"only some projections into {what} have a bias"
+    return None
+
+
+def _explain_stock_delta_net(net: Any) -> str | None:
+    if reason := _explain_unfused(net, "a gated delta net"):
+        return reason
+    if net.activation not in ("silu", "swish") or net.conv1d.bias is not None:
+        return "the kernels take a convolution with SiLU and no bias"
+    try:
+        heads = net.num_v_heads, net.head_k_dim, net.head_v_dim
+        measure_record(heads, (net.conv_kernel_size - 1, net.conv_dim))
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _explain_stock_attention(family: Family, model: Any, attention: Any) -> str | None:
+    if reason := _explain_unfused(attention, "an attention layer"):
+        return reason
+    if not attention.is_causal:
+        return "it sees later tokens"
+    config, size = decoder_config(model), attention.head_dim
+    if size > MAX_HEAD_SIZE or size * model.dtype.itemsize % 4:
+        return f"the kernels take no heads of size {size}"
+    queries, keys = family.count_heads(model)
+    if (
+        attention.project_in.packed.shape[0]
+        != ((1 + family.gates_attention) * queries + 2 * keys) * size
+    ):
+        return "an attention layer has other heads than the config says"
+    if "sliding_window" in vars(attention):
+        slides = config.layer_types[attention.layer_idx] == "sliding_attention"
+        if attention.sliding_window != (config.sliding_window if slides else None):
+            return "an attention layer has another window than the config says"
+    return None
+
+
+def _explain_stock_layers(family: Family, model: Any) -> str | None:
+    attentions, nets = family.attentions_of(model), family.delta_nets_of(model)
+    if not attentions:
+        return "it has no layer with attention"
+    if len(nets) > MAX_RECURRENT_LAYERS:
+        return f"the kernels take at most {MAX_RECURRENT_LAYERS} gated delta nets"
+    mixers = family.mixers_of(model)
+    if [getattr(mixer, "layer_idx", None) for mixer in mixers] != list(range(len(mixers))):
+        return "its layers are not in the order of their layer_idx"
+    for attention in attentions:
+        if reason := _explain_stock_attention(family, model, attention):
+            return reason
+    return next(filter(None, map(_explain_stock_delta_net, nets)), None)
+
+
+def explain_unpaged(model: Any) -> str | None:
+    """Returns why a model must keep its own attention, which verifies no trees, if it must."""
+    if not hasattr(model, "acceleration"):
+        return "see sk.accelerate"
+    if not (family := find_family(model)):
+        return f"there is no paged attention for a {type(model).__name__}"
+    modules, config = _list_modules(model), decoder_config(model)
+    if reason := _explain_foreign(model, modules):
+        return reason
+    if not all(family.owns(layer, "DecoderLayer", "Block") for layer in family.layers_of(model)):
+        return "a decoder layer was replaced"
+    if not family.owns(text_model(model), "Model", "TextModel"):
+        return "the module that holds the layers was replaced"
+    if getattr(config, "is_heterogeneous", False):
+        return "its layers differ in their config"
+    if not getattr(config, "is_causal", True):
+        return "it sees later tokens"
+    if "longrope" in rope_types(model):
+        return "LongRoPE rotates keys anew as a sequence grows"
+    if torch.is_autocast_enabled(model.device.type):
+        return "autocast is on"
+    return _explain_unknown(family, model, modules) or _explain_stock_layers(family, model)
+
+
+def explain_stray_window(model: Any, length: int) -> str | None:
+    """transformers' cache drops the keys outside a window even if the model's masks have none.
+
+    What a token sees then depends on the pass that it is in.
+    """
+    config = decoder_config(model)
+    for name in _WINDOWS:
+        if hasattr(type(config), name) or name in config.attribute_map:
+            return None
+    if not any(vars(config).get(name) for name in _WINDOWS):
+        return None
+    windows = [getattr(layer, "sliding_window", length) for layer in make_own_cache(model).layers]
+    if min(windows, default=length) < length:
+        return f"its config has a window of {min(windows)} that only transformers' cache applies"
+    return None

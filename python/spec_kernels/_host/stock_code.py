@@ -1,0 +1,77 @@
+"""Tells code that torch and transformers ship, which we may stand in for, from anyone else's."""
+
+import functools
+import sys
+from types import FunctionType
+from typing import Any
+
+import torch
+from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+
+# transformers wraps some of its functions with the `kernels` package.
+_PACKAGES = ("torch", "transformers", "kernels", "spec_kernels")
+
+
+def package_of(code: Any) -> str:
+    # A decorator copies the `__module__` of what it wraps, but not its globals.
+    is_function = isinstance(code, FunctionType)
+    origin = code.__globals__.get("__name__") if is_function else getattr(code, "__module__", "")
+    return str(origin).partition(".")[0]
+
+
+def is_stock(code: Any) -> bool:
+    if package_of(code) not in _PACKAGES:
+        return False
+    return not hasattr(code, "__wrapped__") or is_stock(code.__wrapped__)
+
+
+@functools.lru_cache(maxsize=1024)
+def is_stock_method(kind: type, method: Any) -> bool:
+    """Whether it is stock, and was written for this class."""
+    owner = getattr(method, "__qualname__", "").split(".")[-2:-1]
+    return is_stock(method) and any([base.__name__] == owner for base in kind.__mro__)
+
+
+def _only_collects_outputs(hook: Any) -> bool:
+    """transformers leaves such hooks behind once it has been asked for hidden states."""
+    return getattr(hook, "__name__", "") == "output_capturing_hook" and is_stock(hook)
+
+
+def explain_wrapped(module: Any) -> str | None:
+    """Completes "its ...", if calling a module does more than its class's forward method."""
+    own = module.__dict__
+    if _global_forward_hooks or _global_forward_pre_hooks:
+        return "forward method was hooked, with every other"
+    hooks = own["_forward_hooks"]
+    if own["_forward_pre_hooks"] or (
+        hooks and not all(map(_only_collects_outputs, hooks.values()))
+    ):
+        return "forward method was hooked"
+    return "forward method was wrapped" if "forward" in own else None
+
+
+def find_patched_function(module_name: str) -> str | None:
+    """Returns the name of a function in one of transformers' files that is no longer its own."""
+    for name, value in vars(sys.modules[module_name]).items():
+        if callable(value) and not isinstance(value, type) and not is_stock(value):
+            is_imported = package_of(value) in (*sys.stdlib_module_names, "huggingface_hub")
+            if not (is_imported and getattr(value, "__name__", name.lower()) == name):
+                return name
+    return None
+
+
+def explain_foreign_attention(implementation: str | None) -> str | None:
+    from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
+    from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+
+    if implementation == "sdpa" and not is_stock(torch.nn.functional.scaled_dot_product_attention):
+        return "torch's scaled_dot_product_attention was replaced"
+    registries = ALL_ATTENTION_FUNCTIONS, ALL_MASK_ATTENTION_FUNCTIONS
+    is_known = implementation in (None, "eager", "sdpa") or str(implementation).startswith(
+        ("flash_attention_", "flex_attention")
+    )
+    if is_known and all(
+        is_stock(own[implementation]) for own in registries if implementation in own
+    ):
+        return None
+    return f"the attention {implementation!r} is a registered function"
