@@ -110,7 +110,7 @@ def _reply(options: Namespace, progress: Progress) -> int:
         return 0
 
     def decode_plainly(limit: float = math.inf) -> Generation:
-        count = min(limit, settings["max_new_tokens"])
+        count: Any = min(limit, settings["max_new_tokens"])
         return generate(model, [prompt], draft=None, **settings | {"max_new_tokens": count})
 
     matches = compare(answer, decode_plainly)

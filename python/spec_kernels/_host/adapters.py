@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,26 +11,27 @@ from typing import Any
 import torch
 from transformers.utils import ADAPTER_CONFIG_NAME, find_adapter_config_file
 
-from spec_kernels._host.checkpoint import check_name, read_json
+from spec_kernels._host.checkpoint import check_name, read_json, require_file
 from spec_kernels._host.origin import Origin
 
 
-def find_adapter(origin: Origin, adapter_options: dict[str, Any]) -> tuple[Origin | None, Origin]:
-    """Returns the adapter that `origin` has, if any, and the origin of the base model."""
-    adapter = origin.with_options(adapter_options)
-    if not (config_file := find_adapter_config_file(adapter.name, **adapter.hub_options)):
-        return None, origin
+def find_adapter(origin: Origin) -> Origin | None:
+    """Returns `origin`, pinned, if it has an adapter."""
+    if not (config_file := find_adapter_config_file(origin.name, **origin.hub_options)):
+        return None
     if not find_spec("peft"):
         raise ImportError(f"'{origin.name}' has an adapter, which needs peft: pip install peft")
-    adapter = adapter.pin(Path(config_file))
-    if Path(origin.name, origin.subfolder or "", "config.json").exists():
-        return adapter, origin
-    if not (base := read_json(Path(config_file)).get("base_model_name_or_path")):
-        raise ValueError(f"the adapter '{origin.name}' has no base_model_name_or_path")
+    return origin.pin(Path(config_file))
+
+
+def read_base_name(adapter: Origin) -> str:
+    config = read_json(require_file(adapter, ADAPTER_CONFIG_NAME))
+    if not (base := config.get("base_model_name_or_path")):
+        raise ValueError(f"the adapter '{adapter.name}' has no base_model_name_or_path")
     try:
-        return adapter, replace(origin, name=check_name(base))
+        return check_name(base)
     except FileNotFoundError as error:
-        raise FileNotFoundError(f"the adapter '{origin.name}' lacks its base: {error}") from None
+        raise FileNotFoundError(f"the adapter '{adapter.name}' lacks its base: {error}") from None
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def merge_adapter(adapter: Origin, load_base: Callable[[], Any]) -> Any:
     import peft
     from peft.tuners.tuners_utils import BaseTuner, BaseTunerLayer
 
-    config = peft.PeftConfig.from_pretrained(adapter.name, **adapter.hub_options)
+    config: Any = peft.PeftConfig.from_pretrained(adapter.name, **adapter.hub_options)
     if getattr(config, "alora_invocation_tokens", None):
         raise _refuse_unmergeable(adapter.name, "activated LoRA")
     if not issubclass(peft.PEFT_TYPE_TO_TUNER_MAPPING[config.peft_type], BaseTuner):

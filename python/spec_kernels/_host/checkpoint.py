@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import list_repo_files
+from huggingface_hub import model_info
 from safetensors import SafetensorError, safe_open
 
 from spec_kernels._host.origin import Origin
@@ -55,12 +55,13 @@ def _list_files(origin: Origin) -> list[Path] | None:
     if not origin.local_files_only:
         # The list only improves a message, and the Hub's HTTP library differs between versions.
         with suppress(Exception):
-            files = list_repo_files(origin.name, revision=origin.revision, token=origin.token)
-            return [path for path in map(Path, files) if path.parent == folder]
+            info = model_info(origin.name, revision=origin.revision, token=origin.token)
+            paths = (Path(file.rfilename) for file in info.siblings or ())
+            return [path for path in paths if path.parent == folder]
     return None
 
 
-def _explain_lack(origin: Origin, lacking: str) -> Exception:
+def explain_lack(origin: Origin, lacking: str) -> Exception:
     if (files := _list_files(origin)) is None:
         return FileNotFoundError(
             f"cannot find the {lacking} of '{origin.name}': no such model, or it is neither cached "
@@ -77,7 +78,7 @@ def _explain_lack(origin: Origin, lacking: str) -> Exception:
 
 def require_file(origin: Origin, file: str) -> Path:
     if not (found := origin.find(file)):
-        raise _explain_lack(origin, file)
+        raise explain_lack(origin, file)
     return found
 
 
@@ -106,7 +107,7 @@ def _find_shards(origin: Origin, named_file: str | None, prefix: str = "") -> It
     usual = [f"model{variant}.safetensors", f"model.safetensors.index{variant}.json"]
     candidates = [named_file] if named_file else usual
     if not (found := next(filter(None, map(origin.find, candidates)), None)):
-        raise _explain_lack(origin, candidates[0])
+        raise explain_lack(origin, candidates[0])
     if found.suffix != ".json":
         yield found
         return

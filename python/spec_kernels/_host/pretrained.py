@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,10 +10,11 @@ import transformers
 from torch.nn.modules.module import register_module_parameter_registration_hook
 from transformers.pytorch_utils import Conv1D
 
-from spec_kernels._host.adapters import find_adapter, hide_adapter, merge_adapter
+from spec_kernels._host.adapters import find_adapter, hide_adapter, merge_adapter, read_base_name
 from spec_kernels._host.checkpoint import (
     check_name,
     check_unquantised,
+    explain_lack,
     find_matrix_types,
     read_json,
     require_file,
@@ -23,6 +25,20 @@ from spec_kernels._packing import FLOAT_FORMATS, find_format
 
 _ENCODER_DECODERS = ("Seq2SeqLM", "SpeechSeq2Seq", "ImageTextToText")
 _DECODERS = ("CausalLM", "ImageTextToText", "MultimodalLM", "Seq2SeqLM")
+
+
+def _find_parts(origin: Origin, adapter_options: dict[str, Any]) -> tuple[Origin | None, Origin]:
+    """Returns the origins of the adapter, if there is one, and of the weights."""
+    config_file = origin.find("config.json")
+    # The cache knows which files a commit lacks, so a cached model does not wait for the Hub.
+    pinned = origin.pin(config_file) if config_file else origin
+    adapter = find_adapter(pinned.with_options(adapter_options))
+    if adapter and not (config_file and Path(origin.name).is_dir()):
+        origin = replace(origin, name=read_base_name(adapter))
+        config_file = origin.find("config.json")
+    if not config_file:
+        raise explain_lack(origin, "config.json")
+    return adapter, origin.pin(config_file)
 
 
 def _read_config(origin: Origin, options: dict[str, Any]) -> Any:
@@ -50,7 +66,8 @@ def _load_plainly(auto: Any, origin: Origin, options: dict[str, Any]) -> Any:
             variant=origin.variant,
             use_safetensors=True,
             output_loading_info=True,
-            adapter_kwargs=hub,
+            # The Hub has been asked for an adapter already.
+            adapter_kwargs=hub | {"local_files_only": True},
             **hub,
             **options,
         )
@@ -101,10 +118,8 @@ def open_pretrained(
     """Returns the model, and the packing after which it has the types of `from_pretrained`."""
     origin = Origin(check_name(name)).with_options(options)
     options = {"trust_remote_code": False} | {k: v for k, v in options.items() if k not in OPTIONS}
-    adapter, origin = find_adapter(origin, options.pop("adapter_kwargs", None) or {})
-    config_file = require_file(origin, "config.json")
-    origin = origin.pin(config_file)
-    check_unquantised(origin.name, read_json(config_file))
+    adapter, origin = _find_parts(origin, options.pop("adapter_kwargs", None) or {})
+    check_unquantised(origin.name, read_json(require_file(origin, "config.json")))
     config = _read_config(origin, options)
     if options.get("config"):
         options["config"] = config
