@@ -104,6 +104,8 @@ def _reply(options: Namespace, progress: Progress) -> int:
     if not (prompt := tokenize_prompt(options, model, tokenizer)):
         raise ValueError(f"'{options.model}' has no tokenizer that can read the prompt")
     settings = _read_settings(options, model, len(prompt)) | {"tokenizer": tokenizer}
+    # With no mask, a pad token in the text would be taken for padding.
+    settings["attention_mask"] = [[1] * len(prompt)]
     answer = functools.partial(_answer, options, model, prompt, settings, progress)
     if not options.compare:
         answer()
