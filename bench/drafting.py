@@ -32,6 +32,7 @@ def list_contests() -> dict[str, tuple[Run, Run]]:
     ids = torch.randperm(VOCABULARY)[:DRAFT_VOCABULARY].sort().values
     d2t = ids - torch.arange(DRAFT_VOCABULARY)
     noise = {"sampling": sk.Sampling(), "seeds": torch.tensor([0]), "positions": torch.tensor([0])}
+    noise["slot"] = 0
     history, lengths = torch.randint(100, (1, 8192)), torch.tensor([8192])
     lookup = PromptLookupCandidateGenerator(
         num_output_tokens=4, max_matching_ngram_size=3, max_length=1 << 20

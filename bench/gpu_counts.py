@@ -144,7 +144,7 @@ def _count(
 @functools.cache
 def count_draft(batch: int, case: Case = PLAIN) -> Counts:
     logits = {"logits": _random_logits(case, batch)}
-    return _count(sk.draft, case, logits, np.ones((batch, 1), bool))[1]
+    return _count(functools.partial(sk.draft, slot=0), case, logits, np.ones((batch, 1), bool))[1]
 
 
 @functools.cache

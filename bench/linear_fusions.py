@@ -88,7 +88,7 @@ def _time_heads(arena: Arena, shape: Shape, format: str, rows: Sequence[int]) ->
 
     def compare(x: Array) -> str:
         ids = torch.arange(len(x))
-        draft = partial(sk.draft, sampling=_GREEDY, seeds=ids, positions=ids)
+        draft = partial(sk.draft, sampling=_GREEDY, seeds=ids, positions=ids, slot=0)
 
         def fused() -> Array:
             return draft(x, head=next(heads))

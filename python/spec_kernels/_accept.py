@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from spec_kernels import _processors, _provenance
+from spec_kernels import _origins, _processors
 from spec_kernels._arrays import Array, framework_of
 from spec_kernels._head import Logits
 from spec_kernels._ir import Form
@@ -12,7 +12,7 @@ from spec_kernels._kernels import variant_depth
 from spec_kernels._limits import MAX_DRAFTS, check_integer
 from spec_kernels._packed import PackedWeight
 from spec_kernels._results import Acceptance
-from spec_kernels._rules import choose_rule
+from spec_kernels._rules import choose_rule, read_draft_saw
 from spec_kernels._sampling import Sampling, check_sampling
 from spec_kernels._slots import add_packed_rows
 from spec_kernels._stopping import read_max_new, read_stop_tokens
@@ -74,7 +74,8 @@ def accept(
             rejection if the draft's law is given and that is exact, and otherwise match.
         drawn: How siblings came about: "sampled" (the default), "without_replacement" or "chosen".
             Add what was done to them, as in ("sampled", "cut"): "sorted", "cut" or "reranked".
-        lossy: Runs a rule that `drawn` shows to be biased, which otherwise raises ValueError.
+        lossy: Runs a rule that `drawn`, or what the draft ops did, shows to be biased. That
+            otherwise raises ValueError.
         seeds: [B].
         positions: [B], the position of each request's first new token.
         history: [B, H] tokens up to and with the root, padded with -1. The penalties count these
@@ -83,7 +84,7 @@ def accept(
         allowed: [B, N+1, ceil(V / 32)] int32. Bit t % 32 of word t // 32 allows token t.
         logit_bias: [V], [B, V], a dict from ids to biases, or a list of one dict a request.
         draft_saw: Which of "history", "allowed" and "logit_bias" the draft op was given too. Only
-            those apply to `draft_logits`, and a wrong answer biases the output.
+            those apply to `draft_logits`.
         vocab_size: How many ids are real tokens. Columns past them are padding.
         d2t: The draft law's column i is the target's id i + d2t[i].
         stop_tokens: Ids for the batch, or [B, S] padded with -1.
@@ -157,7 +158,7 @@ def accept(
         if draft_probs is None:
             inputs["draft_logits"] = adopt("draft_logits", draft_logits)
             optional = {"history": history, "allowed": allowed, "logit_bias": logit_bias}
-            shared_with_draft = _provenance.read_draft_saw(draft_saw, optional)
+            shared_with_draft = read_draft_saw(draft_saw, optional)
         elif draft_saw:
             raise ValueError("draft_saw is for draft_logits: draft_probs are taken as they are")
         else:
@@ -166,9 +167,6 @@ def accept(
             inputs["d2t"] = adopt("d2t", d2t)
         if uniforms is not None:
             inputs["uniforms"] = adopt("uniforms", uniforms)
-        if not lossy:
-            saw = None if draft_saw is None else shared_with_draft
-            _provenance.check_account(sampling, inputs, saw, bool(drawn), may_branch, num_drafts)
     elif uniforms is not None:
         raise ValueError("uniforms need the rejection rule or traversal, and the draft's law")
 
@@ -189,7 +187,28 @@ def accept(
     results = _result_shapes(batch, num_drafts, form.reports)
     depth = len(tree) if tree else variant_depth(num_drafts)
     call, form = logits.bind("accept", form, (history, prompt_lens))
-    return Acceptance(*call.run(form, device, results, depth))
+    result = Acceptance(*call.run(form, device, results, depth))
+
+    # This comes last, so that it can rely on the shapes and leave out the requests that failed.
+    if chosen.reads_draft_law and not lossy:
+        account = _origins.Account(
+            inputs,
+            sampling,
+            vocab_size,
+            target_columns=columns,
+            draft_columns=framework.last_size(
+                inputs.get("draft_logits", inputs.get("draft_probs"))
+            ),
+            num_drafts=num_drafts,
+            tree=tree,
+            draft_saw=shared_with_draft,
+            is_distinct=chosen.method == "without_replacement",
+            states_method=bool(drawn),
+            status=result.status,
+        )
+        _origins.check_account(account, seeds, positions)
+    _origins.close_step(seeds, positions)
+    return result
 
 
 def _result_shapes(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict
 
-from spec_kernels import _processors, _provenance
+from spec_kernels import _origins, _processors
 from spec_kernels._arrays import Array, framework_of, framework_of_ids
 from spec_kernels._head import Logits
 from spec_kernels._ir import Form
@@ -97,16 +97,17 @@ class _Rows:
             return 32 * self._framework.last_size(self._inputs["allowed"]) - 31
         return 0
 
-    def add_noise(
-        self, seeds: Array, positions: Array, slot: int | None, count: int = 1, replace: bool = True
-    ) -> None:
+    def add_noise(self, seeds: Array, positions: Array, slot: int, count: int = 1) -> None:
+        self._noise = seeds, positions, check_integer("slot", slot, 0, MAX_DRAFTS - count)
         self._inputs["seeds"] = self._framework.adopt("seeds", seeds)
         self._inputs["positions"] = self._framework.adopt("positions", positions)
-        self._inputs["slot"] = check_integer(
-            "slot", 0 if slot is None else slot, 0, MAX_DRAFTS - count
-        )
-        method = "sampled" if replace or count == 1 else "without_replacement"
-        _provenance.record_draw(self._sampling, method, self._inputs, has_slot=slot is not None)
+        self._inputs["slot"] = self._noise[2]
+
+    def record(self, tokens: Array, is_distinct: bool = False) -> None:
+        """Tells `accept` how the tokens were drawn."""
+        columns = self._logits.count_columns()
+        law = _origins.describe_draw(self._sampling, self._inputs, columns, self._vocab_size)
+        _origins.record_draw(*self._noise, tokens, law, is_distinct)
 
     def bind(self, op: str, nodes: int = 1, replacement: bool = True) -> tuple[Call, Form, int]:
         """Returns the call, its form and its batch size."""
@@ -129,7 +130,7 @@ def draft(
     sampling: Sampling,
     seeds: Array,
     positions: Array,
-    slot: int | None = None,
+    slot: int,
     status: Array = None,
     device: str | None = None,
     **processors: "Unpack[Processors]",
@@ -140,7 +141,7 @@ def draft(
 
     Args:
         seeds, positions: [B], as this step's `accept` will get them.
-        slot: The index of the draft token, 0 by default. No two of a request may share one.
+        slot: The index of the draft token. No two of a request may share one.
         status: [B], of the logits' kind, to be filled with each request's `Status`.
         vocab_size: How many ids of the target are real tokens. Give `accept` the same.
         d2t: [V]. Column i is the target's id i + d2t[i]. It needs `vocab_size`.
@@ -160,6 +161,7 @@ def draft(
     rows.add_noise(seeds, positions, slot)
     call, form, batch = rows.bind("draft")
     tokens, found = call.run(form, device, {"tokens": (batch,), "status": (batch,)})
+    rows.record(tokens)
     _report(found, status)
     return tokens
 
@@ -172,7 +174,7 @@ def draft_siblings(
     sampling: Sampling,
     seeds: Array,
     positions: Array,
-    slot: int | None = None,
+    slot: int,
     status: Array = None,
     device: str | None = None,
     **processors: "Unpack[Processors]",
@@ -186,9 +188,10 @@ def draft_siblings(
         return trace(draft_siblings, locals())
     count = check_integer("count", count, 1, MAX_DRAFTS)
     rows = _Rows(logits, sampling, **processors)
-    rows.add_noise(seeds, positions, slot, count, replacement)
+    rows.add_noise(seeds, positions, slot, count)
     call, form, batch = rows.bind("draft_siblings", count, bool(replacement))
     tokens, found = call.run(form, device, {"tokens": (batch, count), "status": (batch,)})
+    rows.record(tokens, is_distinct=not replacement)
     _report(found, status)
     return tokens
 
@@ -209,9 +212,10 @@ def draft_top_k(
         return trace(draft_top_k, locals())
     count = check_integer("count", count, 1, MAX_DRAFTS)
     call, form, batch = _Rows(logits, sampling, **processors).bind("draft_top_k", count)
-    _provenance.record_choice(sampling)
     results = {"tokens": (batch, count), "logprobs": (batch, count), "status": (batch,)}
-    return Children(*call.run(form, device, results))
+    children = Children(*call.run(form, device, results))
+    _origins.record_choice("draft_top_k", children.tokens)
+    return children
 
 
 def draft_ngram(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spec_kernels import _origins
 from spec_kernels._arrays import Array, framework_of, framework_of_ids, library_of, to_known_kind
 from spec_kernels._draft import UNPROCESSED, Children, draft_top_k
 from spec_kernels._ir import Form
@@ -215,4 +216,7 @@ def rerank(
         "mask": (batch, count + 1, count // 32 + 1),
         "status": (batch,),
     }
-    return DraftTree(*call.run(Form(nodes=count), device, results))
+    tree = DraftTree(*call.run(Form(nodes=count), device, results))
+    if count < candidates:
+        _origins.record_choice("rerank", tree.tokens)
+    return tree

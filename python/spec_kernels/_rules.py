@@ -1,12 +1,14 @@
 """Chooses the acceptance rule, and the form of it that suits how the drafts came about."""
 
 import functools
+from collections.abc import Iterable
 
 from spec_kernels._ir import Rule
 
 _RULES = ("auto", "match", "target_only", "rejection", "traversal", "block")
 _METHODS = ("sampled", "without_replacement", "chosen")
 _EDITS = ("sorted", "cut", "reranked")
+_OPTIONAL = ("history", "allowed", "logit_bias")
 
 
 def _read_drawn(drawn: str | tuple[str, ...] | None) -> tuple[str, str | None]:
@@ -19,6 +21,21 @@ def _read_drawn(drawn: str | tuple[str, ...] | None) -> tuple[str, str | None]:
             f"not {drawn!r}"
         )
     return method, edit
+
+
+def read_draft_saw(
+    draft_saw: str | Iterable[str] | None, given: dict[str, object]
+) -> tuple[str, ...]:
+    """Returns those of `accept`'s optional arguments, `given`, that shape its draft logits."""
+    if draft_saw is None:
+        return ()
+    names = [draft_saw] if isinstance(draft_saw, str) else list(draft_saw)
+    for name in names:
+        if name not in _OPTIONAL:
+            raise ValueError(f"draft_saw may name {list(_OPTIONAL)}, not {name!r}")
+        if given[name] is None:
+            raise ValueError(f"draft_saw names {name}, so accept needs that argument too")
+    return tuple(name for name in _OPTIONAL if name in names)
 
 
 @functools.cache

@@ -80,5 +80,5 @@ def run_greedy_head(memory: str) -> tuple[list[int], list[list[int]]]:
 
     head = sk.pack(weight, "bf16")
     shared = {"sampling": sk.Sampling(0), "seeds": ids, "positions": ids}
-    drafted = sk.draft(hidden[:, -1], head=head, **shared)
+    drafted = sk.draft(hidden[:, -1], slot=0, head=head, **shared)
     return drafted.tolist(), sk.accept(hidden, drafts, head=head, **shared).tokens.tolist()

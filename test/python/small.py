@@ -68,7 +68,8 @@ def noise(batch):
 
 def draft(logits, batch, **options):
     rows = np.broadcast_to(padded(logits), (batch, V))
-    return sk.draft(rows, **_common(batch, (batch, 2), options), **noise(batch), **options)
+    arguments = _common(batch, (batch, 2), options) | noise(batch) | {"slot": 0}
+    return sk.draft(rows, **arguments | options)
 
 
 def accept(target, drafts, batch=None, **options):

@@ -134,7 +134,7 @@ def test_accept_asks_what_a_drafter_with_the_same_sampling_saw():
     allowed = np.full((1, 2, 1), 3, np.int32)
     logits = np.zeros((1, 2, 3), np.float32)
     options = {"sampling": sk.Sampling(), **small.noise(1), "device": "reference"}
-    drafts = sk.draft(logits[:, 0], allowed=allowed[:, 0], **options)[:, None]
+    drafts = sk.draft(logits[:, 0], slot=0, allowed=allowed[:, 0], **options)[:, None]
     options |= {"draft_logits": logits[:, :1], "allowed": allowed}
     with pytest.raises(ValueError, match=r"were given \('allowed',\).*in draft_saw"):
         sk.accept(logits, drafts, **options)
@@ -145,7 +145,7 @@ def step_between_vocabularies(p, q, **vocabulary):
     def step(batch, device):
         options = {"sampling": sk.Sampling(), **small.noise(batch), **vocabulary, "device": device}
         rows = np.broadcast_to(np.float32(logits_of(q)), (batch, 1, len(q)))
-        drafts = sk.draft(rows[:, 0], **options)[:, None]
+        drafts = sk.draft(rows[:, 0], slot=0, **options)[:, None]
         target = np.broadcast_to(np.float32(logits_of(p)), (batch, 2, len(p)))
         return sk.accept(target, drafts, draft_logits=rows, **options)
 

@@ -193,7 +193,7 @@ def test_cuda_needs_a_gpu_and_its_tensors(driver, message, monkeypatch):
     monkeypatch.setenv("SPEC_CUDA_DRIVER", driver)
     program = (
         "import numpy, spec_kernels as sk; sk.draft(numpy.zeros((1, 5), 'f4'), "
-        "sampling=sk.Sampling(), seeds=[0], positions=[0], device='cuda')"
+        "sampling=sk.Sampling(), seeds=[0], positions=[0], slot=0, device='cuda')"
     )
     assert (
         message
@@ -215,7 +215,7 @@ def test_calls_from_many_threads():
     logits = np.random.default_rng(0).normal(size=(1, 30_000)).astype(np.float32)
 
     def draw(seed):
-        return sk.draft(logits, sampling=sk.Sampling(), seeds=[seed], positions=[0])[0]
+        return sk.draft(logits, slot=0, sampling=sk.Sampling(), seeds=[seed], positions=[0])[0]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(draw, range(200))) == [draw(seed) for seed in range(200)]
@@ -237,8 +237,10 @@ def test_logits_are_read_by_their_values(disguise):
 
 def test_a_list_of_seeds_may_mix_signs_and_use_all_64_bits():
     options = {"sampling": sk.Sampling(), "positions": [0, 0, 0]}
-    listed = sk.draft(zeros(3, 1000), seeds=[2**64 - 3, -2, 1], **options)
-    assert (listed == sk.draft(zeros(3, 1000), seeds=np.array([-3, -2, 1]), **options)).all()
+    listed = sk.draft(zeros(3, 1000), slot=0, seeds=[2**64 - 3, -2, 1], **options)
+    assert (
+        listed == sk.draft(zeros(3, 1000), slot=0, seeds=np.array([-3, -2, 1]), **options)
+    ).all()
 
 
 def test_ragged_drafts_are_named():

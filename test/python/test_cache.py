@@ -17,7 +17,7 @@ PROGRAM = """
 import numpy as np, spec_kernels as sk
 def draft():
     logits = np.arange(40000, dtype=np.float32)[None]
-    return sk.draft(logits, sampling=sk.Sampling(0), seeds=[0], positions=[0])[0]
+    return sk.draft(logits, sampling=sk.Sampling(0), seeds=[0], positions=[0], slot=0)[0]
 print(draft())
 """
 

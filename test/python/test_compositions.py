@@ -192,7 +192,7 @@ def test_accept(seed):
 
 DRAFT_OPS = [
     (sk.draft, {"slot": 2}),
-    (sk.draft_siblings, {"count": 3}),
+    (sk.draft_siblings, {"count": 3, "slot": 0}),
     (sk.draft_siblings, {"count": 5, "replacement": False, "slot": 1}),
     (sk.draft_top_k, {"count": 4}),
 ]

@@ -65,7 +65,7 @@ def step(sampling, batch=1, depth=3, **options):
 def draft(sampling=GREEDY, batch=1, **options):
     logits = np.tile(np.arange(V, dtype=np.float32), (batch, 1))
     noise = {"seeds": np.arange(batch), "positions": np.arange(batch)}
-    return sk.draft(logits, sampling=sampling, **noise, **options).tolist()
+    return sk.draft(logits, slot=0, sampling=sampling, **noise, **options).tolist()
 
 
 REQUESTS = [
@@ -97,7 +97,7 @@ def test_a_warm_up_covers_a_head_at_every_number_of_rows_on_a_gpu(serve):
 
     def draw(sampling, batch):
         noise = {"seeds": np.arange(batch), "positions": np.arange(batch)}
-        return sk.draft(hidden[:batch], head=head, sampling=sampling, device="sim", **noise)
+        return sk.draft(hidden[:batch], slot=0, head=head, sampling=sampling, device="sim", **noise)
 
     with sk.warm_up():
         draw(sk.Sampling(np.ones(1)), 1)
@@ -175,8 +175,9 @@ sk._cache.COMPILER = sk._cache.COMPILER.with_name("absent")
 noise = {"seeds": [1, 2], "positions": [0, 0]}
 for device in "cpu", "sim":
     for sampling in sk.Sampling(0), sk.Sampling(0.9, top_p=0.01):
-        print(*sk.draft(np.eye(52, dtype="f4")[[7, 8]], sampling=sampling, device=device, **noise))
-sk.draft(np.eye(2, dtype="f4"), sampling=sampling, **noise)
+        rows = np.eye(52, dtype="f4")[[7, 8]]
+        print(*sk.draft(rows, slot=0, sampling=sampling, device=device, **noise))
+sk.draft(np.eye(2, dtype="f4"), slot=0, sampling=sampling, **noise)
 """
     environment = os.environ | {
         "SPEC_KERNELS_PRECOMPILED": str(folder),

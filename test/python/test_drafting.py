@@ -25,9 +25,9 @@ def test_siblings_are_the_draws_of_successive_slots(device):
 
 def test_distinct_siblings_run_out(device):
     options = {"sampling": sk.Sampling(), **small.noise(1), "device": device}
-    assert sk.draft_siblings(np.float32(small.certain(6)), 2, False, **options).tolist() == [
-        [6, -1]
-    ]
+    assert sk.draft_siblings(
+        np.float32(small.certain(6)), 2, False, slot=0, **options
+    ).tolist() == [[6, -1]]
 
 
 def test_top_k_orders_ties_by_id_and_pads(device):
@@ -157,7 +157,7 @@ def test_ngram_equals_plain_python(seed, device):
 def test_an_empty_batch(device):
     logits, none = np.zeros((0, V), np.float32), np.zeros(0, int)
     options = {"sampling": sk.Sampling(), **small.noise(0), "device": device}
-    assert sk.draft_siblings(logits, 2, **options).shape == (0, 2)
+    assert sk.draft_siblings(logits, 2, slot=0, **options).shape == (0, 2)
     assert grow(np.zeros((V, V), np.float32), none, device).frontier.tokens.shape == (0, CHILDREN)
     options = {"depth": 2, "min_n": 1, "max_n": 2, "device": device}
     assert sk.draft_ngram(np.zeros((0, 4), int), none, **options).shape == (0, 2)

@@ -40,7 +40,7 @@ def test_the_lowest_id_wins_a_tie(device):
     drafts[1, 1] = 4
     result = accept_both_ways(HIDDEN, drafts, head, sampling=GREEDY, device=device)
     assert result.tokens.tolist() == [[3, 70, 500], [64, 3, -1], [500, 990, 63]]
-    tokens = sk.draft(HIDDEN[:, 1], head=head, sampling=GREEDY, device=device, **NOISE)
+    tokens = sk.draft(HIDDEN[:, 1], slot=0, head=head, sampling=GREEDY, device=device, **NOISE)
     assert tokens.tolist() == [70, 3, 990]
 
 
@@ -49,7 +49,7 @@ def test_logits_that_round_to_one_number_tie(device):
     bias = torch.full((V,), 4096.0)
     logits = sk.linear(hidden, head, bias, device=device)
     options = {"head": head, "head_bias": bias, "sampling": GREEDY, "device": device}
-    assert sk.draft(hidden, **options, **NOISE).tolist() == logits.argmax(1).tolist()
+    assert sk.draft(hidden, slot=0, **options, **NOISE).tolist() == logits.argmax(1).tolist()
     assert not logits.argmax(1).equal((hidden.float() @ head.unpack().T).argmax(1))
 
 
@@ -89,8 +89,8 @@ def test_the_other_draft_ops():
     head, hidden = sk.pack(WEIGHT), HIDDEN[:, 0]
     logits = sk.linear(hidden, head)
     options = {"sampling": GREEDY, **NOISE}
-    siblings = sk.draft_siblings(hidden, 3, False, head=head, **options)
-    assert siblings.equal(sk.draft_siblings(logits, 3, False, **options))
+    siblings = sk.draft_siblings(hidden, 3, False, slot=0, head=head, **options)
+    assert siblings.equal(sk.draft_siblings(logits, 3, False, slot=0, **options))
     assert_same(sk.draft_top_k(hidden, 3, head=head), sk.draft_top_k(logits, 3))
 
 

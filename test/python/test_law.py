@@ -204,7 +204,7 @@ def one_step(p_logits, q_logits, size, **options):
     """Drafts one token for each of `size` seeds and verifies it."""
     noise = {"sampling": sk.Sampling(), "seeds": np.arange(size), "positions": np.zeros(size, int)}
     q = np.broadcast_to(q_logits, (size, 1, len(q_logits)))
-    drafts = sk.draft(q[:, 0], **noise)[:, None]
+    drafts = sk.draft(q[:, 0], slot=0, **noise)[:, None]
     p = np.broadcast_to(p_logits, (size, 2, len(p_logits)))
     return sk.accept(p, drafts, draft_logits=q, **noise, **options)
 
@@ -238,6 +238,7 @@ def test_a_tail_twenty_nats_down_keeps_its_mass():
     row[0] = 20
     tokens = sk.draft(
         np.broadcast_to(row, (size, vocabulary)),
+        slot=0,
         sampling=sk.Sampling(),
         seeds=np.arange(size),
         positions=np.zeros(size, int),

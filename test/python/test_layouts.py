@@ -148,7 +148,10 @@ def test_rows_past_two_to_the_31(device):
     assert packed.tokens.tolist() == [[7, vocabulary - 1]]
 
     ends = logits[:: rows - 1]
-    assert sk.draft(ends, seeds=[0, 0], positions=[0, 0], **options).tolist() == [0, vocabulary - 1]
+    assert sk.draft(ends, slot=0, seeds=[0, 0], positions=[0, 0], **options).tolist() == [
+        0,
+        vocabulary - 1,
+    ]
 
 
 @pytest.mark.parametrize("size", [0, 65536])

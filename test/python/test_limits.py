@@ -46,7 +46,7 @@ def allocate_records(size=4, width=2):
 
 
 STATIC = {
-    "vocabulary": (2**22, lambda n: sk.draft(rows(1, n), **noise())),
+    "vocabulary": (2**22, lambda n: sk.draft(rows(1, n), slot=0, **noise())),
     "chain": (1024, lambda n: sk.accept(rows(1, n + 1, 8), ids(1, n), **noise())),
     "tree": (1024, lambda n: sk.Tree([0] * n)),
     "siblings": (1024, lambda n: sk.draft_top_k(rows(1, 2000), n)),
@@ -96,7 +96,7 @@ def test_context():
 
 def test_batch():
     with pytest.raises(ValueError, match="0 to 2147483647 requests"):
-        sk.draft(rows(2**31, 50), **noise(2**31))
+        sk.draft(rows(2**31, 50), slot=0, **noise(2**31))
 
 
 def test_rows_of_a_schedule():

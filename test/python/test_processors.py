@@ -94,15 +94,15 @@ def test_spellings_of_a_bias(bias):
     logits = np.float32([[[0, 1, 0]]])
     options = {"sampling": sk.Sampling(0), **small.noise(1), "device": "reference"}
     assert sk.accept(logits, [[]], logit_bias=bias, **options).tokens.tolist() == [[2]]
-    assert sk.draft(logits[0], logit_bias=bias, **options).tolist() == [2]
+    assert sk.draft(logits[0], slot=0, logit_bias=bias, **options).tolist() == [2]
 
 
 def test_a_drafter_takes_a_mask_and_a_bias_made_for_a_padded_target():
     logits, bias = np.zeros((1, 20), np.float32), np.arange(40, dtype=np.float32)
     options = {"sampling": sk.Sampling(0), **small.noise(1), "device": "reference"}
     options |= {"vocab_size": 30, "allowed": mask_of({4, 7, 25, 35})}
-    assert sk.draft(logits, **options).tolist() == [4]
-    assert sk.draft(logits, logit_bias=bias, **options).tolist() == [7]
+    assert sk.draft(logits, slot=0, **options).tolist() == [4]
+    assert sk.draft(logits, slot=0, logit_bias=bias, **options).tolist() == [7]
 
 
 def test_each_row_has_its_own_mask(device):

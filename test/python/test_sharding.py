@@ -151,18 +151,18 @@ def test_drafts_take_one_round_or_one_for_each_distinct_sibling():
     common = {"sampling": sk.Sampling(temperature), **noise(5000)}
 
     def draw(vocabulary, shard):
-        return sk.draft(shard(logits), **common), vocabulary.rounds
+        return sk.draft(shard(logits), slot=0, **common), vocabulary.rounds
 
     for tokens, rounds in on_every_rank(WIDTHS, draw):
-        np.testing.assert_array_equal(tokens, sk.draft(logits, **common))
+        np.testing.assert_array_equal(tokens, sk.draft(logits, slot=0, **common))
         assert rounds == 1
     assert ((tokens >= 200) & (tokens < 230)).sum() > 100
 
     def draw_three(vocabulary, shard):
-        return sk.draft_siblings(shard(logits), 3, False, **common), vocabulary.rounds
+        return sk.draft_siblings(shard(logits), 3, False, slot=0, **common), vocabulary.rounds
 
     for tokens, rounds in on_every_rank((230, 470), draw_three):
-        np.testing.assert_array_equal(tokens, sk.draft_siblings(logits, 3, False, **common))
+        np.testing.assert_array_equal(tokens, sk.draft_siblings(logits, 3, False, slot=0, **common))
         assert rounds == 3
 
 
@@ -204,7 +204,7 @@ def test_an_empty_batch_and_wrong_calls():
     vocabulary = sk.ShardedVocabulary((230, 470), 0, all_gather=None)
     part = vocabulary.shard(np.zeros((0, 230), np.float32))
     common = {"sampling": sk.Sampling(np.ones(0)), **noise(0)}
-    assert sk.draft(part, **common).shape == (0,)
+    assert sk.draft(part, slot=0, **common).shape == (0,)
 
     with pytest.raises(ValueError, match="rank 0 holds 230 columns, but the shard has 700"):
         vocabulary.shard(np.zeros((1, V)))
@@ -213,9 +213,9 @@ def test_an_empty_batch_and_wrong_calls():
     with pytest.raises(TypeError, match="draft_top_k takes no shards"):
         sk.draft_top_k(part, 2)
     with pytest.raises(ValueError, match="reference takes no shards"):
-        sk.draft(part, device="reference", **common)
+        sk.draft(part, slot=0, device="reference", **common)
     with pytest.raises(ValueError, match=r"call sk\.linear"):
-        sk.draft(part, head=sk.pack(np.ones((4, 230), np.float32)), **common)
+        sk.draft(part, slot=0, head=sk.pack(np.ones((4, 230), np.float32)), **common)
     other = sk.ShardedVocabulary((230, 1), 0, None).shard(np.zeros((0, 1, 230), np.float32))
     target = vocabulary.shard(np.zeros((0, 2, 230), np.float32))
     with pytest.raises(ValueError, match="split at the same ids"):

@@ -50,7 +50,7 @@ def test_sampled_siblings(rule, drawn, acceptance):
     def step(batch, device):
         q = np.broadcast_to(small.padded(logits_of(Q)), (batch, small.V))
         options = {"sampling": sk.Sampling(), **small.noise(batch), "device": device}
-        drafts = sk.draft_siblings(q, 2, drawn == "sampled", **options)
+        drafts = sk.draft_siblings(q, 2, drawn == "sampled", slot=0, **options)
         options = {"parents": [0, 0], "rule": rule, "drawn": drawn, "device": device}
         return accept(logits_of(P), drafts, batch, q=logits_of(Q), **options)
 

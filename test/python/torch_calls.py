@@ -65,7 +65,7 @@ def draft(batch):
 
 @call_of(sk.draft_siblings)
 def draft_siblings(batch):
-    given = {"logits": torch.randn(batch, V), "count": 2, "replacement": False}
+    given = {"logits": torch.randn(batch, V), "count": 2, "replacement": False, "slot": 0}
     return given | {"sampling": sk.Sampling(0.8), **noise(batch)}
 
 

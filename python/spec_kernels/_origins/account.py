@@ -1,0 +1,138 @@
+"""What a call of `accept` says about its drafts, in the terms of the records."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spec_kernels._arrays import Array
+from spec_kernels._origins import laws
+from spec_kernels._origins.laws import Law, read_on_host
+from spec_kernels._sampling import Sampling
+
+
+@dataclass(eq=False)
+class Account:
+    """A call whose rule reads the draft's law, and whose kernel has checked the shapes."""
+
+    inputs: dict[str, Any]
+    sampling: Sampling
+    vocab_size: int | None
+    target_columns: int
+    draft_columns: int
+    num_drafts: int
+    tree: tuple[int, ...] | None
+    draft_saw: tuple[str, ...]
+    is_distinct: bool
+    """Whether siblings are said to be drawn without replacement."""
+    states_method: bool
+    status: Array
+
+    @property
+    def has_logits(self) -> bool:
+        """`draft_probs` are taken as they are, so no option has to match."""
+        return "draft_logits" in self.inputs
+
+    @property
+    def may_branch(self) -> bool:
+        return self.tree is not None or "parents" in self.inputs
+
+    def find_limit(self) -> int | None:
+        return self.vocab_size or (self.target_columns if "d2t" in self.inputs else None)
+
+    def describe_root(self, with_mask: bool) -> Law:
+        """Returns the law of a first child of the root."""
+        if not self.has_logits:
+            return {}
+        seen = {*self.draft_saw} - (set() if with_mask else {"allowed"})
+        unseen = {"history", "allowed", "logit_bias"} - seen
+        if "history" in unseen:
+            unseen.add("prompt_lens")
+        columns, limit = self.draft_columns, self.find_limit()
+        return laws.describe_draw(self.sampling, self.inputs, columns, limit, unseen)
+
+
+class Drafts:
+    """The drafts of an account on the host, as [B, N] whether or not its rows are packed."""
+
+    def __init__(self, account: Account, tokens: Array) -> None:
+        self._account = account
+        self._starts = None
+        if "row_offsets" in account.inputs:
+            offsets = self._read("row_offsets")
+            self._starts = offsets[:-1, None]
+            rows = self._starts + np.arange(1, account.num_drafts + 1)
+            tokens = np.where(rows < offsets[1:, None], tokens.take(rows, mode="clip"), -1)
+        self.tokens = tokens.astype(np.int32, copy=False)
+
+    def _read(self, name: str) -> Array:
+        return read_on_host(self._account.inputs[name])
+
+    def find_parents(self) -> Array:
+        """Returns rows. Those of a malformed tree, whose request has failed, are made safe."""
+        account, own = self._account, np.arange(self._account.num_drafts)
+        if "parents" not in account.inputs:
+            shared = own if account.tree is None else np.array(account.tree[: len(own)])
+            return shared[None].repeat(len(self.tokens), 0)
+        parents = self._read("parents")
+        if parents.ndim == 1:
+            parents = parents.take(self._starts + own + 1, mode="clip")
+        return parents.clip(0, own)
+
+    def read_at_rows(self, array: Array, rows: Array) -> tuple[Array, ...]:
+        """Returns the index of each request's `rows` [B, N] in an input that may be packed."""
+        if self._starts is None:
+            return np.arange(len(rows))[:, None], rows
+        return ((self._starts + rows).clip(0, len(array) - 1),)
+
+    def find_judged(self) -> Array:
+        """Returns which drafts the rule tests against the draft's law."""
+        account, is_judged = self._account, self.tokens >= 0
+        temperature = account.sampling.temperature
+        if type(temperature) is not float:
+            temperature = self._read("temperature")
+        is_judged &= ((read_on_host(account.status) == 0) & (temperature != 0))[:, None]
+        if not account.may_branch:
+            return np.logical_and.accumulate(is_judged, 1)
+        requests = np.arange(len(is_judged))
+        for column, parents in enumerate(self.find_parents().T):
+            is_judged[:, column] &= (parents == 0) | is_judged[requests, parents - 1]
+        return is_judged
+
+    def list_laws(self) -> list[Law]:
+        """Returns the law that each column is said to be drawn from."""
+        account, varying = self._account, {}
+        root = account.describe_root(with_mask=False)
+        if "history" in root:
+            varying["history"] = self._hash_histories(np.frombuffer(root["history"], np.uint32))
+        if "allowed" in account.draft_saw:
+            ids = laws.count_ids(account.inputs, account.draft_columns, account.find_limit())
+            masks = laws.hash_masks(self._read("allowed"), ids)
+            varying["allowed"] = masks[self.read_at_rows(masks, self.find_parents())]
+        if account.is_distinct and account.may_branch:
+            varying["rank"] = self._rank_siblings()
+        if not varying:
+            return [root] * account.num_drafts
+        return [
+            root | {name: words[:, column].tobytes() for name, words in varying.items()}
+            for column in range(account.num_drafts)
+        ]
+
+    def _hash_histories(self, at_root: Array) -> Array:
+        parents, own = self.find_parents(), laws.hash_tokens(self.tokens)
+        if not self._account.may_branch:
+            return at_root[:, None] + own.cumsum(1, np.uint32) - own
+        requests = np.arange(len(own))
+        at_rows = at_root[:, None].repeat(own.shape[1] + 1, 1)
+        for column in range(own.shape[1]):
+            at_rows[:, column + 1] = at_rows[requests, parents[:, column]] + own[:, column]
+        return at_rows[requests[:, None], parents]
+
+    def _rank_siblings(self) -> Array:
+        """Counts the children that each draft's parent has had before it."""
+        ranks, children = np.zeros((2, *self.tokens.shape), np.uint32)
+        requests = np.arange(len(ranks))
+        for column, parents in enumerate(self.find_parents().T):
+            ranks[:, column] = children[requests, parents]
+            children[requests, parents] += self.tokens[:, column] >= 0
+        return ranks
