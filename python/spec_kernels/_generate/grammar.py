@@ -7,6 +7,7 @@ import numpy as np
 
 from spec_kernels._arrays import Array
 from spec_kernels._generate.buffers import Packing
+from spec_kernels._generate.schema import rewrite_schema
 from spec_kernels._generate.shape import Shape
 
 
@@ -28,9 +29,11 @@ def _make_compiler(tokenizer: Any, vocabulary: int, ends: tuple[int, ...]) -> An
 
 
 def compile_schema(schema: Any, tokenizer: Any, vocabulary: int, ends: list[int]) -> Any:
-    compiler = _make_compiler(tokenizer, vocabulary, tuple(ends))
-    if isinstance(schema, str):
-        schema = schema.removeprefix("\ufeff")
+    enforced = rewrite_schema(schema)
+    return compile_rewritten(enforced, _make_compiler(tokenizer, vocabulary, tuple(ends)))
+
+
+def compile_rewritten(schema: str, compiler: Any) -> Any:
     try:
         # Given free whitespace, a small model can write nothing else.
         return compiler.compile_json_schema(schema, any_whitespace=False)
