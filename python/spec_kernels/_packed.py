@@ -19,6 +19,7 @@ from spec_kernels._extras import require_models
 from spec_kernels._ir import Form
 from spec_kernels._kernels import Call, has_gapped_rows
 from spec_kernels._limits import MAX_INPUTS, MAX_VOCABULARY, check_integer
+from spec_kernels._overflow import check_range
 from spec_kernels._packing import PANEL_OUTPUTS, PackedType
 from spec_kernels._pages import allocate_words
 
@@ -172,7 +173,8 @@ def add_packed(
 def pack(weight: Array, format: object = "bf16", *, device: str | None = None) -> PackedWeight:
     """Rounds a layer's weights to `format`, and lays them out for `linear`.
 
-    The result lives where `weight` does, and keeps no reference to it.
+    The result lives where `weight` does, and keeps no reference to it. A finite weight that is too
+    large for the format raises ValueError.
 
     Args:
         weight: [out, in]. One that is stored as [in, out], such as `w.T`, is read in place too.
@@ -192,4 +194,5 @@ def pack(weight: Array, format: object = "bf16", *, device: str | None = None) -
     allocate = allocate_words if framework.device[0] is CPU else framework.empty
     words = allocate(type_.storage_shape)
     call.fill(Form(packed=type_, is_transposed=is_transposed), device, {"packed": words})
+    check_range(source, call.dtype("weight"), words, type_)
     return PackedWeight(words, type_, is_torch_tensor(weight))

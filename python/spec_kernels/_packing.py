@@ -65,6 +65,12 @@ def _decode(blocks: Array, format: str) -> Array:
     return (as_float32(fields) - 2 ** (bits - 1)) * scales.reshape(*leading, 1, PANEL_OUTPUTS, 1)
 
 
+def view_scales(data: Array, type_: PackedType) -> Array:
+    """Returns the words that hold an integer format's scales, as [panels, groups, 32]."""
+    blocks = data.reshape(len(data), -(-type_.inputs // GROUP_INPUTS), -1)
+    return blocks[..., _BITS[type_.format] * PANEL_OUTPUTS :]
+
+
 def unpack(data: Array, type_: PackedType) -> Array:
     """Returns the float32 [out, in] weights that `data` stands for, in new memory."""
     panels, groups = len(data), -(-type_.inputs // GROUP_INPUTS)

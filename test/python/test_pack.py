@@ -14,6 +14,7 @@ import torch
 
 import spec_kernels as sk
 from layers import FLOATS, FORMATS, IN, OUT, WEIGHT_ERRORS, draw, group_peaks
+from spec_kernels import _packed
 
 WEIGHT = draw(OUT, IN)
 
@@ -41,6 +42,54 @@ def test_a_weight_that_is_not_finite_spoils_only_its_group():
     weight = WEIGHT.clone()
     weight[5, 40], weight[129, 99] = torch.inf, torch.nan
     assert sk.pack(weight, "int4").unpack().isnan().equal(~group_peaks(weight).isfinite())
+
+
+LARGEST = float(np.finfo(np.float32).max)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("format", "fits", "overflows"),
+    [
+        ("f16", 65519, 65520),
+        ("bf16", 3.396e38, 3.397e38),
+        ("int8", 3.38e38, LARGEST),
+        ("int4", 3.38e38, LARGEST),
+    ],
+)
+def test_a_finite_weight_that_overflows_its_format_is_refused(format, fits, overflows, sign):
+    weight = WEIGHT.clone()
+    weight[0, 0], weight[-1, -1] = torch.inf, sign * fits
+    assert sk.pack(weight, format).unpack()[-1, -1] == pytest.approx(sign * fits, rel=0.01)
+    weight[-1, -1] = sign * overflows
+    message = f"a weight of {sign * overflows:.6g} is too large for the format '{format}'"
+    with pytest.raises(ValueError, match=re.escape(message)):
+        sk.pack(weight, format)
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda weight: torch.nn.Parameter(weight.bfloat16()),
+        lambda weight: weight.numpy().astype(ml_dtypes.bfloat16),
+        lambda weight: np.asfortranarray(weight),
+    ],
+)
+def test_an_overflow_is_found_in_any_kind_of_weight(disguise):
+    weight = WEIGHT.clone()
+    weight[70, 3] = 2**17
+    with pytest.raises(ValueError, match="a weight of 131072 is too large"):
+        sk.pack(disguise(weight), "f16")
+
+
+@pytest.mark.parametrize(("format", "large"), [("f16", -1e5), ("int4", LARGEST)])
+def test_an_overflow_is_found_in_torchs_words_as_on_a_gpu(format, large, monkeypatch):
+    monkeypatch.setattr(_packed, "allocate_words", lambda shape: torch.empty(shape).int())
+    weight = WEIGHT.clone()
+    sk.pack(weight, format)
+    weight[70, 3] = large
+    with pytest.raises(ValueError, match="too large"):
+        sk.pack(weight, format)
 
 
 @pytest.mark.parametrize("device", ["sim", "reference"])
