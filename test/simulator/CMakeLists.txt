@@ -2,7 +2,10 @@ add_custom_target(check-spec-simulator)
 
 find_package(GTest QUIET)
 if(NOT GTest_FOUND)
-  message(STATUS "Skipping the simulator's tests: GoogleTest was not found")
+  add_custom_command(TARGET check-spec-simulator POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E echo "check-spec-simulator needs GoogleTest"
+    COMMAND ${CMAKE_COMMAND} -E false
+  )
   return()
 endif()
 

@@ -49,8 +49,6 @@ protected:
 
 TEST_F(InstructionTest, Integers) {
   check({{"add.sat.s32 %r0, 0x7fffffff, 1;", 0x7fffffff},
-         {"add.cc.u32 %r1, -1, 1; addc.u32 %r0, 2, 3;", 6},
-         {"sub.cc.u32 %r1, 0, 1; subc.u32 %r0, 5, 3;", 1},
          {"mov.b32 %r1, 0x0001ffff; add.s16x2 %r0, %r1, %r1;", 0x0002fffe},
          {"mul.hi.s32 %r0, -2, 3;", 0xffffffff},
          {"mul.hi.u32 %r0, -2, 3;", 2},
@@ -59,6 +57,36 @@ TEST_F(InstructionTest, Integers) {
           0x80000000},
          {"min.relu.s32 %r0, -4, 3;", 0},
          {"dp4a.s32.u32 %r0, 0x02ff, 0x03ff, 1000;", 751}});
+}
+
+TEST_F(InstructionTest, Carries) {
+  check({{"add.cc.u32 %r1, -1, 1; addc.u32 %r0, 2, 3;", 6},
+         {"add.cc.s32 %r1, 0x7fffffff, 1; addc.s32 %r0, 2, 3;", 5},
+         {"add.cc.u64 %d0, -1, 1; addc.cc.u64 %d0, -1, 0; addc.u32 %r0, 0, 0;",
+          1},
+         {"sub.cc.u32 %r1, 0, 1; subc.u32 %r0, 5, 3;", 1},
+         {"sub.cc.u32 %r1, 1, 1; subc.u32 %r0, 5, 3;", 2},
+         {"sub.cc.u64 %d0, 0, 1; subc.cc.u64 %d0, 7, 7; subc.u32 %r0, 0, 0;",
+          0xffffffff},
+         {"sub.cc.u32 %r1, 0, 1; add.cc.u32 %r1, 0, 1; addc.u32 %r0, 2, 3;", 5},
+         // (2^32 - 1)^2 + 2^32 - 1 is 2^64 - 2^32.
+         {"mad.lo.cc.u32 %r1, -1, -1, -1; madc.hi.u32 %r0, -1, -1, 0;",
+          0xffffffff},
+         {"mad.hi.cc.s32 %r1, -2, 3, 1; madc.lo.cc.u32 %r0, 2, 3, 4;", 11},
+         {"mad.hi.cc.u64 %d0, -1, -1, 2; addc.u32 %r0, 0, 0;", 1}});
+}
+
+TEST_F(InstructionTest, ACarryIsNoBorrow) {
+  for (const char *body : {"sub.cc.u32 %r1, 0, 1; addc.u32 %r0, 2, 3;",
+                           "sub.cc.u32 %r1, 1, 0; addc.cc.u32 %r0, 2, 3;",
+                           "sub.cc.u32 %r1, 0, 1; madc.lo.u32 %r0, 2, 3, 4;",
+                           "add.cc.u32 %r1, -1, 1; subc.u32 %r0, 5, 3;",
+                           "mad.lo.cc.u32 %r1, 1, 1, 1; subc.u32 %r0, 5, 3;",
+                           R"(add.cc.u32 %r1, 0, 1; setp.eq.u32 %p0, %thread, 7;
+                              @%p0 sub.cc.u32 %r1, 0, 1; addc.u32 %r0, 2, 3;)"})
+    EXPECT_TRUE(failsWith(run(body), Status::IllegalInstruction,
+                          "on which GPUs and the PTX ISA disagree"))
+        << body;
 }
 
 TEST_F(InstructionTest, Bits) {

@@ -3,6 +3,7 @@
 
 #include "Instructions/Instructions.h"
 #include "Instructions/Lanewise.h"
+#include "Machine/Warp.h"
 
 #include <algorithm>
 
@@ -11,35 +12,60 @@ using namespace spec::sim;
 static constexpr std::string_view scalarTypes = "u16 u32 u64 s16 s32 s64";
 static constexpr std::string_view scalarOrPairTypes =
     "u16 u32 u64 s16 s32 s64 u16x2 s16x2";
+static constexpr std::string_view carryingTypes = "u32 u64 s32 s64";
 
-/// Decodes a sum or difference that reads or writes the carry flag.
-static void decodeCarrying(Decoder &decoder, bool subtracts, bool readsCarry,
-                           bool writesCarry) {
-  Type type = decoder.expectType("u32 u64 s32 s64");
+/// Beside its value, the flag records whether a subtraction wrote it.
+static constexpr uint64_t isBorrow = 2;
+
+/// The PTX ISA lets an addition read a borrow, and a subtraction a carry, as it
+/// is. GPUs invert it, so no result of such a pair is right for both.
+static void emitFlagCheck(Decoder &decoder, bool subtracts) {
+  decoder.emit(
+      [=, flag = decoder.builder.getCarry()](Warp &warp, LaneMask lanes) {
+        const RegisterFile &registers = warp.registers;
+        for (unsigned lane : EachLane(lanes & ~registers.mayBePoisoned(flag)))
+          if (bool(registers.read(flag)[lane] & isBorrow) != subtracts)
+            fault(Status::IllegalInstruction, lane,
+                  subtracts ? "a subtraction reads the carry of an addition"
+                            : "an addition reads the borrow of a subtraction",
+                  ", on which GPUs and the PTX ISA disagree");
+      });
+}
+
+/// Emits a sum or difference that reads or writes the carry flag.
+static void emitCarrying(Decoder &decoder, Operand result, Operand a, Operand b,
+                         bool subtracts, bool readsCarry, bool writesCarry) {
   KernelBuilder &builder = decoder.builder;
-  Operand result = decoder.parseResult(type);
+  if (readsCarry)
+    emitFlagCheck(decoder, subtracts);
   std::vector<Operand> sources = {
-      decoder.parseSource(type), decoder.parseSource(type),
-      readsCarry ? builder.getCarry() : builder.getConstant(0, 1)};
-  auto bitsFrom = [&](unsigned shift) {
-    return perLane([=](uint64_t a, uint64_t b, uint64_t carry) {
-      __uint128_t left = a & lowBits(type.bits);
-      __uint128_t right = __uint128_t(b & lowBits(type.bits)) + (carry & 1);
-      return uint64_t((subtracts ? left - right : left + right) >> shift);
-    });
+      a, b, readsCarry ? builder.getCarry() : builder.getConstant(0, 1)};
+  unsigned bits = result.bits;
+  auto compute = [=](uint64_t a, uint64_t b, uint64_t flag) {
+    __uint128_t left = a & lowBits(bits);
+    __uint128_t right = __uint128_t(b & lowBits(bits)) + (flag & 1);
+    return subtracts ? left - right : left + right;
   };
-  Operand sum = builder.createRegister(type.bits);
-  emitLanewise(decoder, sum, sources, bitsFrom(0));
+  auto computeFlag = [=](uint64_t a, uint64_t b, uint64_t flag) {
+    return (compute(a, b, flag) >> bits & 1) | (subtracts ? isBorrow : 0);
+  };
+  Operand sum = builder.createRegister(bits);
+  emitLanewise(decoder, sum, sources, perLane(compute));
   if (writesCarry)
-    emitLanewise(decoder, builder.getCarry(), sources, bitsFrom(type.bits));
+    emitLanewise(decoder, builder.getCarry(), sources, perLane(computeFlag));
   emitExtract(decoder, result, sum, 0);
 }
 
 static void decodeAddOrSubtract(Decoder &decoder) {
   bool subtracts = decoder.getOpcode().front() == 's';
   bool readsCarry = decoder.getOpcode().back() == 'c';
-  if (bool writesCarry = decoder.take("cc"); readsCarry || writesCarry)
-    return decodeCarrying(decoder, subtracts, readsCarry, writesCarry);
+  if (bool writesCarry = decoder.take("cc"); readsCarry || writesCarry) {
+    Type type = decoder.expectType(carryingTypes);
+    Operand result = decoder.parseResult(type);
+    Operand a = decoder.parseSource(type), b = decoder.parseSource(type);
+    return emitCarrying(decoder, result, a, b, subtracts, readsCarry,
+                        writesCarry);
+  }
 
   if (decoder.take("sat")) {
     auto saturating = [=](uint64_t a, uint64_t b) {
@@ -65,8 +91,28 @@ static uint64_t multiplyHigh(Type type, uint64_t a, uint64_t b) {
   return __uint128_t(a) * b >> 64;
 }
 
-/// Decodes `mad`, and `mul` as a `mad` of zero.
+static void decodeCarryingMultiply(Decoder &decoder, bool readsCarry,
+                                   bool writesCarry) {
+  bool isHigh = decoder.expect("lo hi") == "hi";
+  Type type = decoder.expectType(carryingTypes);
+  Operand result = decoder.parseResult(type);
+  Operand product = decoder.builder.createRegister(type.bits);
+  emitLanewise(decoder, product,
+               {decoder.parseSource(type), decoder.parseSource(type)},
+               perLane([=](uint64_t a, uint64_t b) {
+                 return isHigh ? multiplyHigh(type, a, b) : a * b;
+               }));
+  emitCarrying(decoder, result, product, decoder.parseSource(type),
+               /*subtracts=*/false, readsCarry, writesCarry);
+}
+
+/// Decodes `mad` and `madc`, and `mul` as a `mad` of zero.
 static void decodeMultiply(Decoder &decoder) {
+  bool readsCarry = decoder.getOpcode() == "madc";
+  bool writesCarry = decoder.getOpcode() != "mul" && decoder.take("cc");
+  if (readsCarry || writesCarry)
+    return decodeCarryingMultiply(decoder, readsCarry, writesCarry);
+
   std::string_view part = decoder.expect("lo hi wide");
   Type type =
       decoder.expectType(part == "wide" ? "u16 u32 s16 s32" : scalarTypes);
@@ -163,5 +209,5 @@ OpcodeTable spec::sim::getIntegerOpcodes() {
           {"div", decodeIntegerDivide},   {"rem", decodeIntegerDivide},
           {"min", decodeIntegerMinOrMax}, {"max", decodeIntegerMinOrMax},
           {"neg", decodeIntegerNegate},   {"abs", decodeIntegerNegate},
-          {"dp4a", decodeDotProduct}};
+          {"madc", decodeMultiply},       {"dp4a", decodeDotProduct}};
 }

@@ -162,7 +162,7 @@ Operand KernelBuilder::getConstant(uint64_t value, unsigned bits) {
 
 Operand KernelBuilder::getCarry() {
   if (!carry)
-    carry = createRegister(1);
+    carry = createRegister(2);
   return *carry;
 }
 
