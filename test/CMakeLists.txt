@@ -16,7 +16,7 @@ foreach(test caches concurrency damage errors leaks limits linear threads)
 endforeach()
 
 if(SPEC_LIT)
-  set(run_lit ${SPEC_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
+  set(run_lit ${SPEC_LIT} -sv --show-unsupported ${CMAKE_CURRENT_BINARY_DIR})
 else()
   set(run_lit ${CMAKE_COMMAND} -E echo "check-spec needs lit: pip install lit"
     COMMAND ${CMAKE_COMMAND} -E false)

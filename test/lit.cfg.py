@@ -1,5 +1,6 @@
 import os
 import platform
+import runpy
 import shlex
 
 import lit.formats
@@ -17,6 +18,10 @@ if os.path.exists(config.ptxas):
 if os.path.exists(config.cuda_include_dir):
     config.available_features.add("cuda-headers")
 config.available_features.add(platform.machine())
+levels = runpy.run_path(os.path.join(config.test_source_root, "Inputs", "cpu_levels.py"))
+config.available_features.update(levels["PRESENT"])
+for level in levels["MISSING"]:
+    lit_config.warning(f"SKIPPED: no test runs the kernels for {level}, which this CPU lacks")
 config.environment["PATH"] = os.pathsep.join(search_path)
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Inputs")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"

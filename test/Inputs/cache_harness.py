@@ -3,24 +3,13 @@
 import random
 from typing import ClassVar
 
-from numbers_harness import CPU_LEVELS, Kernels, parse
-
-_DOT_LEVELS = {
-    "x86-64-v4-vnni": ["spec.linear"],
-    "x86-64-v4-bf16": ["spec.linear", "spec.tree_attention"],
-}
+from numbers_harness import Kernels, parse
 
 
 class CacheKernels(Kernels):
-    """These ops have one GPU form, and those that multiply have more CPU levels."""
+    """These ops have one GPU form."""
 
     gpu_forms: ClassVar = {"gpu": []}
-
-    def __init__(self, source, **options):
-        if "x86-64-v4" in CPU_LEVELS:
-            more = (level for level, ops in _DOT_LEVELS.items() if any(op in source for op in ops))
-            self.cpu_levels = [*CPU_LEVELS, *more]
-        super().__init__(source, **options)
 
     def run(self, name, **inputs):
         return super().run(name, show=False, **inputs)

@@ -2,22 +2,30 @@
 
 A case prints the reference's outputs, for FileCheck, and fails unless each CPU level and each GPU
 form agrees with them. The GPU forms run on the simulator under several orders of warps and blocks,
-and must also agree with each other exactly.
+and must also agree with each other exactly. lit names the levels that this machine lacks.
+
+With SPEC_TEST_EMULATION, the folder that Runtime/aarch64.test builds, AArch64 is the only back end.
 """
 
 import json
 import math
 import os
-import platform
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import cpu_levels
 import npy
 
 GPU_FORMS = {"split": ["--split-vocabulary=1", "--split-batch=4096"], "whole": ["--split-batch=0"]}
-CPU_LEVELS = ["x86-64", "x86-64-v3", "x86-64-v4"] if platform.machine() == "x86_64" else ["aarch64"]
+EMULATION = os.environ.get("SPEC_TEST_EMULATION")
+
+# These levels have code of their own for a few ops only.
+_DOT_LEVELS = {
+    "x86-64-v4-vnni": ["spec.linear"],
+    "x86-64-v4-bf16": ["spec.linear", "spec.tree_attention"],
+}
 
 
 def logs(*probabilities):
@@ -73,6 +81,18 @@ def read_source(name, **replacements):
     return text
 
 
+def list_cpus(source):
+    """Returns the environment in which spec-run takes each CPU level that this source has."""
+    if EMULATION:
+        guest = f"qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu {EMULATION}/guest"
+        return {"aarch64": {"LD_PRELOAD": f"{EMULATION}/host.so", "GUEST": guest}}
+    return {
+        level: {"SPEC_CPU_TARGET": level}
+        for level in cpu_levels.PRESENT
+        if level not in _DOT_LEVELS or any(op in source for op in _DOT_LEVELS[level])
+    }
+
+
 class Kernels:
     """The libraries of one source, for every back end.
 
@@ -80,7 +100,6 @@ class Kernels:
     """
 
     gpu_forms = GPU_FORMS
-    cpu_levels = CPU_LEVELS
 
     def __init__(self, source, depths=4, rows=8, fuse=True, gpu="sm_90", **replacements):
         self.scratch = tempfile.TemporaryDirectory()
@@ -88,7 +107,10 @@ class Kernels:
         self.source = self.folder / "kernels.mlir"
         is_file = source.endswith(".mlir")
         self.source.write_text(read_source(source, **replacements) if is_file else source)
+        self.cpus = list_cpus(self.source.read_text())
         self.gpu = gpu
+        if EMULATION:
+            self.gpu_forms = {}
         common = [
             f"--depths={depths}",
             f"--rows={rows}",
@@ -96,7 +118,8 @@ class Kernels:
             "--ptxas=none",
         ]
         builds = {form: [f"--target={gpu}", *flags] for form, flags in self.gpu_forms.items()}
-        for name, flags in {"cpu": ["--target=cpu"], **builds}.items():
+        builds["cpu"] = ["--target=aarch64" if EMULATION else "--target=cpu"]
+        for name, flags in builds.items():
             succeed(call("spec-compile", self.source, *common, *flags, "-o", self.library(name)))
 
     def library(self, name):
@@ -120,20 +143,19 @@ class Kernels:
             return output
 
         self.printed = {}
-        for level in self.cpu_levels:
+        for level, settings in self.cpus.items():
             command = ["spec-run", self.library("cpu"), "--check", *arguments]
-            result = call(*command, SPEC_CPU_TARGET=level)
-            if "this CPU runs only" not in result.stderr:
-                self.printed[level] = check(result)
+            self.printed[level] = check(call(*command, **settings))
         outputs = set()
         for form in self.gpu_forms:
             command = ["spec-run", self.library(form), "--check", "--device=sim", *arguments]
             for order in ["2", "1", "0"][:warp_orders]:
                 settings = {"SPEC_SIM_SEED": order, "SPEC_SIM_DEVICE": self.gpu}
                 outputs.add(check(call(*command, **settings, SPEC_SIM_PERTURB="1")))
-        if len(outputs) != 1:
+        if len(outputs) > 1:
             sys.exit(f"{name}: the GPU forms disagree:\n" + "\n".join(outputs))
-        self.printed["gpu"] = outputs.pop()
+        if outputs:
+            self.printed["gpu"] = outputs.pop()
 
         reference = succeed(call("spec-run", self.source, "--device=reference", *arguments))
         print(f"case {name}\n{reference if show else ''}", flush=True)
