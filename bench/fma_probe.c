@@ -4,7 +4,7 @@
 // Each probe runs on the threads that the kernels use, touches no memory, and
 // returns how many floating-point operations it did.
 
-#include "cpu/openmp.h"
+#include "spec/runtime.h"
 
 #include <stddef.h>
 
@@ -16,7 +16,7 @@
 enum { kSteps = 1 << 19, kSums = 12 };
 
 static int64_t run_on_each_thread(spec_task task, int64_t products_per_step) {
-  spec_threads threads = spec_get_openmp_threads();
+  spec_threads threads = spec_openmp_threads(/*count=*/0);
   threads.parallel_for(threads.pool, threads.num_threads, task, NULL);
   return 2 * products_per_step * kSums * kSteps * threads.num_threads;
 }

@@ -1,7 +1,7 @@
 //===- read_probe.c - The machine's read bandwidth ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "cpu/openmp.h"
+#include "spec/runtime.h"
 
 #include <stdatomic.h>
 
@@ -28,7 +28,7 @@ static void read_pages(void *closure, int64_t begin, int64_t end) {
 /// the XOR of their words.
 uint64_t read_probe(const void *data, int64_t bytes) {
   probe state = {data, 0};
-  spec_threads threads = spec_get_openmp_threads();
+  spec_threads threads = spec_openmp_threads(/*count=*/0);
   threads.parallel_for(threads.pool, bytes / 8 / kWordsPerPage, read_pages,
                        &state);
   return state.checksum;

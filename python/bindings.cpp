@@ -10,6 +10,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -24,27 +25,35 @@ namespace nb = nanobind;
 
 namespace {
 /// The file is missing or damaged, so compiling it again may help.
-struct LibraryError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+nb::handle libraryError;
 
-void check(spec_result result) {
+/// A message may quote a path, which need not be UTF-8.
+[[noreturn]] void raiseError(nb::handle type, const char *message) {
+  if (nb::object text = nb::steal(PyUnicode_DecodeFSDefault(message)))
+    PyErr_SetObject(type.ptr(), text.ptr());
+  throw nb::python_error();
+}
+
+nb::handle getErrorType(spec_result result) {
   switch (result) {
-  case SPEC_OK:
-    return;
   case SPEC_ERROR_TYPE:
-    throw nb::type_error(spec_last_error());
+    return PyExc_TypeError;
   case SPEC_ERROR_ARGUMENT:
   case SPEC_ERROR_SHAPE:
   case SPEC_ERROR_DEVICE:
   case SPEC_ERROR_DEPTH:
   case SPEC_ERROR_NO_ENTRY:
-    throw nb::value_error(spec_last_error());
+    return PyExc_ValueError;
   case SPEC_ERROR_LIBRARY:
-    throw LibraryError(spec_last_error());
+    return libraryError;
   default:
-    throw std::runtime_error(spec_last_error());
+    return PyExc_RuntimeError;
   }
+}
+
+void check(spec_result result) {
+  if (result != SPEC_OK)
+    raiseError(getErrorType(result), spec_last_error());
 }
 
 constexpr size_t kMaxOutputs = 8;
@@ -234,19 +243,46 @@ nb::tuple describe(const spec_table *table,
                         shape, argument.gives, argument.is_updated != 0);
 }
 
+/// Takes as many threads as torch's own ops would. Asking torch also makes it
+/// apply `set_num_threads` to a thread that has not used it yet.
+spec_threads chooseThreads() {
+  static const nb::handle moduleName = PyUnicode_InternFromString("torch"),
+                          getterName =
+                              PyUnicode_InternFromString("get_num_threads");
+  nb::handle torch = PyDict_GetItem(PyImport_GetModuleDict(), moduleName.ptr());
+  // Another thread may be halfway through importing it.
+  nb::object getter = torch ? nb::getattr(torch, getterName, {}) : nb::object();
+  if (!getter)
+    return spec_openmp_threads(/*count=*/0);
+
+  // torch knows of no quota. Its ops must follow it too, since GNU's pool ends
+  // and starts threads whenever the count changes. A later choice stands.
+  auto count = nb::cast<int32_t>(getter());
+  static const int32_t firstCount = count;
+  if (count == firstCount && count > spec_allowed_threads()) {
+    count = spec_allowed_threads();
+    torch.attr("set_num_threads")(count);
+  }
+  return spec_openmp_threads(count);
+}
+
 /// How long this thread has spent in `spec_call`.
 thread_local std::chrono::duration<double> kernelTime;
 
 class Library {
 public:
-  Library(const std::string &path, int kind, int index) {
+  Library(const std::filesystem::path &path, int kind, int index) {
     check(spec_library_open(path.c_str(), toDevice(kind, index), &library));
   }
   Library(const Library &) = delete;
   ~Library() { spec_library_close(library); }
 
   const char *getTarget() const { return spec_library_target(library); }
-  const char *getSource() const { return spec_library_source(library); }
+  nb::str getSource() const {
+    const char *source = spec_library_source(library);
+    return nb::steal<nb::str>(
+        PyUnicode_DecodeUTF8(source, std::strlen(source), "surrogateescape"));
+  }
 
   /// Returns the inputs and the outputs of each entry point, by its name.
   nb::dict getEntries() const {
@@ -295,11 +331,20 @@ public:
   }
 
   void run(const char *entry, const std::vector<DLTensor> &views,
-           const spec_call_options &options) const {
-    nb::gil_scoped_release unlocked;
-    auto start = std::chrono::steady_clock::now();
-    check(spec_call(library, entry, views.data(), views.size(), &options));
-    kernelTime += std::chrono::steady_clock::now() - start;
+           spec_call_options options) const {
+    spec_threads threads;
+    if (library->device.kind == SPEC_DEVICE_CPU) {
+      threads = chooseThreads();
+      options.threads = &threads;
+    }
+    check([&] {
+      nb::gil_scoped_release unlocked;
+      auto start = std::chrono::steady_clock::now();
+      spec_result result =
+          spec_call(library, entry, views.data(), views.size(), &options);
+      kernelTime += std::chrono::steady_clock::now() - start;
+      return result;
+    }());
   }
 
 private:
@@ -350,7 +395,7 @@ private:
 nb::dict getSimulatorCounts() {
   const spec_driver *simulator = spec_get_driver(/*simulated=*/true);
   if (simulator->failure[0])
-    throw std::runtime_error(simulator->failure);
+    raiseError(PyExc_RuntimeError, simulator->failure);
   spec_sim_counters counters;
   simulator->sim_get_counters(&counters);
   nb::dict counts;
@@ -371,8 +416,9 @@ NB_MODULE(_native, m) {
   // A model that lives until exit keeps its launches, which is no leak.
   nb::set_leak_warnings(false);
 
-  nb::exception<LibraryError> libraryError(m, "LibraryError",
-                                           PyExc_RuntimeError);
+  libraryError = PyErr_NewException("spec_kernels._native.LibraryError",
+                                    PyExc_RuntimeError, nullptr);
+  m.attr("LibraryError") = libraryError;
 
   nb::class_<Tensors>(m, "Tensors")
       .def(nb::init<const nb::dict &, nb::object>(), nb::arg(),
@@ -390,7 +436,7 @@ NB_MODULE(_native, m) {
       });
 
   nb::class_<Library>(m, "Library")
-      .def(nb::init<const std::string &, int, int>())
+      .def(nb::init<const std::filesystem::path &, int, int>())
       .def("target", &Library::getTarget)
       .def("source", &Library::getSource)
       .def("entries", &Library::getEntries)

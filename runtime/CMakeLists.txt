@@ -20,6 +20,7 @@ add_library(spec_runtime SHARED
   temporaries.c
   cpu/backend.c
   cpu/openmp.c
+  cpu/quota.c
   cuda/backend.c
   cuda/simulated_memory.c)
 target_link_libraries(spec_runtime

@@ -139,7 +139,7 @@ static bool should_share_requests(const spec_phase *phase,
 static spec_result run(const spec_library *library, spec_bound_call *call,
                        const spec_call_options *options) {
   spec_threads threads =
-      options->threads ? *options->threads : spec_get_openmp_threads();
+      options->threads ? *options->threads : spec_openmp_threads(/*count=*/0);
   if (!threads.parallel_for)
     return spec_fail(SPEC_ERROR_ARGUMENT, "the threads have no parallel_for");
   for (uint32_t i = 0; i < call->num_phases; ++i) {

@@ -7,6 +7,8 @@
 
 #include "cpu/openmp.h"
 
+#include "spec/runtime.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stddef.h>
@@ -85,13 +87,14 @@ static void do_share(void *data) {
     all->task(all->closure, begin, end);
 }
 
+/// `pool` is the number of threads.
 static void run_on_openmp(void *pool, int64_t count, spec_task task,
                           void *closure) {
   work all = {count, task, closure};
   if (count == 1)
     task(closure, 0, 1);
   else
-    openmp.parallel(do_share, &all, /*threads=*/0, /*flags=*/0);
+    openmp.parallel(do_share, &all, (uintptr_t)pool, /*flags=*/0);
 }
 
 static void run_serially(void *pool, int64_t count, spec_task task,
@@ -101,9 +104,17 @@ static void run_serially(void *pool, int64_t count, spec_task task,
 
 const spec_threads spec_serial_threads = {run_serially, NULL, 1};
 
-spec_threads spec_get_openmp_threads(void) {
+spec_threads spec_openmp_threads(int32_t count) {
   pthread_once(&loaded, load_openmp);
-  int count = openmp.parallel ? openmp.get_max_threads() : 1;
-  return count > 1 ? (spec_threads){run_on_openmp, NULL, count}
-                   : spec_serial_threads;
+  if (!openmp.parallel)
+    return spec_serial_threads;
+  if (count <= 0) {
+    // OpenMP counts the machine's CPUs, of which a container may get a few.
+    int32_t offered = openmp.get_max_threads(),
+            allowed = spec_allowed_threads();
+    count = offered < allowed ? offered : allowed;
+  }
+  return count > 1
+             ? (spec_threads){run_on_openmp, (void *)(uintptr_t)count, count}
+             : spec_serial_threads;
 }

@@ -6,9 +6,6 @@
 
 #include "spec/threads.h"
 
-/// Returns the process's OpenMP threads, or the calling thread if it has none.
-spec_threads spec_get_openmp_threads(void);
-
 /// Runs everything on the calling thread.
 extern const spec_threads spec_serial_threads;
 

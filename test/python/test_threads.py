@@ -1,9 +1,12 @@
 """Many threads at once get what one thread gets."""
 
 import logging
+import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,9 +53,9 @@ def test_first_calls_compile_each_kernel_once(device, tmp_path, monkeypatch, cap
     def draw(thread):
         # No other test has these vocabularies, whose rows are long enough for OpenMP.
         logits, seeds = noise(1, 40_003 + thread % 2), np.array([thread])
-        return sk.draft(logits, sampling=sk.Sampling(), seeds=seeds, positions=[0], device=device)[
-            0
-        ]
+        return sk.draft(
+            logits, slot=0, sampling=sk.Sampling(), seeds=seeds, positions=[0], device=device
+        )[0]
 
     together = run_together(draw)
     assert len(caplog.records) == 2
@@ -65,7 +68,56 @@ def test_each_thread_gets_its_own_error():
         for _ in range(100):
             with pytest.raises(ValueError, match=rf"'positions' .* but it is \[{thread + 2}\]"):
                 sk.draft(
-                    noise(1, 50), sampling=sk.Sampling(), seeds=[0], positions=[0] * (thread + 2)
+                    noise(1, 50),
+                    slot=0,
+                    sampling=sk.Sampling(),
+                    seeds=[0],
+                    positions=[0] * (thread + 2),
                 )
 
     run_together(fail)
+
+
+COUNT_THREADS = """
+import os, threading
+import numpy as np, spec_kernels as sk
+
+def draft():
+    logits = np.zeros((1, 40_003), np.float32)
+    sk.draft(logits, sampling=sk.Sampling(), seeds=[0], positions=[0], slot=0)
+
+def print_counts():
+    before = set(os.listdir("/proc/self/task"))
+    draft()
+    print(1 + len(set(os.listdir("/proc/self/task")) - before), torch.get_num_threads())
+
+# A call before torch is imported may settle on another OpenMP than torch's.
+draft()
+import torch
+
+# The threads stay, so that no pool is handed on.
+finished = threading.Semaphore(0)
+def work():
+    print_counts()
+    finished.release()
+    threading.Event().wait()
+
+for count in 8, 1, 5:
+    torch.set_num_threads(count)
+    threading.Thread(target=work, daemon=True).start()
+    finished.acquire(timeout=300)
+"""
+
+
+def test_a_new_thread_follows_torch_and_torch_follows_the_quota(tmp_path, monkeypatch):
+    shim = Path(__file__).parents[1] / "Inputs/proc_files.c"
+    subprocess.run(["cc", "-shared", "-fPIC", shim, "-ldl", "-o", tmp_path / "proc.so"], check=True)
+    (tmp_path / "cgroup").write_text("0::/\n")
+    (tmp_path / "mountinfo").write_text("30 20 0:25 / . rw - cgroup2 cgroup2 rw\n")
+    (tmp_path / "cpu.max").write_text("300000 100000\n")
+    monkeypatch.setenv("LD_PRELOAD", f"{os.environ.get('LD_PRELOAD', '')} ./proc.so")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", COUNT_THREADS], cwd=tmp_path, text=True
+    )
+    assert printed.splitlines() == ["3 3", "1 1", "5 5"]

@@ -90,6 +90,14 @@ const char *spec_library_source(const spec_library *library);
 spec_result spec_workspace_size(const spec_library *library, const char *entry,
                                 int64_t batch, int64_t drafts, size_t *bytes);
 
+/// Returns how many threads the process's CPU quota keeps busy, as of the first
+/// call. That is INT32_MAX without a quota, or if OMP_NUM_THREADS is set.
+int32_t spec_allowed_threads(void);
+
+/// Returns `count` of OpenMP's threads, or the calling thread if there are
+/// none. A count of 0 is as many as OpenMP offers, up to spec_allowed_threads.
+spec_threads spec_openmp_threads(int32_t count);
+
 /// Zero-initialise this, then set what you need.
 typedef struct spec_call_options {
   /// Memory on the library's device, aligned to 16 bytes. Its contents do not
@@ -98,7 +106,7 @@ typedef struct spec_call_options {
   size_t workspace_bytes;
   /// A CUstream or cudaStream_t; null is the legacy default stream.
   void *stream;
-  /// The threads for CPU kernels; null is OpenMP.
+  /// The threads for CPU kernels; null is spec_openmp_threads(0).
   const spec_threads *threads;
 } spec_call_options;
 
