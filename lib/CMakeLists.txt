@@ -122,6 +122,7 @@ add_spec_library(SpecConversion
 add_spec_library(SpecPipelines
   Target/Pipelines.cpp
   Target/Registration.cpp
+  Target/SourceLimits.cpp
   Target/Target.cpp
   LINK SpecConversion)
 
@@ -129,6 +130,7 @@ add_spec_library(SpecCompiler
   Target/Codegen.cpp
   Target/Compiler.cpp
   Target/Header.cpp
+  Target/ScratchFolder.cpp
   Target/Table.cpp
   Target/Toolchain.cpp
   LINK SpecPipelines lldELF lldCommon)

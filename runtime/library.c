@@ -8,12 +8,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static spec_result probe(spec_device device, const spec_backend **backend,
                          spec_capability *capability) {
@@ -56,6 +58,18 @@ static void *load_file(const char *absolute, uint64_t inode) {
   return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 
+/// The dynamic loader would expand a "$LIB" or an "$ORIGIN" in a path.
+static void *load_literally(const char *absolute, uint64_t inode) {
+  int file = strchr(absolute, '$') ? open(absolute, O_RDONLY | O_CLOEXEC) : -1;
+  if (file < 0)
+    return load_file(absolute, inode);
+  char name[32];
+  (void)snprintf(name, sizeof(name), "/proc/self/fd/%d", file);
+  void *handle = load_file(name, inode);
+  close(file);
+  return handle;
+}
+
 static spec_result load_table(spec_library *library, const char *path) {
   uint64_t inode = 0;
   SPEC_TRY(spec_check_file(path, &inode));
@@ -64,7 +78,7 @@ static spec_result load_table(spec_library *library, const char *path) {
   if (!realpath(path, absolute))
     return spec_fail(SPEC_ERROR_LIBRARY, "cannot open '%s': %s", path,
                      strerror(errno));
-  library->handle = load_file(absolute, inode);
+  library->handle = load_literally(absolute, inode);
   if (!library->handle)
     return spec_fail(SPEC_ERROR_LIBRARY, "cannot load %s", dlerror());
 

@@ -1,7 +1,9 @@
 include(SpecTools)
 
 add_spec_tool(spec-opt spec-opt/spec-opt.cpp LINK SpecPipelines)
-add_spec_tool(spec-lsp-server spec-lsp-server/spec-lsp-server.cpp
+add_spec_tool(spec-lsp-server
+  spec-lsp-server/InputFilter.cpp
+  spec-lsp-server/spec-lsp-server.cpp
   LINK SpecPipelines)
 add_spec_tool(spec-compile spec-compile/spec-compile.cpp LINK SpecCompiler)
 add_spec_tool(spec-run

@@ -17,6 +17,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 #include "spec/Target/Registration.h"
+#include "spec/Target/SourceLimits.h"
 #include "llvm/Support/ConvertUTF.h"
 
 using namespace mlir;
@@ -54,6 +55,9 @@ FailureOr<Program> Program::parse(llvm::MemoryBufferRef text,
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
                                  program.source, text.getBufferIdentifier()),
                              SMLoc());
+  if (failed(checkSourceLimits({program.source, text.getBufferIdentifier()},
+                               context)))
+    return failure();
   program.module = parseSourceFile<ModuleOp>(sources, &context);
   if (!program.module)
     return failure();

@@ -5,54 +5,18 @@
 
 #include "lld/Common/Driver.h"
 #include "spec/Target/Compiler.h"
+#include "spec/Target/ScratchFolder.h"
 #include "spec/library_format.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Signals.h"
 
 LLD_HAS_DRIVER(elf)
 
 using namespace mlir;
 using llvm::Error;
 using llvm::Expected;
-
-namespace {
-/// A folder for the files that a tool needs, removed with this object.
-class ScratchFolder {
-public:
-  ScratchFolder()
-      : status(llvm::sys::fs::createUniqueDirectory("spec-compile", path)) {}
-  ScratchFolder(const ScratchFolder &) = delete;
-  ~ScratchFolder() {
-    if (!status)
-      std::ignore = llvm::sys::fs::remove_directories(path);
-  }
-
-  std::string getPath(const Twine &name) const {
-    return (path + "/" + name).str();
-  }
-
-  Error write(const Twine &name, StringRef bytes) const {
-    if (status)
-      return llvm::createStringError(
-          "cannot create a temporary folder; check TMPDIR: " +
-          status.message());
-    return spec::writeFile(getPath(name), bytes);
-  }
-
-  Expected<std::string> read(const Twine &name) const {
-    auto buffer = llvm::MemoryBuffer::getFile(getPath(name));
-    if (!buffer)
-      return llvm::createFileError(getPath(name), buffer.getError());
-    return (*buffer)->getBuffer().str();
-  }
-
-private:
-  SmallString<128> path;
-  std::error_code status;
-};
-} // namespace
 
 /// A stream that is left with an error would end the process.
 static std::error_code writeAndFlush(llvm::raw_fd_ostream &os,
@@ -70,20 +34,27 @@ static std::error_code writeInPlace(StringRef path, StringRef bytes) {
   return code ? code : writeAndFlush(os, bytes);
 }
 
-/// `llvm::writeToOutput` would rename the file even if the disk had filled.
+/// `llvm::writeToOutput` would rename the file even if the disk had filled, and
+/// `TempFile` would fill in each "%" of the path.
 static std::error_code replaceFile(StringRef path, StringRef bytes) {
-  SmallString<128> target;
-  if (llvm::sys::fs::real_path(path, target))
+  namespace fs = llvm::sys::fs;
+  SmallString<128> target, suffix;
+  if (fs::real_path(path, target))
     target = path;
-  auto file = llvm::sys::fs::TempFile::create(target + ".%%%%%%.tmp");
-  if (!file)
-    return errorToErrorCode(file.takeError());
-  llvm::raw_fd_ostream os(file->FD, /*shouldClose=*/false);
-  if (std::error_code code = writeAndFlush(os, bytes)) {
-    consumeError(file->discard());
+  fs::createUniquePath(".%%%%%%%%%%%%.tmp", suffix, /*MakeAbsolute=*/false);
+  std::string temporary = (target + suffix).str();
+  std::error_code code;
+  llvm::raw_fd_ostream os(temporary, code, fs::CD_CreateNew);
+  if (code)
     return code;
-  }
-  return errorToErrorCode(file->keep(target));
+  llvm::sys::RemoveFileOnSignal(temporary);
+  code = writeAndFlush(os, bytes);
+  if (!code)
+    code = fs::rename(temporary, target);
+  if (code)
+    std::ignore = fs::remove(temporary);
+  llvm::sys::DontRemoveFileOnSignal(temporary);
+  return code;
 }
 
 bool spec::isStream(StringRef path) {

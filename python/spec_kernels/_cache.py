@@ -146,15 +146,16 @@ def compile_source(source: str, flags: Sequence[str]) -> bytes:
             # What a killed compiler leaves behind then goes with the folder.
             environment = os.environ | {"TMPDIR": str(folder)}
             result = subprocess.run(
-                command, input=source, capture_output=True, text=True, env=environment
+                command, input=source.encode(), capture_output=True, env=environment
             )
             if result.returncode == 0:
                 return built.read_bytes()
     except OSError as error:
         advice = "" if error.filename == str(COMPILER) else f"; {_SCRATCH_ADVICE}"
         raise CompileError(f"cannot run spec-compile ({error}){advice}") from None
-    raise_if_biased(result.stderr)
-    raise CompileError(_explain_failure(result.returncode, result.stderr))
+    diagnostics = os.fsdecode(result.stderr)
+    raise_if_biased(diagnostics)
+    raise CompileError(_explain_failure(result.returncode, diagnostics))
 
 
 def _open_if_intact(path: Path, device: Device) -> _native.Library | None:

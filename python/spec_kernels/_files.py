@@ -1,6 +1,7 @@
-"""Writes files so that a crash leaves none half written."""
+"""Writes files so that a crash leaves none half written, and reads JSON within a limit."""
 
 import fcntl
+import json
 import os
 import shutil
 import tempfile
@@ -8,10 +9,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 _SCRATCH_PREFIX = ".spec-kernels-scratch-"
 # A younger folder's owner may be about to lock it, or be on another host of a shared disk.
 _ABANDONED_SECONDS = 60
+_MAX_NESTING = 100
 
 
 @contextmanager
@@ -61,3 +64,18 @@ def store_file(contents: bytes, path: Path) -> None:
             file.flush()
             os.fsync(file.fileno())
         written.replace(path)
+
+
+def _nests_within(value: object, levels: int) -> bool:
+    items = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(items, list):
+        return True
+    return levels > 0 and all(_nests_within(item, levels - 1) for item in items)
+
+
+def parse_json(text: bytes) -> Any:
+    """Raises ValueError for what is no JSON, or nests deeper than `spec-plan` allows too."""
+    with suppress(RecursionError):
+        if _nests_within(data := json.loads(text), _MAX_NESTING):
+            return data
+    raise ValueError(f"it nests more than {_MAX_NESTING} deep")

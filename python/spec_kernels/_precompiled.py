@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from spec_kernels import _native
 from spec_kernels._arrays import Device
-from spec_kernels._files import store_file
+from spec_kernels._files import parse_json, store_file
 
 _FORMAT, _VERSION = "spec-kernels precompiled folder", 1
 _MANIFEST = "manifest.json"
@@ -37,7 +37,7 @@ def find_release() -> str:
 def read_manifest(folder: Path) -> Manifest | None:
     path = folder / _MANIFEST
     try:
-        data = json.loads(path.read_bytes())
+        data = parse_json(path.read_bytes())
         if data["format"] != _FORMAT:
             raise ValueError(f"its 'format' is not {_FORMAT!r}")
         if data["version"] > _VERSION:
@@ -47,7 +47,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
     except KeyError as error:
         raise ValueError(f"cannot read {path}: it has no {error}") from None
-    except (RecursionError, TypeError, ValueError) as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 

@@ -1,5 +1,6 @@
 """Runs a call on `spec-run`'s f64 interpreter, which defines the right answer."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -68,8 +69,9 @@ def run(source: str, inputs: dict[str, object], results: Iterable[str]) -> list[
         outputs = Path(folder, "outputs")
         options = ["--device=reference", f"--inputs={folder}", f"--outputs={outputs}"]
         command = [str(COMPILER.with_name("spec-run")), "-", *options]
-        process = subprocess.run(command, input=source, capture_output=True, text=True)
+        process = subprocess.run(command, input=source.encode(), capture_output=True)
         if process.returncode != 0:
-            raise_if_biased(process.stderr)
-            raise ValueError(f"spec-run exited with {process.returncode}:\n{process.stderr}")
+            diagnostics = os.fsdecode(process.stderr)
+            raise_if_biased(diagnostics)
+            raise ValueError(f"spec-run exited with {process.returncode}:\n{diagnostics}")
         return [np.load(outputs / f"{name}.npy") for name in results]

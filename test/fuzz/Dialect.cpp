@@ -7,7 +7,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "spec/Target/Compiler.h"
-#include "llvm/Support/Regex.h"
+#include "spec/Target/SourceLimits.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -31,10 +31,8 @@ static OwningOpRef<ModuleOp> parse(const std::string &text,
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::string text(data, data + size);
-  // Upstream's bytecode reader trusts its input, and its parser makes room for
-  // as many results as a use such as %r#1000000000 claims.
-  static const llvm::Regex hugeResult("#[0-9]{5}");
-  if (isBytecode({text, "input"}) || hugeResult.match(text))
+  // Upstream's bytecode reader trusts its input.
+  if (isBytecode({text, "input"}) || findExcess(text))
     return -1;
   MLIRContext &context = getContext();
   OwningOpRef<ModuleOp> module = parse(text, context);

@@ -9,9 +9,10 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "spec/Support/Limits.h"
 #include "spec/Target/Compiler.h"
+#include "spec/Target/ScratchFolder.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 
 using namespace mlir;
@@ -141,15 +142,10 @@ static Expected<Library> compileAndOpen(const Program &program,
   if (failed(bytes))
     return createStringError("the source did not compile");
 
-  SmallString<128> path;
-  if (std::error_code code =
-          llvm::sys::fs::createTemporaryFile("spec-run", "so", path))
-    return createStringError("cannot create a temporary file: " +
-                             code.message());
-  llvm::FileRemover remover(path);
-  if (Error error = writeFile(path, *bytes))
+  ScratchFolder folder;
+  if (Error error = folder.write("library.so", *bytes))
     return error;
-  return openLibrary(path, device);
+  return openLibrary(folder.getPath("library.so"), device);
 }
 
 static Error report(const EntryPoint::Argument &output, const Array &array,
