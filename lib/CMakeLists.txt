@@ -167,7 +167,9 @@ add_library(SpecPlanner STATIC
   Planner/Fields.cpp
   Planner/JsonReport.cpp
   Planner/Model.cpp
+  Planner/Modules.cpp
   Planner/Plan.cpp
+  Planner/Quantization.cpp
   Planner/TextReport.cpp
   Planner/Tree.cpp)
 target_link_libraries(SpecPlanner PUBLIC SpecUsesMLIR)

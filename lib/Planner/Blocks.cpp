@@ -17,6 +17,10 @@ static constexpr StringRef kMlpSize[] = {"intermediate_size", "n_inner",
 static constexpr StringRef kExperts[] = {"num_experts", "num_local_experts",
                                          "n_routed_experts", "moe_num_experts"};
 
+void BlockReader::add(Weights &weights, Role role, double count) const {
+  weights.add(quantization.getFormat(role, layerIndex), count);
+}
+
 int64_t BlockReader::readKvHeads(int64_t heads) const {
   if (config.findFlag({"multi_query"}) == true &&
       config.findFlag({"new_decoder_architecture"}) != true)
@@ -35,6 +39,8 @@ void BlockReader::addAttention(Layer &layer) const {
   int64_t heads = config.getInteger(names);
   if (config.has({"kv_lora_rank"}))
     return addLatentAttention(layer, heads);
+  if (config.has({"o_lora_rank"}))
+    return addLowRankAttention(layer, heads);
 
   if (heads > hidden)
     config.fail(names, "is more than the hidden size");
@@ -42,8 +48,9 @@ void BlockReader::addAttention(Layer &layer) const {
                      .value_or(hidden / heads);
   int64_t kvHeads = readKvHeads(heads), cached = 2 * kvHeads * size;
   double queries = heads * size;
-  layer.weights +=
-      hidden * ((family.has(GatedAttention) ? 3 : 2) * queries + cached);
+  add(layer.weights, Role::AttentionIn,
+      hidden * ((family.has(GatedAttention) ? 2 : 1) * queries + cached));
+  add(layer.weights, Role::AttentionOut, queries * hidden);
   layer.attention = {heads, kvHeads, size, size, cached, std::nullopt};
 }
 
@@ -56,12 +63,25 @@ void BlockReader::addLatentAttention(Layer &layer, int64_t heads) const {
   double value = config.getInteger({"v_head_dim"});
   double queries = heads * (plain + rotary);
   int64_t queryRank = config.findInteger({"q_lora_rank"}, 0).value_or(0);
-  layer.weights +=
+  add(layer.weights, Role::AttentionIn,
       (queryRank ? queryRank * (hidden + queries) : hidden * queries) +
-      hidden * (rank + rotary) + rank * heads * (plain + value) +
-      heads * value * hidden;
+          hidden * (rank + rotary) + rank * heads * (plain + value));
+  add(layer.weights, Role::AttentionOut, heads * value * hidden);
   layer.attention = {heads,         1,           rank + rotary, rank,
                      rank + rotary, std::nullopt};
+}
+
+/// DeepSeek-V4 factors the matrices of its queries and its output, and one head
+/// is both key and value.
+void BlockReader::addLowRankAttention(Layer &layer, int64_t heads) const {
+  int64_t size = config.getInteger({"head_dim"});
+  double queries = heads * size;
+  add(layer.weights, Role::AttentionIn,
+      config.getInteger({"q_lora_rank"}) * (hidden + queries) + hidden * size);
+  add(layer.weights, Role::AttentionOut,
+      config.getInteger({"o_lora_rank"}) *
+          (queries + config.getInteger({"o_groups"}) * hidden));
+  layer.attention = {heads, 1, size, size, size, std::nullopt};
 }
 
 void BlockReader::addRecurrence(Layer &layer) const {
@@ -78,8 +98,10 @@ void BlockReader::addGatedDelta(Layer &layer) const {
   double heads = config.getInteger({"linear_num_value_heads"});
   double values = heads * config.getInteger({"linear_value_head_dim"});
   double channels = 2 * keys + values;
-  layer.weights += hidden * (channels + 2 * values + 2 * heads) +
-                   channels * config.getInteger({"linear_conv_kernel_dim"});
+  add(layer.weights, Role::RecurrenceIn,
+      hidden * (channels + values + 2 * heads) +
+          channels * config.getInteger({"linear_conv_kernel_dim"}));
+  add(layer.weights, Role::RecurrenceOut, values * hidden);
   layer.state = keySize * values;
 }
 
@@ -97,37 +119,44 @@ void BlockReader::addMamba(Layer &layer) const {
   else
     inner = hidden * config.getInteger({"mamba_expand", "expand"});
   layer.state = inner * state;
+  add(layer.weights, Role::RecurrenceOut, inner * hidden);
 
   // Mamba-2 has heads, and projects everything from the hidden state.
   if (heads) {
     double channels =
         inner + 2 * state * config.getInteger({"mamba_n_groups", "n_groups"});
-    layer.weights += hidden * (channels + 2 * inner + *heads) + channels * taps;
+    add(layer.weights, Role::RecurrenceIn,
+        hidden * (channels + inner + *heads) + channels * taps);
     return;
   }
   const StringRef names[] = {"mamba_dt_rank", "time_step_rank"};
   double rank = config.is(names, "auto") ? std::ceil(hidden / 16)
                                          : config.getInteger(names);
-  layer.weights += inner * (3 * hidden + taps + 2 * rank + 3 * state);
+  add(layer.weights, Role::RecurrenceIn,
+      inner * (2 * hidden + taps + 2 * rank + 3 * state));
 }
 
-double BlockReader::getMlpWeights(double size) const {
-  return (family.has(PlainMlp) ? 2 : 3) * hidden * size;
+void BlockReader::addMlpMatrices(Weights &weights, Role in, Role out,
+                                 double width, double size) const {
+  add(weights, in, (family.has(PlainMlp) ? 1 : 2) * width * size);
+  add(weights, out, size * width);
 }
 
 void BlockReader::addMlp(Layer &layer) const {
   layer.calls += kMlpCalls;
+  double size;
   // In these, `intermediate_size` is an expert's.
-  if (auto size = config.findInteger(
+  if (auto own = config.findInteger(
           {"intermediate_size_mlp", "shared_intermediate_size"}))
-    layer.weights += getMlpWeights(*size);
+    size = *own;
   else if (family.has(FourfoldMlp) && !config.has(kMlpSize))
-    layer.weights += getMlpWeights(4 * hidden);
+    size = 4 * hidden;
   else
-    layer.weights += getMlpWeights(config.getInteger(kMlpSize));
+    size = config.getInteger(kMlpSize);
+  addMlpMatrices(layer.weights, Role::MlpIn, Role::MlpOut, hidden, size);
 }
 
-bool BlockReader::hasExperts() const {
+bool BlockReader::hasExperts(const Fields &config) {
   return config.findInteger(kExperts, 0) > 1;
 }
 
@@ -143,7 +172,12 @@ void BlockReader::addExperts(Layer &layer) const {
   double size = config.has({"moe_intermediate_size"})
                     ? config.getInteger({"moe_intermediate_size"})
                     : config.getInteger(kMlpSize);
-  layer.experts = {count, active, getMlpWeights(size)};
+  std::optional<int64_t> latent = config.findInteger({"moe_latent_size"});
+  layer.experts = {count, active, {}};
+  addMlpMatrices(layer.experts->each, Role::ExpertIn, Role::ExpertOut,
+                 latent.value_or(hidden), size);
+  if (latent)
+    add(layer.weights, Role::MlpIn, 2 * hidden * *latent);
 
   double shared =
       size * config.findInteger({"n_shared_experts", "num_shared_experts"}, 0)
@@ -156,9 +190,7 @@ void BlockReader::addExperts(Layer &layer) const {
                .value_or(shared);
   // Qwen's router has one more output, the gate of the shared expert.
   int64_t routes = count + config.has({"shared_expert_intermediate_size"});
-  layer.weights += hidden * routes + getMlpWeights(shared);
-  if (auto latent = config.findInteger({"moe_latent_size"})) {
-    layer.experts->weightsEach *= *latent / hidden;
-    layer.weights += 2 * hidden * *latent;
-  }
+  add(layer.weights, Role::Router, hidden * routes);
+  addMlpMatrices(layer.weights, Role::SharedExpertIn, Role::SharedExpertOut,
+                 hidden, shared);
 }

@@ -5,18 +5,20 @@
 #define SPEC_PLANNER_BLOCKS_H
 
 #include "Families.h"
-#include "Fields.h"
-#include "spec/Planner/Model.h"
+#include "Quantization.h"
 
 namespace mlir::spec::planner {
 
 /// Adds mixers and MLPs to a layer, at the sizes that a config gives them.
 class BlockReader {
 public:
-  BlockReader(const Fields &config, const Family &family, int64_t hiddenSize)
-      : config(config), family(family), hidden(hiddenSize) {}
+  BlockReader(const Fields &config, const Family &family,
+              const Quantization &quantization, int64_t hiddenSize,
+              int64_t layerIndex)
+      : config(config), family(family), quantization(quantization),
+        hidden(hiddenSize), layerIndex(layerIndex) {}
 
-  bool hasExperts() const;
+  static bool hasExperts(const Fields &config);
 
   void addAttention(Layer &layer) const;
   void addRecurrence(Layer &layer) const;
@@ -26,13 +28,19 @@ public:
 private:
   int64_t readKvHeads(int64_t heads) const;
   void addLatentAttention(Layer &layer, int64_t heads) const;
+  void addLowRankAttention(Layer &layer, int64_t heads) const;
   void addGatedDelta(Layer &layer) const;
   void addMamba(Layer &layer) const;
-  double getMlpWeights(double size) const;
+  void add(Weights &weights, Role role, double count) const;
+  /// Adds an MLP that widens `width` numbers to `size`.
+  void addMlpMatrices(Weights &weights, Role in, Role out, double width,
+                      double size) const;
 
   const Fields &config;
   const Family &family;
+  const Quantization &quantization;
   double hidden;
+  int64_t layerIndex;
 };
 
 } // namespace mlir::spec::planner

@@ -5,6 +5,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 using namespace mlir::spec::planner;
@@ -14,11 +15,11 @@ enum class Kind { Full, Sliding, Chunked, Recurrent, Mlp, Experts, Unknown };
 
 class LayerReader {
 public:
-  LayerReader(const Fields &config, const Family &family, int64_t hiddenSize)
-      : config(config), family(family), blocks(config, family, hiddenSize) {}
+  LayerReader(const Fields &config, const Family &family)
+      : config(config), family(family) {}
 
   std::vector<Kind> readKinds() const;
-  Layer read(Kind kind, int64_t index) const;
+  Layer read(Kind kind, int64_t index, const BlockReader &blocks) const;
 
 private:
   std::vector<Kind> readListedKinds() const;
@@ -30,7 +31,6 @@ private:
 
   const Fields &config;
   const Family &family;
-  BlockReader blocks;
 };
 } // namespace
 
@@ -112,7 +112,7 @@ std::vector<Kind> LayerReader::readKinds() const {
 }
 
 bool LayerReader::isSparse(int64_t index) const {
-  if (!blocks.hasExperts())
+  if (!BlockReader::hasExperts(config))
     return false;
   std::vector<StringRef> listed = config.getStrings({"mlp_layer_types"});
   if (index < static_cast<int64_t>(listed.size()))
@@ -126,7 +126,8 @@ bool LayerReader::isSparse(int64_t index) const {
                     index);
 }
 
-Layer LayerReader::read(Kind kind, int64_t index) const {
+Layer LayerReader::read(Kind kind, int64_t index,
+                        const BlockReader &blocks) const {
   Layer layer;
   bool attends =
       kind == Kind::Full || kind == Kind::Sliding || kind == Kind::Chunked;
@@ -155,57 +156,38 @@ static Family findFamily(StringRef type) {
   return {};
 }
 
-/// Returns nothing for a quantisation that has no `Format`.
-static std::optional<std::string> readFormat(const Fields &config,
-                                             const Fields &text) {
-  std::optional<Fields> quantized = config.findObject({"quantization_config"});
-  if (!quantized)
-    quantized = text.findObject({"quantization_config"});
-  if (!quantized) {
-    const StringRef names[] = {"dtype", "torch_dtype"};
-    StringRef type =
-        (text.has(names) ? text : config).findString(names).value_or("");
-    return type == "float32" ? "f32" : type == "float16" ? "f16" : "bf16";
-  }
-  StringRef method = quantized->findString({"quant_method"}).value_or("");
-  if (method.ends_with("fp8") || method.ends_with("fp4"))
-    return method.take_back(3).str();
-  if (method != "awq" && method != "gptq" && method != "bitsandbytes")
-    return std::nullopt;
-  std::optional<int64_t> bits = quantized->findInteger({"bits"});
-  if (bits == 4 || quantized->findFlag({"load_in_4bit"}) == true)
-    return "int4";
-  if (bits == 8 || quantized->findFlag({"load_in_8bit"}) == true)
-    return "int8";
-  return std::nullopt;
-}
-
 static void readEmbeddings(Model &model, const Fields &config,
-                           const Fields &text, const Family &family) {
+                           const Fields &text, const Family &family,
+                           const Quantization &quantization) {
   model.vocabulary = text.getInteger({"vocab_size"});
   // OPT may embed in fewer dimensions, and project to and from them.
   double width =
       text.findInteger({"word_embed_proj_dim"}).value_or(model.hiddenSize);
-  model.headWeights =
+  double head =
       width * text.findInteger({"draft_vocab_size"}).value_or(model.vocabulary);
   if (width != model.hiddenSize)
-    model.headWeights += 2 * width * model.hiddenSize;
+    head += 2 * width * model.hiddenSize;
 
   // Releases of transformers differ in which of the two configs holds this.
-  StringRef tied = "tie_word_embeddings";
-  if (config.findFlag(tied) != true && !(text.has(tied) ? text : config)
-                                            .findFlag(tied)
-                                            .value_or(family.has(Tied)))
-    model.embeddingWeights = width * model.vocabulary;
+  StringRef field = "tie_word_embeddings";
+  bool isTied =
+      config.findFlag(field) == true || (text.has(field) ? text : config)
+                                            .findFlag(field)
+                                            .value_or(family.has(Tied));
+  Format tables = quantization.getFormat(Role::Embedding);
+  model.head.add(isTied ? tables : quantization.getFormat(Role::Head), head);
+  if (!isTied)
+    model.embeddings.add(tables, width * model.vocabulary);
   if (family.has(LearnedPositions))
-    model.embeddingWeights +=
-        model.hiddenSize *
-        text.getInteger({"max_position_embeddings", "n_positions"});
+    model.embeddings.add(tables, model.hiddenSize *
+                                     text.getInteger({"max_position_embeddings",
+                                                      "n_positions"}));
 }
 
-Expected<Model> Model::read(StringRef path) {
-  Expected<Fields> config = Fields::read(
-      sys::fs::is_directory(path) ? (path + "/config.json").str() : path.str());
+Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
+  std::string file =
+      sys::fs::is_directory(path) ? (path + "/config.json").str() : path.str();
+  Expected<Fields> config = Fields::read(file);
   if (!config)
     return config.takeError();
   if (config->findFlag({"is_encoder_decoder"}) == true)
@@ -223,15 +205,21 @@ Expected<Model> Model::read(StringRef path) {
   if (nested)
     text.addDefaults(family.nestedDefaults);
 
-  model.format = readFormat(*config, text);
-  model.isQuantized =
-      config->has({"quantization_config"}) || text.has({"quantization_config"});
+  Expected<Quantization> quantization =
+      format ? Quantization(*format)
+             : Quantization::read(*config, text, sys::path::parent_path(file));
+  if (!quantization)
+    return quantization.takeError();
+  model.cacheFormat = quantization->cache;
   model.hiddenSize =
       text.getInteger({"hidden_size", "n_embd", "n_embed", "d_model"});
-  LayerReader reader(text, family, model.hiddenSize);
-  for (Kind kind : reader.readKinds())
-    model.layers.push_back(reader.read(kind, model.layers.size()));
-  readEmbeddings(model, *config, text, family);
+  LayerReader reader(text, family);
+  for (Kind kind : reader.readKinds()) {
+    int64_t index = model.layers.size();
+    model.layers.push_back(reader.read(
+        kind, index, {text, family, *quantization, model.hiddenSize, index}));
+  }
+  readEmbeddings(model, *config, text, family, *quantization);
   if (Error error = config->takeError())
     return std::move(error);
   return model;

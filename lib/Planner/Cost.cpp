@@ -18,25 +18,31 @@ static Cost getRoofline(const Deployment &served, double flops, double rate,
           bytes};
 }
 
-static Cost getLinear(const Deployment &served, double weights, double rows) {
-  Cost cost = getRoofline(served, 2 * weights * rows,
-                          served.device.getFlops(served.weights),
-                          weights * served.weights.bytes);
-  if (const std::optional<Profile> &profile = served.device.profile)
-    cost.seconds = weights * profile->findLinear(served.weights)->at(rows);
-  return cost;
+static Cost getLinear(const Deployment &served, const Weights &weights,
+                      double rows) {
+  Cost sum;
+  for (auto [format, count] : weights.parts) {
+    Cost cost =
+        getRoofline(served, 2 * count * rows, served.device.getFlops(format),
+                    count * format.bytes);
+    if (const std::optional<Profile> &profile = served.device.profile)
+      cost.seconds = count * profile->findLinear(format)->at(rows);
+    sum += cost;
+  }
+  return sum;
 }
 
 /// Returns the cost of every matrix, for `rows` rows in all.
 static Cost getWeights(const Deployment &served, double rows) {
   Cost cost;
-  double dense = served.model.headWeights;
+  Weights dense = served.model.head;
   for (const Layer &layer : served.model.layers) {
-    dense += layer.weights;
+    dense.add(layer.weights);
     if (const std::optional<Experts> &experts = layer.experts) {
       double touched = experts->getTouched(rows);
-      cost += getLinear(served, touched * experts->weightsEach,
-                        rows * experts->active / touched);
+      cost +=
+          getLinear(served, experts->each, rows * experts->active / touched) *
+          touched;
     }
   }
   return cost += getLinear(served, dense, rows);
@@ -63,11 +69,12 @@ static Cost getAttention(const Deployment &served, const Attention &attention,
   return cost;
 }
 
-static Cost getRecurrence(const Deployment &served, double state, double rows) {
+static Cost getRecurrence(const Deployment &served, const Layer &layer,
+                          double rows) {
   double writes = served.hasSnapshots ? rows : 1;
-  return getRoofline(served, kStateFlops * state * rows,
-                     served.device.getFlops(served.weights),
-                     kStateBytes * state * (1 + writes));
+  return getRoofline(served, kStateFlops * layer.state * rows,
+                     served.device.getFlops(layer.weights.getMainFormat()),
+                     kStateBytes * layer.state * (1 + writes));
 }
 
 Cost Deployment::getPass(int64_t batch, int64_t rows) const {
@@ -78,7 +85,7 @@ Cost Deployment::getPass(int64_t batch, int64_t rows) const {
     if (layer.attention)
       sequence += getAttention(*this, *layer.attention, rows);
     if (layer.state > 0)
-      sequence += getRecurrence(*this, layer.state, rows);
+      sequence += getRecurrence(*this, layer, rows);
   }
   Cost cost = getWeights(*this, batch * rows);
   cost += sequence * batch;
@@ -89,11 +96,12 @@ Cost Deployment::getPass(int64_t batch, int64_t rows) const {
 }
 
 int64_t Deployment::getRidge() const {
+  double rate = device.getFlops(getMainFormat());
   int64_t low = 1, high = int64_t{1} << 40;
   while (low < high) {
     int64_t rows = (low + high) / 2;
     Cost cost = getWeights(*this, rows);
-    if (cost.flops / device.getFlops(weights) >= cost.bytes / device.bandwidth)
+    if (cost.flops / rate >= cost.bytes / device.bandwidth)
       high = rows;
     else
       low = rows + 1;

@@ -99,6 +99,14 @@ const json::Value *Fields::find(Names names) const {
   return nullptr;
 }
 
+std::vector<StringRef> Fields::getNames() const {
+  std::vector<StringRef> names;
+  for (const auto &field : *objects.front())
+    names.push_back(field.first);
+  sort(names);
+  return names;
+}
+
 bool Fields::has(Names names) const { return find(names); }
 
 bool Fields::is(Names names, StringRef word) const {

@@ -40,6 +40,9 @@ public:
   /// Adds the object in `json` as the place to look last.
   void addDefaults(llvm::StringRef json);
 
+  /// Lists the fields of the object itself, in alphabetical order.
+  std::vector<llvm::StringRef> getNames() const;
+
   bool has(Names names) const;
   bool is(Names names, llvm::StringRef word) const;
   std::optional<Fields> findObject(Names names) const;

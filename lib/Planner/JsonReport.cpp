@@ -52,10 +52,17 @@ static void writeBatch(json::OStream &out, const Question &question,
 }
 
 static void writeModel(json::OStream &out, const Deployment &served) {
+  Weights weights = served.model.getWeights();
   out.attribute("model_type", served.model.type);
-  out.attribute("weights", served.model.getWeights());
+  out.attribute("weights", weights.getCount());
   out.attribute("active_weights", served.model.getActiveWeights());
-  out.attribute("weight_type", served.weights.name);
+  out.attribute("weight_type", weights.getMainFormat().name);
+  out.attributeArray("weight_types", [&] {
+    for (const Weights::Part &part : weights.parts)
+      out.value(json::Object{{"type", part.format.name},
+                             {"bits", 8 * part.format.bytes},
+                             {"weights", part.count}});
+  });
   out.attribute("weight_bytes", served.getWeightBytes());
   out.attribute("kv_type", served.kv.name);
   out.attribute("sequence_bytes", served.getSequenceBytes(1));
@@ -70,7 +77,8 @@ static void writeDeployment(json::OStream &out, const Deployment &target,
     out.attribute("source", toUTF8(target.device.source));
     out.attribute("measured", target.device.profile.has_value());
     out.attribute("bytes_per_second", target.device.bandwidth);
-    out.attribute("flops_per_second", target.device.getFlops(target.weights));
+    out.attribute("flops_per_second",
+                  target.device.getFlops(target.getMainFormat()));
     out.attribute("memory_bytes", target.device.memoryBytes);
   });
   out.attribute("ridge_rows", target.getRidge());

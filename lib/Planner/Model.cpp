@@ -3,6 +3,7 @@
 
 #include "spec/Planner/Model.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <algorithm>
@@ -36,22 +37,69 @@ double Experts::getTouched(double rows) const {
   return count * (1 - std::pow(missed, rows));
 }
 
-double Model::getWeights() const {
-  double sum = headWeights + embeddingWeights;
-  for (const Layer &layer : layers) {
-    sum += layer.weights;
-    if (layer.experts)
-      sum += layer.experts->count * layer.experts->weightsEach;
-  }
+void Weights::add(Format format, double count) {
+  auto *part = llvm::find_if(
+      parts, [&](const Part &part) { return part.format == format; });
+  if (part != parts.end())
+    part->count += count;
+  else if (count > 0)
+    parts.push_back({format, count});
+}
+
+void Weights::add(const Weights &other, double times) {
+  for (auto [format, count] : other.parts)
+    add(format, count * times);
+}
+
+double Weights::getCount() const {
+  double sum = 0;
+  for (const Part &part : parts)
+    sum += part.count;
   return sum;
 }
 
-double Model::getActiveWeights() const {
-  double sum = headWeights;
-  for (const Layer &layer : layers) {
-    sum += layer.weights;
+double Weights::getBytes() const {
+  double sum = 0;
+  for (auto [format, count] : parts)
+    sum += count * format.bytes;
+  return sum;
+}
+
+Format Weights::getMainFormat() const {
+  auto isLess = [](const Part &a, const Part &b) { return a.count < b.count; };
+  return llvm::max_element(parts, isLess)->format;
+}
+
+void Model::convertTo(Format format) {
+  auto convert = [&](Weights &weights) {
+    weights.add(format, std::exchange(weights, {}).getCount());
+  };
+  convert(head);
+  convert(embeddings);
+  for (Layer &layer : layers) {
+    convert(layer.weights);
     if (layer.experts)
-      sum += layer.experts->active * layer.experts->weightsEach;
+      convert(layer.experts->each);
+  }
+}
+
+Weights Model::getWeights() const {
+  Weights all = head;
+  all.add(embeddings);
+  for (const Layer &layer : layers) {
+    all.add(layer.weights);
+    if (layer.experts)
+      all.add(layer.experts->each, layer.experts->count);
+  }
+  return all;
+}
+
+double Model::getActiveWeights() const {
+  double sum = head.getCount();
+  for (const Layer &layer : layers) {
+    sum += layer.weights.getCount();
+    if (layer.experts)
+      sum += layer.experts->active * layer.experts->each.getCount();
   }
   return sum;
 }
@@ -62,12 +110,13 @@ Model Model::getDraftHead(int64_t draftVocabulary) const {
                    [](const Layer &layer) { return layer.attention; });
   Layer layer = attends == layers.rend() ? layers.back() : *attends;
   // The projection joins a hidden state and the next token's embedding.
-  layer.weights += 2.0 * hiddenSize * hiddenSize;
+  layer.weights.add(layer.weights.getMainFormat(),
+                    2.0 * hiddenSize * hiddenSize);
   ++layer.calls;
 
-  Model head = *this;
-  head.layers = {layer};
-  head.headWeights = headWeights / vocabulary * draftVocabulary;
-  head.embeddingWeights = 0;
-  return head;
+  Model drafter = *this;
+  drafter.layers = {layer};
+  drafter.head = drafter.embeddings = {};
+  drafter.head.add(head, static_cast<double>(draftVocabulary) / vocabulary);
+  return drafter;
 }

@@ -39,10 +39,6 @@ std::vector<std::string> planner::getNotes(const Question &question,
   if (drafter && drafter->model.vocabulary != question.target->model.vocabulary)
     notes.push_back("The drafter's vocab_size is not the target's. Check that "
                     "they share a tokenizer.");
-  if (question.target && question.target->model.isQuantized)
-    notes.emplace_back("Every weight is priced in one type. A quantised "
-                       "checkpoint often keeps its head and some layers in 16 "
-                       "bits, and is then larger and slower.");
   if (plan.memoryLimitsDepthAt)
     notes.push_back("From batch " + std::to_string(*plan.memoryLimitsDepthAt) +
                     " the device's memory limits the depth.");
@@ -65,10 +61,16 @@ std::vector<std::string> planner::getNotes(const Question &question,
 }
 
 static void printWeights(raw_ostream &os, const Deployment &served) {
-  const Model &model = served.model;
-  os << printCount(model.getWeights()) << " weights in " << served.weights.name
-     << " (" << printBytes(served.getWeightBytes()) << "), "
-     << printCount(model.getActiveWeights()) << " used by a token\n";
+  Weights weights = served.model.getWeights();
+  os << printCount(weights.getCount()) << " weights";
+  if (weights.parts.size() == 1)
+    os << " in " << weights.getMainFormat().name;
+  os << " (" << printBytes(weights.getBytes()) << "), "
+     << printCount(served.model.getActiveWeights()) << " used by a token\n";
+  if (weights.parts.size() > 1)
+    for (auto [type, count] : weights.parts)
+      os << "         " << printCount(count) << " in " << type.name
+         << format(", at %.4g bits each\n", 8 * type.bytes);
 }
 
 static void printInputs(raw_ostream &os, const Question &question) {
@@ -90,7 +92,7 @@ static void printInputs(raw_ostream &os, const Question &question) {
     os << format("%g of a plain step\n", question.drafter.timeRatio);
   os << "Device   " << device.name
      << format(": %.4g GB/s, %.4g TFLOP/s", device.bandwidth / 1e9,
-               device.getFlops(target.weights) / 1e12);
+               device.getFlops(target.getMainFormat()) / 1e12);
   if (device.memoryBytes)
     os << ", " << printBytes(*device.memoryBytes);
   os << "\nRidge    the pass turns compute bound at " << target.getRidge()

@@ -22,8 +22,11 @@ static std::string store(const uint8_t *data, size_t size) {
 
 static Model getSmallModel() {
   Model model;
-  model.hiddenSize = model.vocabulary = model.headWeights = 64;
-  model.layers = {{4096, Attention{1, 1, 64, 64, 128, {}}, {}, 0, 6}};
+  Weights weights;
+  weights.add(cantFail(Format::get("int4")), 4096);
+  model.hiddenSize = model.vocabulary = 64;
+  model.head = weights;
+  model.layers = {{weights, Attention{1, 1, 64, 64, 128, {}}, {}, 0, 6}};
   return model;
 }
 
@@ -31,7 +34,7 @@ static void plan(const Model &model, const Device &device) {
   Format format = cantFail(Format::get("int4"));
   if (device.profile && !device.profile->findLinear(format))
     return;
-  Deployment target{model, device, format, format, 1000, 0, false};
+  Deployment target{model, device, format, 1000, 0, false};
   Deployment head = target;
   head.model = model.getDraftHead(model.vocabulary);
   Question question{target, {"mtp", head}, {0.8}, {}, 2, 2, {1, 2}};

@@ -28,9 +28,10 @@ struct Flag : cl::opt<T> {
 };
 } // namespace
 
-static cl::opt<std::string>
-    modelPath(cl::Positional, cl::desc("[<config.json or a model's folder>]"),
-              cl::cat(category));
+static cl::opt<std::string> modelPath(
+    cl::Positional,
+    cl::desc("[<config.json, a model's folder, or its name on the Hub>]"),
+    cl::cat(category));
 static cl::list<double> acceptance(
     "acceptance", cl::CommaSeparated, cl::value_desc("rates"),
     cl::desc("The chance that a draft is accepted if those before it are; "
@@ -50,6 +51,9 @@ static Flag<std::string> draft("draft", "drafter",
                                "ngram (the default), self, mtp, eagle, or "
                                "another model's config.json or folder",
                                "ngram");
+static Flag<std::string>
+    draftName("draft-name", "name",
+              "What to call the drafter (default: --draft)");
 static Flag<double>
     draftCost("draft-cost", "ratio",
               "In place of --draft: a draft's time over a plain step's");
@@ -65,8 +69,8 @@ static Flag<int64_t>
 static Flag<std::string>
     weights("weights", "type",
             "f32, f16, bf16, fp8, int8, int4 or fp4 (default: the config's)");
-static Flag<std::string> kv("kv", "type", "The cache's type (default: bf16)",
-                            "bf16");
+static Flag<std::string>
+    kv("kv", "type", "The cache's type (default: the config's, or bf16)");
 static Flag<int64_t>
     context("context", "tokens",
             "The length of each sequence so far (default: 1024)", 1024);
@@ -142,33 +146,35 @@ static Device readDevice() {
   return device;
 }
 
-static Format readWeights(const Flag<std::string> &flag,
-                          const std::optional<std::string> &byDefault,
-                          const Device &device) {
-  if (!flag.isGiven() && !byDefault)
-    fail("the config's 'quantization_config' is of a kind that the planner "
-         "lacks; name the nearest type with --" +
-         flag.ArgStr);
-  Format format =
-      check(Format::get(flag.isGiven() ? flag.getValue() : *byDefault),
-            "--" + flag.ArgStr + ": ");
-  if (device.profile && !device.profile->findLinear(format))
-    fail("'" + device.source + "' has no timings of " + format.name +
-         " weights; measure them, or name another type with --" + flag.ArgStr);
-  return format;
+static std::optional<Format> readFormat(const Flag<std::string> &flag) {
+  if (!flag.isGiven())
+    return std::nullopt;
+  return check(Format::get(flag.getValue()), "--" + flag.ArgStr + ": ");
+}
+
+/// `flag` is the option that would change the weights' formats.
+static void checkTimings(const Deployment &served, const cl::Option &flag) {
+  const Device &device = served.device;
+  Weights all = served.model.getWeights();
+  for (auto [format, count] : all.parts)
+    if (device.profile && !device.profile->findLinear(format))
+      fail("'" + device.source + "' has no timings of " + format.name +
+           " weights; measure them, or name another type with --" +
+           flag.ArgStr);
 }
 
 static Deployment readTarget() {
-  Model model = check(Model::read(modelPath), "");
-  Device device = readDevice();
-  Format format = readWeights(weights, model.format, device);
-  return {std::move(model),
-          std::move(device),
-          format,
-          check(Format::get(kv), "--kv: "),
-          getInRange(context, 0, kMaxContext),
-          getInRange(overhead, 0, 1e6) / 1000,
-          snapshots};
+  Model model = check(Model::read(modelPath, readFormat(weights)), "");
+  Format cache = readFormat(kv).value_or(
+      model.cacheFormat.value_or(cantFail(Format::get("bf16"))));
+  Deployment served{std::move(model),
+                    readDevice(),
+                    cache,
+                    getInRange(context, 0, kMaxContext),
+                    getInRange(overhead, 0, 1e6) / 1000,
+                    snapshots};
+  checkTimings(served, weights);
+  return served;
 }
 
 static Drafter readDrafter(const std::optional<Deployment> &target) {
@@ -192,25 +198,27 @@ static Drafter readDrafter(const std::optional<Deployment> &target) {
 
   Deployment served = *target;
   served.overheadSeconds = 0;
+  std::optional<Format> format = readFormat(draftWeights);
   if (isHead) {
     int64_t all = target->model.vocabulary;
     served.model = target->model.getDraftHead(
         draftVocabulary.isGiven() ? getInRange(draftVocabulary, 1, all) : all);
-    served.model.format = target->weights.name;
+    if (format)
+      served.model.convertTo(*format);
   } else if (draft == "self") {
-    served.model.format = "int4";
+    served.model.convertTo(format.value_or(cantFail(Format::get("int4"))));
   } else {
-    served.model = check(Model::read(draft),
+    served.model = check(Model::read(draft, format),
                          "--draft is ngram, self, mtp, eagle or a config: ");
   }
-  served.weights =
-      readWeights(draftWeights, served.model.format, served.device);
+  checkTimings(served, draftWeights);
   double bytes = served.getWeightBytes();
+  const Weights &head = served.model.head;
   bool sharesHead = isHead && !draftVocabulary.isGiven() &&
-                    served.weights.name == target->weights.name;
+                    head.getMainFormat() == target->model.head.getMainFormat();
   if (sharesHead)
-    bytes -= served.model.headWeights * served.weights.bytes;
-  return {draft, std::move(served), bytes};
+    bytes -= head.getBytes();
+  return {draftName.isGiven() ? draftName : draft, std::move(served), bytes};
 }
 
 static std::vector<double> readAcceptance() {

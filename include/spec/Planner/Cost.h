@@ -29,7 +29,7 @@ struct Cost {
 struct Deployment {
   Model model;
   Device device;
-  Format weights, kv;
+  Format kv;
   /// The tokens that each sequence has so far.
   int64_t context;
   /// What a pass takes beyond its kernels.
@@ -44,7 +44,9 @@ struct Deployment {
   /// long as reading them.
   int64_t getRidge() const;
 
-  double getWeightBytes() const { return model.getWeights() * weights.bytes; }
+  double getWeightBytes() const { return model.getWeights().getBytes(); }
+  /// Returns the format of the most weights.
+  Format getMainFormat() const { return model.getWeights().getMainFormat(); }
   /// Returns the size of a sequence's cache and recurrent state.
   double getSequenceBytes(int64_t rows) const;
 };

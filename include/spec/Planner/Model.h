@@ -4,6 +4,7 @@
 #ifndef SPEC_PLANNER_MODEL_H
 #define SPEC_PLANNER_MODEL_H
 
+#include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/Error.h"
 
 #include <optional>
@@ -19,6 +20,27 @@ struct Format {
   double bytes;
 
   static llvm::Expected<Format> get(llvm::StringRef name);
+
+  bool operator==(const Format &other) const {
+    return name == other.name && bytes == other.bytes;
+  }
+};
+
+/// How many weights there are in each format.
+struct Weights {
+  struct Part {
+    Format format;
+    double count;
+  };
+
+  void add(Format format, double count);
+  void add(const Weights &other, double times = 1);
+  double getCount() const;
+  double getBytes() const;
+  /// Returns the format of the most weights. There must be a part.
+  Format getMainFormat() const;
+
+  llvm::SmallVector<Part, 2> parts;
 };
 
 struct Attention {
@@ -33,7 +55,7 @@ struct Attention {
 /// Each row goes to `active` of the `count` experts.
 struct Experts {
   int64_t count = 0, active = 0;
-  double weightsEach = 0;
+  Weights each;
 
   /// Returns how many distinct experts `rows` rows are expected to touch, if
   /// each row chooses uniformly and on its own.
@@ -43,7 +65,7 @@ struct Experts {
 /// Weights are those of matrices: norms and biases are too few to matter.
 struct Layer {
   /// The weights that every row multiplies by.
-  double weights = 0;
+  Weights weights;
   std::optional<Attention> attention;
   std::optional<Experts> experts;
   /// The numbers of a sequence's recurrent state.
@@ -56,20 +78,23 @@ struct Model {
   std::string type;
   /// Whether tests compare models of this type with transformers'.
   bool isChecked = false;
-  /// The name of the format that the checkpoint is in, if its config tells.
-  std::optional<std::string> format;
-  /// Whether the config has a `quantization_config`.
-  bool isQuantized = false;
+  /// The format of cached keys and values, if the config states one.
+  std::optional<Format> cacheFormat;
   int64_t hiddenSize = 0, vocabulary = 0;
   std::vector<Layer> layers;
-  double headWeights = 0;
+  Weights head;
   /// Tables that are looked up, and are not also the head.
-  double embeddingWeights = 0;
+  Weights embeddings;
 
-  /// Reads a Hugging Face `config.json`, or the one in a folder.
-  static llvm::Expected<Model> read(llvm::StringRef path);
+  /// Reads a Hugging Face `config.json`, or the one in a folder. A `format`
+  /// takes the place of all that it states for weights.
+  static llvm::Expected<Model> read(llvm::StringRef path,
+                                    std::optional<Format> format = {});
 
-  double getWeights() const;
+  /// Puts every weight in one format.
+  void convertTo(Format format);
+
+  Weights getWeights() const;
   /// Returns the weights that one row multiplies by.
   double getActiveWeights() const;
 

@@ -11,7 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from spec_kernels._cache import COMPILER
+from spec_kernels._files import parse_json
 from spec_kernels._packing import FORMATS
+from spec_kernels._planner.hub import resolve_hub_names
 
 PLANNER = COMPILER.with_name("spec-plan")
 
@@ -69,7 +71,7 @@ def _import(module: str, needs: str, extra: str) -> ModuleType:
 
 
 def _plan(options: Sequence[str]) -> int:
-    return subprocess.run([PLANNER, *options]).returncode
+    return subprocess.run([PLANNER, *resolve_hub_names(options)]).returncode
 
 
 def _measure(output: Path, **options: Any) -> int:
@@ -84,8 +86,8 @@ def _plot(plan: str, output: Path) -> int:
     plots = _import("plots", "matplotlib", "plot")
     data = sys.stdin.buffer.read() if plan == "-" else Path(plan).read_bytes()
     try:
-        figure = plots.draw(json.loads(data))
-    except (json.JSONDecodeError, UnicodeDecodeError, TypeError, IndexError) as error:
+        figure = plots.draw(parse_json(data))
+    except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"'{plan}' is not what `spec-plan --json` prints: {error}") from None
     except KeyError as error:
         raise ValueError(f"'{plan}' has no {error}, which `spec-plan --json` prints") from None
