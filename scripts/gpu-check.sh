@@ -19,6 +19,14 @@ make_scratch() {
   trap 'rm -rf "$scratch"' EXIT
 }
 
+# A bare environment that borrows the packages skips their .pth files, so it
+# cannot reach the checkout's spec_kernels, only the wheel's.
+bare_python() {
+  "$PROJECT_PYTHON" -m venv --without-pip "$scratch/python"
+  PYTHONPATH=$("$PROJECT_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("purelib"))') \
+    "$scratch/python/bin/python" -B "$@"
+}
+
 need_bundle() {
   [[ -f $BUNDLE/test/gpu/run.py ]] || die "there is no bundle; build one with --prepare"
 }
@@ -30,7 +38,7 @@ prepare() {
     set -- "$scratch"/*.whl
   fi
   # A failure leaves the last bundle and its report whole.
-  "$PROJECT_PYTHON" "$ROOT/test/gpu/prepare.py" "$scratch/bundle" "$@"
+  bare_python "$ROOT/test/gpu/prepare.py" "$scratch/bundle" "$@"
   [[ -d $scratch/bundle ]] || exit 0 # It printed its help.
   rm -rf "$BUNDLE"
   mv "$scratch/bundle" "$BUNDLE"
@@ -40,11 +48,7 @@ run_on_simulator() {
   need_bundle
   make_scratch
   cp -r "$BUNDLE" "$scratch/bundle"
-  # A bare environment that borrows the packages skips their .pth files, so it
-  # cannot reach the checkout's spec_kernels or its compiler.
-  "$PROJECT_PYTHON" -m venv --without-pip "$scratch/python"
-  PYTHONPATH=$("$PROJECT_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("purelib"))') \
-    "$scratch/python/bin/python" -B "$scratch/bundle/test/gpu/run.py" --report="$BUNDLE/report.md" "$@"
+  bare_python "$scratch/bundle/test/gpu/run.py" --report="$BUNDLE/report.md" "$@"
 }
 
 run_on_gpu() {

@@ -3,8 +3,11 @@
 import argparse
 import shutil
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
+
+from run import unpack
 
 ROOT = Path(__file__).resolve().parents[2]
 MAX_BUNDLE_BYTES = 60 << 20
@@ -30,6 +33,16 @@ def archive_peers(archive: Path) -> None:
                 members.write(path, path.relative_to(ROOT))
 
 
+def run_reference(wheel: Path, folder: Path) -> None:
+    """It is the wheel's own, which may be older or newer than the checkout's build."""
+    with tempfile.TemporaryDirectory() as site:
+        unpack(wheel, Path(site))
+        sys.path.insert(0, site)
+        from expectations import record_expectations
+
+        record_expectations(folder)
+
+
 def check_size(bundle: Path) -> float:
     """Returns it in MiB."""
     size = sum(path.stat().st_size for path in bundle.rglob("*") if path.is_file())
@@ -53,10 +66,7 @@ def main() -> None:
     check_size(bundle)
     copy_tests(bundle)
     archive_peers(bundle / "peers.zip")
-    # It is slow to import, and a refusal should not wait for it.
-    from expectations import record_expectations
-
-    record_expectations(bundle / "test/gpu")
+    run_reference(options.wheel, bundle / "test/gpu")
     print(f"The bundle takes {check_size(bundle):.1f} MiB")
 
 

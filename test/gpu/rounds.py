@@ -128,6 +128,7 @@ def plan_rounds(on_simulator: bool, processes: int) -> list[Round]:
         Round("sharding", cases("test_shards.py")),
         Round("sharding-suite", suite("sharding"), needs=_SUITE_NEEDS),
         Round("torch-ops", cases("test_ops.py", shares=3)),
+        Round("torch-compile", cases("test_hosts.py", matching="compiled")),
         Round("generate", cases("test_generation.py", shares=3), needs=("transformers",)),
         Round("contenders", cases("test_contenders.py")),
         plan.timings("attention-timings", "attention_timings.py", 120 + flashinfer_seconds),
@@ -136,7 +137,9 @@ def plan_rounds(on_simulator: bool, processes: int) -> list[Round]:
         plan.sanitizers("sanitizers", *new_kernels),
         plan.cubins(*new_kernels, "test_kernels.py"),
         Round("sampling-suite", suite("*", shares=10), needs=_SUITE_NEEDS),
-        Round("sampling", cases("test_kernels.py", "test_hosts.py", shares=6)),
+        Round(
+            "sampling", cases("test_kernels.py", "test_hosts.py", matching="not compiled", shares=6)
+        ),
         plan.sanitizers("sampling-sanitizers", "test_kernels.py"),
         plan.timings("sampling-timings", "timings.py", 180 + flashinfer_seconds),
     ]
