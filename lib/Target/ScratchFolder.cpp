@@ -10,31 +10,64 @@
 
 #include <cstdlib>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 using namespace mlir::spec;
+namespace fs = llvm::sys::fs;
+
+/// The Python package names and locks its folders alike.
+static constexpr llvm::StringLiteral kPrefix = ".spec-kernels-scratch-";
+
+static int openFolder(const std::string &path) {
+  return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+static void removeIfAbandoned(const std::string &path) {
+  int folder = openFolder(path);
+  if (folder < 0)
+    return;
+  // A younger folder's owner may be about to lock it, or be on another host.
+  constexpr std::chrono::seconds kLeastAge(60);
+  fs::file_status status;
+  if (!fs::status(folder, status) && status.getUser() == geteuid() &&
+      std::chrono::system_clock::now() - status.getLastModificationTime() >
+          kLeastAge &&
+      flock(folder, LOCK_EX | LOCK_NB) == 0)
+    std::ignore = fs::remove_directories(path);
+  close(folder);
+}
 
 ScratchFolder::ScratchFolder() {
-  // `createUniqueDirectory` would fill in each "%" of TMPDIR too.
   llvm::SmallString<128> parent;
   llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, parent);
-  path = (parent + "/spec-compile-XXXXXX").str();
-  if (!mkdtemp(path.data()))
+  std::error_code code;
+  for (fs::directory_iterator entry(parent, code), end; !code && entry != end;
+       entry.increment(code))
+    if (llvm::sys::path::filename(entry->path()).starts_with(kPrefix))
+      removeIfAbandoned(entry->path());
+
+  // `createUniqueDirectory` would fill in each "%" of TMPDIR too.
+  path = (parent + "/" + kPrefix + "XXXXXX").str();
+  if (mkdtemp(path.data()))
+    descriptor = openFolder(path);
+  if (descriptor < 0)
     status = llvm::errnoAsErrorCode();
-  else if (llvm::is_contained(path, '%'))
-    descriptor = open(path.c_str(), O_PATH);
+  else
+    flock(descriptor, LOCK_EX);
 }
 
 ScratchFolder::~ScratchFolder() {
-  if (descriptor >= 0)
-    close(descriptor);
-  if (!status)
-    std::ignore = llvm::sys::fs::remove_directories(path);
+  if (status)
+    return;
+  std::ignore = fs::remove_directories(path);
+  close(descriptor);
 }
 
 std::string ScratchFolder::getPath(const llvm::Twine &name) const {
-  std::string folder =
-      descriptor < 0 ? path : "/proc/self/fd/" + std::to_string(descriptor);
+  std::string folder = llvm::is_contained(path, '%')
+                           ? "/proc/self/fd/" + std::to_string(descriptor)
+                           : path;
   return (folder + "/" + name).str();
 }
 

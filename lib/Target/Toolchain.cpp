@@ -8,9 +8,13 @@
 #include "spec/Target/ScratchFolder.h"
 #include "spec/library_format.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Signals.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -28,10 +32,29 @@ static std::error_code writeAndFlush(llvm::raw_fd_ostream &os,
   return code;
 }
 
-static std::error_code writeInPlace(StringRef path, StringRef bytes) {
+static std::error_code writeInPlace(StringRef path, StringRef bytes,
+                                    llvm::sys::fs::CreationDisposition how) {
   std::error_code code;
-  llvm::raw_fd_ostream os(path, code);
+  llvm::raw_fd_ostream os(path, code, how);
   return code ? code : writeAndFlush(os, bytes);
+}
+
+/// Names the file only once it is whole, so that a kill leaves nothing. Returns
+/// nothing if the file system cannot do that.
+static std::optional<std::error_code> writeThenName(const std::string &path,
+                                                    StringRef bytes) {
+  std::string folder = llvm::sys::path::parent_path(path).str();
+  int file = open(folder.empty() ? "." : folder.c_str(),
+                  O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (file < 0)
+    return std::nullopt;
+  llvm::raw_fd_ostream os(file, /*shouldClose=*/true);
+  std::string unnamed = "/proc/self/fd/" + std::to_string(file);
+  std::error_code code = writeAndFlush(os, bytes);
+  if (!code && linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, path.c_str(),
+                      AT_SYMLINK_FOLLOW) != 0)
+    return std::nullopt;
+  return code;
 }
 
 /// `llvm::writeToOutput` would rename the file even if the disk had filled, and
@@ -43,12 +66,10 @@ static std::error_code replaceFile(StringRef path, StringRef bytes) {
     target = path;
   fs::createUniquePath(".%%%%%%%%%%%%.tmp", suffix, /*MakeAbsolute=*/false);
   std::string temporary = (target + suffix).str();
-  std::error_code code;
-  llvm::raw_fd_ostream os(temporary, code, fs::CD_CreateNew);
-  if (code)
-    return code;
   llvm::sys::RemoveFileOnSignal(temporary);
-  code = writeAndFlush(os, bytes);
+  std::optional<std::error_code> written = writeThenName(temporary, bytes);
+  std::error_code code =
+      written ? *written : writeInPlace(temporary, bytes, fs::CD_CreateNew);
   if (!code)
     code = fs::rename(temporary, target);
   if (code)
@@ -64,8 +85,11 @@ bool spec::isStream(StringRef path) {
 
 Error spec::writeFile(StringRef path, StringRef bytes) {
   // A rename would put a file in the place of a pipe or a device.
-  auto *write = path == "-" || isStream(path) ? writeInPlace : replaceFile;
-  if (std::error_code code = write(path, bytes))
+  std::error_code code =
+      path == "-" || isStream(path)
+          ? writeInPlace(path, bytes, llvm::sys::fs::CD_CreateAlways)
+          : replaceFile(path, bytes);
+  if (code)
     return llvm::createFileError(path, code);
   return Error::success();
 }

@@ -8,7 +8,8 @@
 
 namespace mlir::spec {
 
-/// A folder in TMPDIR, which is removed with this object.
+/// A folder in TMPDIR, which is removed with this object. Making one removes
+/// those that killed processes have left.
 class ScratchFolder {
 public:
   ScratchFolder();
@@ -24,7 +25,7 @@ public:
 
 private:
   std::string path;
-  /// Open if `path` holds a "%", so that /proc has another name for it.
+  /// Holds a lock on the folder, which dies with its owner.
   int descriptor = -1;
   std::error_code status;
 };
