@@ -107,6 +107,16 @@ def list_configs():
         yield json.dumps(unused | dict.fromkeys(chosen, 2) | base | {"model_type": family})
         yield json.dumps({"text_config": base | {"model_type": family, "intermediate_size": 8}})
 
+    experts = {"intermediate_size": 8, "num_experts": 4, "moe_k": 2, "expert_dtype": "fp4"}
+    scheme = {"num_bits": 4, "type": "float", "group_size": 16, "symmetric": False}
+    group = {"targets": ["Linear", r"re:.*\.(?:\d+)\.mlp"], "weights": scheme}
+    for settings in [
+        {"config_groups": {"group_0": group}, "ignore": ["lm_head", "*.attn"]},
+        {"quantized_layers": {"layers.0.experts": {"quant_algo": "NVFP4"}}},
+        {"quant_method": "gptq", "bits": 3, "group_size": -1, "kv_cache_scheme": scheme},
+    ]:
+        yield json.dumps(base | experts | {"quantization_config": settings})
+
 
 SEEDS = {
     "dialect": list_dialect,
