@@ -1,6 +1,7 @@
 """The `spec-kernels` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ class _PrintPath(argparse.Action):
     """argparse's own "version" action would wrap a long path."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print(self.const)
+        sys.stdout.buffer.write(os.fsencode(self.const) + b"\n")
         parser.exit()
 
 

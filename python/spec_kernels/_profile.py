@@ -17,7 +17,7 @@ import numpy as np
 
 from spec_kernels._arrays import Array
 from spec_kernels._cache import cache_folder, compiler_digest, digest
-from spec_kernels._files import store_file
+from spec_kernels._files import parse_json, store_file
 from spec_kernels._limits import MAX_DRAFTS, MAX_INT32, check_float, check_integer
 
 _FORMAT, _VERSION = "spec-kernels cost profile", 1
@@ -195,8 +195,8 @@ class CostProfile:
     def load(cls, path: str | os.PathLike[str]) -> "CostProfile":
         """Raises a ValueError that names the fault, if the file is no profile that it can read."""
         try:
-            return cls(_read_curves(json.loads(Path(path).read_bytes())))
-        except (RecursionError, TypeError, ValueError) as error:
+            return cls(_read_curves(parse_json(Path(path).read_bytes())))
+        except (TypeError, ValueError) as error:
             raise ValueError(f"cannot read the cost profile {os.fspath(path)}: {error}") from None
 
     @classmethod
