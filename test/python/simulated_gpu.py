@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -42,6 +42,10 @@ def _tell_the_package(name: str, answer: bool) -> property:
     return property(get)
 
 
+def _say_whether_capturing(answer: bool) -> AbstractContextManager[object]:
+    return mock.patch.object(torch.cuda, "is_current_stream_capturing", return_value=answer)
+
+
 @contextmanager
 def tensors_on_gpu(kernels: str = "sim") -> Iterator[None]:
     """In this block the package's code for a GPU serves torch's tensors. NumPy's are the host's.
@@ -56,6 +60,7 @@ def tensors_on_gpu(kernels: str = "sim") -> Iterator[None]:
     with (
         mock.patch.object(torch.Tensor, "is_cuda", _tell_the_package("is_cuda", True)),
         mock.patch.object(torch.Tensor, "is_cpu", _tell_the_package("is_cpu", False)),
+        _say_whether_capturing(False),
         mock.patch.object(_arrays, "_TorchOnGpu", _TorchOnSimulator),
         # Models and their packed weights tell each other their device, in torch's words.
         mock.patch.multiple(PackedWeight, device="cpu", to=lambda weight, _: weight),
@@ -103,7 +108,7 @@ class _Capturing(TorchDispatchMode):
 def capturing() -> Iterator[None]:
     """Raises where the host would wait for the GPU, or copy an array to it."""
     readers = {name: lambda *_, name=name, **__: _refuse(name) for name in _READERS}
-    with mock.patch.multiple(torch.Tensor, **readers), _Capturing():
+    with mock.patch.multiple(torch.Tensor, **readers), _say_whether_capturing(True), _Capturing():
         yield
 
 
