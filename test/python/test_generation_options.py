@@ -1,15 +1,18 @@
 """Each of transformers' options is honoured at every position, or refused by name."""
 
+import contextlib
 import copy
+import functools
 import json
-import threading
 import time
+from unittest import mock
 
 import pytest
 import torch
 import transformers
 
 import spec_kernels as sk
+from oracles import MostlyRight, generate_alone, new_tokens, pad_left
 from random_models import draw_tokens, make_model
 from spec_kernels import _cache
 from spec_kernels._generate.statistics import Meter
@@ -84,17 +87,153 @@ def test_padding_is_no_part_of_the_text(options, twin):
     assert torch.equal(found.sequences[:, 1:], alone)
 
 
-def test_an_event_cancels_a_batch():
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_length": 9, "eos_token_id": TEXT[2]},
+        {"min_new_tokens": 4, "eos_token_id": TEXT[2]},
+        {"encoder_no_repeat_ngram_size": 1},
+        {"encoder_repetition_penalty": 0.3},
+        {"repetition_penalty": 9.0},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_padded_row_gets_what_it_would_alone(options, twin):
+    options = options | {"max_new_tokens": 8}
+    prompts = [PROMPT[0].tolist(), [9] * 20]
+    batch = pad_left(prompts)
+    batch["input_ids"][0, :14] = TEXT[0]
+    expected = generate_alone(STOCK, prompts, **options)
+    assert new_tokens(sk.generate(accelerated(), **batch, **twin, **options), 20) == expected
+    inside = accelerated().generate(**batch, **twin, **options, custom_generate=sk.custom_generate)
+    assert inside[0, 20:][: len(expected[0])].tolist() == expected[0]
+
+
+def test_padding_is_inferred_as_by_transformers(twin):
+    ids = BATCH["input_ids"]
+    found = sk.generate(accelerated(), ids, **twin).sequences
+    assert found.equal(STOCK.generate(ids))
+    # It is text if it also ends a text.
+    as_text = sk.generate(accelerated(), ids, eos_token_id=0, **twin).sequences
+    assert as_text.equal(STOCK.generate(ids, eos_token_id=0))
+    assert not as_text.equal(found)
+
+
+def test_a_constraint_gets_the_index_that_transformers_gives_it():
+    options = {"do_sample": True, "num_return_sequences": 2, "max_new_tokens": 2}
+    options["prefix_allowed_tokens_fn"] = lambda index, _: [10 + index]
+    prompts = draw_tokens(2, 3)
+    expected = STOCK.generate(prompts, **options)
+    assert sk.generate(accelerated(), prompts, **options).sequences.equal(expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"renormalize_logits": True},
+        {"logits_processor": [lambda ids, scores: scores + 2]},
+        {"sequence_bias": [[TEXT[:1], 3.0]], "logits_processor": [lambda ids, scores: scores - 2]},
+    ],
+    ids=["normalised", "shifted", "biased"],
+)
+@pytest.mark.parametrize("penalty", [1.5, [1.5]], ids=str)
+def test_a_sampling_takes_its_place_in_transformers_order(options, penalty, twin):
+    sampling = sk.Sampling(0.9, repetition_penalty=penalty)
+    found = sk.generate(
+        accelerated(), PROMPT, sampling=sampling, logprobs="processed", seed=0, **twin, **options
+    )
+    config, _ = STOCK._prepare_generation_config(None, do_sample=True, temperature=0.9, top_k=0)
+    config.update(repetition_penalty=1.5, **options)
+    processors = STOCK._get_logits_processor(
+        config, 6, PROMPT, logits_processor=options.get("logits_processor")
+    )
+    ids = found.sequences
+    for length, logprob in enumerate(found.logprobs[0], 6):
+        scores = processors(ids[:, :length], STOCK(ids[:, :length]).logits[:, -1])
+        assert abs(scores.log_softmax(-1)[0, ids[0, length]] - logprob) < 2e-4
+
+
+def test_logprobs_keep_their_bits_where_an_option_ends(twin):
+    options = {"min_new_tokens": 5, "eos_token_id": 1, "logprobs": True, "max_new_tokens": 12}
+    for prompt in draw_tokens(8, 1, 3):
+        plain = sk.generate(accelerated(), prompt, draft=None, **options)
+        assert sk.generate(accelerated(), prompt, **twin, **options).logprobs.equal(plain.logprobs)
+
+
+class Recorder:
+    """A processor and a criterion that depend on the row, and keep what they are shown."""
+
+    def __init__(self):
+        self.processed, self.tested = [], []
+
+    def process(self, ids, scores):
+        self.processed.append(ids.tolist())
+        return scores.index_fill(1, torch.tensor([0]), -torch.inf) + torch.eye(3, 128) * 2
+
+    def test(self, ids, scores):
+        self.tested.append(ids.tolist())
+        return torch.tensor([False, ids.shape[1] == 16, False])
+
+
+@pytest.mark.parametrize("names", [["process"], ["test"], ["process", "test"]], ids="+".join)
+def test_a_callers_objects_get_the_batch_as_from_transformers(names):
+    def run(generate, **more):
+        recorder, keywords = (
+            Recorder(),
+            {"process": "logits_processor", "test": "stopping_criteria"},
+        )
+        own = {keywords[name]: [getattr(recorder, name)] for name in names}
+        end = int(STOCK.generate(**BATCH)[0, 12])
+        return generate(**BATCH, **own, eos_token_id=end, **more), recorder
+
+    expected, theirs = run(STOCK.generate)
+    drafts = {"draft": MostlyRight(expected[:, 9:].tolist()), "depth": 3}
+    found, ours = run(functools.partial(sk.generate, accelerated()), **drafts)
+    assert found.sequences.equal(expected)
+    assert found.stats.accepted
+    assert ours.tested == theirs.tested
+    # A step's processors run before its criteria, so they may see a row that is about to end.
+    assert [ids[::2] for ids in ours.processed] == [ids[::2] for ids in theirs.processed]
+
+
+def test_a_flag_cancels_a_batch():
     class Cancel:
-        def __init__(self):
-            self.event = threading.Event()
+        flag = False
 
         def __call__(self, ids, scores):
-            return self.event.is_set()
+            return self.flag
 
     cancel = Cancel()
-    options = {"stopping_criteria": [cancel], "on_tokens": lambda _: cancel.event.set()}
-    assert sk.generate(accelerated(), **BATCH, draft=None, **options).counts.max() <= 2
+    options = {"stopping_criteria": [cancel], "on_tokens": lambda _: setattr(cancel, "flag", True)}
+    assert sk.generate(accelerated(), **BATCH, draft=None, **options).counts.tolist() == [2] * 3
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_transformers_own_streamer_is_fed_and_ended(is_refused, twin):
+    streamer = mock.Mock(["put", "end"])
+    options = {"streamer": streamer, "max_new_tokens": 12, "depth": -1 if is_refused else 3}
+    with pytest.raises(ValueError, match="depth") if is_refused else contextlib.nullcontext():
+        accelerated().generate(
+            PROMPT, custom_generate=sk.custom_generate, draft=twin["draft"], **options
+        )
+    streamed = [call.args[0].ravel().tolist() for call in streamer.put.call_args_list]
+    assert streamed == [PROMPT[0].tolist(), *([token] for token in TEXT if not is_refused)]
+    streamer.end.assert_called_once()
+
+
+def test_transformers_assistant_model_drafts(twin):
+    stats, options = sk.Statistics(), {"custom_generate": sk.custom_generate, "depth": 3}
+    accelerated().generate(PROMPT, assistant_model=twin["draft"], stats=stats, **options)
+    assert stats.accepted == stats.drafted == 15
+
+
+def test_scores_and_logits_are_those_of_transformers(twin):
+    options = {"return_dict_in_generate": True, "output_scores": True, "output_logits": True}
+    options |= {"input_ids": draw_tokens(2, 5), "repetition_penalty": 1.5, "max_new_tokens": 9}
+    found = accelerated().generate(**options, **twin, custom_generate=sk.custom_generate)
+    expected = STOCK.generate(**options)
+    for name in "sequences", "scores", "logits":
+        torch.testing.assert_close(found[name], expected[name], atol=2e-4, rtol=0)
 
 
 def test_a_refusal_ends_the_streamer():

@@ -112,7 +112,7 @@ def read_config(model: Any, given: Any, options: dict[str, Any], has_sampling: b
         config.do_sample = True
 
     options = dict(options)
-    if model.config.model_type == "whisper":
+    if model.config.model_type == "whisper" and model.config.is_encoder_decoder:
         _take_whispers_options(model, config, options)
     if unknown := config.update(**options):
         raise TypeError(f"{min(unknown)!r} is no option of generate or of a GenerationConfig")

@@ -39,6 +39,7 @@ class DraftCache:
             # A recurrent state lags by a backlog and then a tree.
             max_drafts=_MOST - 1 + len(job.shape.parents),
             encoder_inputs=job.draft_inputs,
+            is_draft=True,
         )
 
     def backlog(self) -> Array:

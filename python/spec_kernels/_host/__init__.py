@@ -45,7 +45,7 @@ __all__ = [
 
 def check_model(role: str, model: Any) -> None:
     """Raises unless a decoder can be made of `model`."""
-    from spec_kernels._host.fallback import explain_foreign
+    from spec_kernels._host.fallback import explain_foreign, explain_undraftable
     from spec_kernels._host.families import find_family
 
     check_generates(role, model)
@@ -55,6 +55,8 @@ def check_model(role: str, model: Any) -> None:
         if reason := explain_no_trees(model):
             raise ValueError(f"the MTP head cannot run: {reason}")
     if not is_stateful(model):
+        if role == "draft" and (reason := explain_undraftable(model, 0)):
+            raise ValueError(f"a {type(model).__name__} cannot be a draft, as {reason}")
         return
     start = f"{role} is a {type(model).__name__}, whose recurrent state"
     if not ((family := find_family(model)) and family.delta_in):
@@ -75,6 +77,7 @@ def make_decoder(
     token_types: list[list[int]] | None = None,
     hidden_states: bool = False,
     use_cache: bool = True,
+    is_draft: bool = False,
 ) -> Decoder:
     """Returns the fastest decoder that a model allows, once it has passed `check_model`.
 
@@ -88,8 +91,9 @@ def make_decoder(
         token_types: Those of each prompt. New tokens have the last one's.
         hidden_states: Whether `Decoder.hidden_states` and those of a prefill will be read.
         use_cache: If false, a model that takes no drafts reads its whole text in each pass.
+        is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
     """
-    from spec_kernels._host.fallback import explain_stray_window
+    from spec_kernels._host.fallback import explain_undraftable
     from spec_kernels._host.families import find_family
     from spec_kernels._host.mtp_decoder import MtpDecoder
     from spec_kernels._host.paged import PagedDecoder
@@ -97,7 +101,7 @@ def make_decoder(
     from spec_kernels._host.stock_inputs import StockInputs
 
     lengths = max_length if isinstance(max_length, Sequence) else [max_length] * batch
-    undraftable = explain_stray_window(model, max(lengths, default=0))
+    undraftable = None if is_draft else explain_undraftable(model, max(lengths, default=0))
     has_more_inputs = encoder_inputs or token_types
     if not (undraftable or has_more_inputs or explain_no_trees(model)):
         family = find_family(model)
@@ -109,7 +113,8 @@ def make_decoder(
         undraftable = f"its recurrent state cannot be rolled back: {explain_no_trees(model)}"
     inputs = StockInputs(model, batch, encoder_inputs, token_types)
     options = {"hidden_states": hidden_states, "use_cache": use_cache}
-    return StockDecoder(model, inputs, batch, max_drafts, undraftable=undraftable, **options)
+    verified = 0 if is_draft else max_drafts
+    return StockDecoder(model, inputs, batch, verified, undraftable=undraftable, **options)
 
 
 def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:
@@ -162,7 +167,7 @@ def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None = None, **o
 
     Args:
         name_or_path: The checkpoint that has the head; by default the model's own.
-        options: `revision`, `token`, `cache_dir`, `local_files_only` or `subfolder`.
+        options: `revision`, `token`, `cache_dir`, `local_files_only`, `subfolder` or `variant`.
     """
     require_models("sk.load_mtp")
     from spec_kernels._host import mtp

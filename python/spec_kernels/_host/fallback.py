@@ -4,6 +4,7 @@ The paged decoder skips parts of transformers' code, so it takes only a model in
 every module. Any other model runs its own forward method.
 """
 
+import sys
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from spec_kernels._delta_shape import measure_record
 from spec_kernels._host.families import Family, find_family
 from spec_kernels._host.models import (
     decoder_config,
+    is_stateful,
     make_own_cache,
     rope_types,
     text_model,
@@ -37,12 +39,25 @@ _ROW_WISE = ("Linear", "Conv1D", "Embedding", "LayerNorm", "Dropout", "Identity"
 _CONTAINERS = ("ModuleList", "Guard")
 # Whatever the types of their weights, these give that of their input.
 _KEEPING_TYPES = (GatedRmsNorm, OffsetRmsNorm, TreeDeltaNet)
-_WINDOWS = ("sliding_window", "attention_chunk_size")
+_WINDOWED_MASKS = {
+    "create_chunked_causal_mask",
+    "create_masks_for_generate",
+    "create_sliding_window_causal_mask",
+}
+_CROPPABLE_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
+_ONE_TOKEN_A_PASS = ("cpmant", "prophetnet")
 
 
 def _list_modules(model: Any) -> list[tuple[str, Any]]:
     unused = unused_modules(model)
     return [(name, module) for name, module in model.named_modules() if module not in unused]
+
+
+def _list_files(modules: list[tuple[str, Any]]) -> set[str]:
+    """Returns the names of transformers' files that define these modules."""
+    kinds = {original_class(module) for _, module in modules}
+    files = {base.__module__ for kind in kinds for base in kind.__mro__}
+    return {file for file in files if file.startswith("transformers.models.")}
 
 
 def _explain_misnumbered(modules: list[tuple[str, Any]]) -> str | None:
@@ -56,8 +71,8 @@ def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
         is_container = type(module).forward is torch.nn.Module.forward
         if not is_container and (change := explain_changed(module)):
             return f"{name or 'the model'}'s {change}"
-    for file in {original_class(module).__module__ for _, module in modules}:
-        if file.startswith("transformers.models.") and (name := find_patched_function(file)):
+    for file in _list_files(modules):
+        if name := find_patched_function(file):
             return f"transformers' {name} was replaced"
     if not is_stock(model.prepare_inputs_for_generation):
         return "the model prepares its inputs in its own way"
@@ -172,18 +187,20 @@ def explain_unpaged(model: Any) -> str | None:
     return _explain_unknown(family, model, modules) or _explain_stock_layers(family, model)
 
 
-def explain_stray_window(model: Any, length: int) -> str | None:
-    """transformers' cache drops the keys outside a window even if the model's masks have none.
-
-    What a token sees then depends on the pass that it is in.
-    """
-    config = decoder_config(model)
-    for name in _WINDOWS:
-        if hasattr(type(config), name) or name in config.attribute_map:
-            return None
-    if not any(vars(config).get(name) for name in _WINDOWS):
-        return None
-    windows = [getattr(layer, "sliding_window", length) for layer in make_own_cache(model).layers]
-    if min(windows, default=length) < length:
-        return f"its config has a window of {min(windows)} that only transformers' cache applies"
+def explain_undraftable(model: Any, length: int) -> str | None:
+    """Returns why texts of up to `length` tokens must get just the passes of `generate`."""
+    if model.config.model_type in _ONE_TOKEN_A_PASS:
+        return "it takes one token in a pass"
+    layers = make_own_cache(model).layers
+    if not is_stateful(model):
+        for kind in {type(layer).__name__ for layer in layers}.difference(_CROPPABLE_LAYERS):
+            return f"a {kind} of its cache cannot be rolled back"
+    # The cache drops the keys outside a window even if no mask has it. What a token sees then
+    # depends on the pass that it is in.
+    window = min((getattr(layer, "sliding_window", length) for layer in layers), default=length)
+    if window < length and not any(
+        _WINDOWED_MASKS & vars(sys.modules[file]).keys()
+        for file in _list_files(_list_modules(model))
+    ):
+        return f"its config has a window of {window} that only transformers' cache applies"
     return None

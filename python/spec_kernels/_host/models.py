@@ -42,7 +42,8 @@ def _holds_only_keys(cache: Any) -> bool:
     from transformers.cache_utils import DynamicLayer
 
     return all(
-        isinstance(layer, DynamicLayer) and not hasattr(layer, "conv_states")
+        type(layer).__name__ == "DummyLayer"
+        or (isinstance(layer, DynamicLayer) and not hasattr(layer, "conv_states"))
         for layer in cache.layers
     )
 
@@ -56,7 +57,9 @@ def _is_turned_off(model: Any, setting: str) -> bool:
 
 def is_stateful(model: Any) -> bool:
     """Whether it keeps more of a sequence than keys and values."""
-    return getattr(model, "_is_stateful", False) or not _holds_only_keys(make_cache(model))
+    if getattr(model, "_is_stateful", False) or not model._supports_default_dynamic_cache():
+        return True
+    return not _holds_only_keys(make_own_cache(model))
 
 
 def check_generates(role: str, model: Any) -> None:

@@ -1,13 +1,10 @@
 """A decoder for any transformers model, on that model's own forward method and cache."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from transformers.cache_utils import DynamicLayer
 
 from spec_kernels._arrays import Array
 from spec_kernels._host.fallback import explain_foreign
@@ -24,19 +21,20 @@ from spec_kernels._host.models import (
 from spec_kernels._host.protocol import Level, Rows
 from spec_kernels._host.stock_cache import Place, align, fork, holds_keys
 from spec_kernels._host.stock_inputs import StockInputs
+from spec_kernels._host.trial import needs_trial, passes_trial
 from spec_kernels._limits import MAX_DRAFTS
 from spec_kernels._packed import PackedWeight
 
 _RELATIVE_POSITIONS = ("t5", "mt5", "umt5")
-# Two passes agree if their logits differ by less than this share of their spread, or by less than
-# so many roundings of the model's type.
-_LEAST_TOLERANCE, _ROUNDINGS = 1e-3, 8
+# These take positions, and yet count the padding.
+_COUNTING_PADDING = ("git",)
 
 
 def _takes_left_padding(model: Any, has_positions: bool) -> bool:
     """Whether a sequence's result is the same beside longer ones."""
     return (
         (has_positions or model.config.model_type in _RELATIVE_POSITIONS)
+        and model.config.model_type not in _COUNTING_PADDING
         and not rope_types(model) & {"dynamic", "longrope"}
         and not vars(decoder_config(model)).get("attention_chunk_size")
     )
@@ -47,7 +45,7 @@ class StockDecoder:
 
     A hook or other foreign code may count on the passes of `generate`: the prompts at once, then
     one token each, and always the whole batch. So such a model keeps its batch whole, and it gets
-    drafts only if a pass over several tokens is seen to give what passes over one do.
+    drafts only after a trial.
 
     Args:
         undraftable: Why every pass must be one of those that `generate` makes, if it must.
@@ -80,10 +78,8 @@ class StockDecoder:
 
         self._max_drafts, self._foreign = max_drafts, explain_foreign(model)
         self._make_cache = make_own_cache if undraftable else make_cache
-        self._pads = _takes_left_padding(model, inputs.has_positions) and (
-            bool(undraftable) or all(type(own) is DynamicLayer for own in make_cache(model).layers)
-        )
-        self._takes_drafts = True
+        self._pads = batch > 1 and _takes_left_padding(model, inputs.passes_positions())
+        self._takes_drafts = bool(max_drafts or not self._foreign)
         if undraftable:
             self._stop_drafting(undraftable)
 
@@ -150,7 +146,8 @@ class StockDecoder:
     def _last_states(self, result: Any) -> Array:
         states = result[f"{self._inputs.prefix}hidden_states"][-1].to(self._device)
         self._hidden_size = states.shape[-1]
-        return states
+        # Gemma 3n has several streams, of which the first is the main one.
+        return states[0] if states.ndim == 4 else states
 
     def _read_outputs(self, result: Any, row: int, span: slice) -> Array:
         logits = result.logits[row, span].to(self._device)
@@ -185,46 +182,35 @@ class StockDecoder:
                 self._roots[sequence, length - 1] = self._read_outputs(result, row, span).clone()
                 if self._keeps_hidden:
                     hidden[sequence] = self._last_states(result)[row, -length:-1]
-        if self._foreign and self._takes_drafts and self._max_drafts and not self._agrees():
-            self._stop_drafting(f"{self._foreign}, and its passes over several tokens differ")
+        is_foreign = bool(self._foreign)
+        is_drafted = self._takes_drafts and self._max_drafts
+        if is_drafted and needs_trial(self._model, is_foreign) and not self._try(prompts):
+            cause = f"{self._foreign}, and " if is_foreign else ""
+            self._stop_drafting(f"{cause}its passes over several tokens differ from those over one")
         return hidden
 
-    @contextmanager
-    def _trying(self) -> Iterator[None]:
-        """Undoes the passes that are made within it."""
+    def _try(self, prompts: list[list[int]]) -> bool:
+        lengths = np.array([len(prompt) for prompt in prompts])
+        room = min(self._max_drafts, self._limit - lengths.max(), self.find_room(lengths).min())
+        if room < 1:
+            return not self._foreign
+        count = 1 + int(room)
+
+        def run(first: int, end: int) -> Array:
+            counts = {}
+            for sequence, prompt in enumerate(prompts):
+                tokens = (prompt[::-1] * count)[first:end]
+                counts[sequence] = self._extend(sequence, len(prompt) - 1 + first, tokens)
+            found = self._compute(counts)
+            return torch.stack([self.logits(found[sequence]) for sequence in counts])
+
+        roots = self.logits(torch.cat([self._roots[key] for key in sorted(self._roots)]))
         saved = self._places, self._tokens
         self._places, self._tokens = fork(self._places), [list(own) for own in self._tokens]
         try:
-            yield
+            return passes_trial(self._model, bool(self._foreign), roots, count, run)
         finally:
             self._places, self._tokens = saved
-
-    def _try_tokens(self, contexts: list[int], tokens: list[int]) -> Array:
-        counts = {s: self._extend(s, context, tokens) for s, context in enumerate(contexts)}
-        found = self._compute(counts)
-        return torch.stack([self.logits(found[sequence]) for sequence in counts]).float()
-
-    def _agrees(self) -> bool:
-        """Whether the first and the last token of a pass get the logits that they do alone."""
-        ends = np.array([len(own) for own in self._tokens])
-        room = min(self._limit - ends.max(), int(self.find_room(ends).min()))
-        if (count := int(min(self._max_drafts + 1, room))) < 2:
-            return False
-        tokens = (self._tokens[0] * count)[-count:]
-        try:
-            with self._trying():
-                first = self._try_tokens(ends.tolist(), tokens[:1])
-                together = self._try_tokens(ends.tolist(), tokens)[:, [0, -1]]
-                last = self._try_tokens((ends + count - 1).tolist(), tokens[-1:])
-        except Exception:  # Whatever it is, the passes of `generate` may not raise it.
-            return False
-        # A hook may ban tokens with -inf.
-        alone, together = (
-            own.nan_to_num(0, 0, 0) for own in (torch.cat([first, last], 1), together)
-        )
-        tolerance = max(_LEAST_TOLERANCE, _ROUNDINGS * torch.finfo(self._model.dtype).eps)
-        errors = (alone - together).square().mean(-1).sqrt()
-        return bool((errors <= tolerance * alone.std(-1)).all())
 
     def find_room(self, lengths: Array) -> Array:
         """No pass may have rows on both sides of the length at which LongRoPE rescales."""

@@ -2,26 +2,34 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import ModelOutput
 
 from spec_kernels._arrays import Array
 from spec_kernels._host.models import cache_keyword, position_limit, vocabulary_size
 
 
-def _encode(model: Any, batch: int, inputs: Mapping[str, Any]) -> tuple[Array, Array]:
-    """Returns the encoder's states, and its mask or None."""
+class _Encoded(NamedTuple):
+    states: Array
+    mask: Array
+    kind: type
+    """Of the encoder's outputs, whose other fields some decoders read."""
+
+
+def _encode(model: Any, batch: int, inputs: Mapping[str, Any]) -> _Encoded:
     given = {
         name: value.to(model.device, model.dtype if value.is_floating_point() else None)
         for name, value in inputs.items()
         if isinstance(value, torch.Tensor)
     }
-    states = (inputs.get("encoder_outputs") or model.get_encoder()(**given))[0]
-    if len(states) != batch:
+    outputs = inputs.get("encoder_outputs") or model.get_encoder()(**given, return_dict=True)
+    if len(states := outputs[0]) != batch:
         raise ValueError(f"the encoder has {len(states)} inputs for {batch} sequences")
-    return states.to(model.device), given.get("attention_mask")
+    kind = type(outputs) if isinstance(outputs, ModelOutput) else BaseModelOutput
+    return _Encoded(states.to(model.device), given.get("attention_mask"), kind)
 
 
 class StockInputs:
@@ -42,7 +50,7 @@ class StockInputs:
             raise ValueError(f"a {name} needs its encoder's '{model.main_input_name}'")
         self._encoded = _encode(model, batch, encoder_inputs) if encoder_inputs else None
         self.prefix = "decoder_" if self._is_paired else ""
-        self.has_positions = f"{self.prefix}position_ids" in self._parameters
+        self._has_positions = f"{self.prefix}position_ids" in self._parameters
         self._last_position = int(min(position_limit(model), 1 << 30)) - 1
         padding = model.generation_config.pad_token_id
         self._padding = padding if padding in range(vocabulary_size(model)) else 0
@@ -51,16 +59,22 @@ class StockInputs:
     def reads_encoder(self) -> bool:
         return self._encoded is not None
 
+    def passes_positions(self) -> bool:
+        """Some models take positions, and then drop them while they prepare their inputs."""
+        name, ids = f"{self.prefix}position_ids", torch.zeros(1, 1, device=self._device).long()
+        prepare = self._model.prepare_inputs_for_generation
+        return self._has_positions and prepare(ids, **{name: ids}).get(name) is not None
+
     def _describe_encoder(self, sequences: list[int]) -> dict[str, Any]:
         if self._encoded is None:
             return {}
-        states, mask = self._encoded
+        states, mask, kind = self._encoded
         if len(sequences) < len(states):
             states, mask = states[sequences], None if mask is None else mask[sequences]
         if self._is_paired:
-            return {"encoder_outputs": BaseModelOutput(states), "attention_mask": mask}
+            return {"encoder_outputs": kind(last_hidden_state=states), "attention_mask": mask}
         if "encoder_outputs" in self._parameters:
-            return {"encoder_outputs": BaseModelOutput(states)}
+            return {"encoder_outputs": kind(last_hidden_state=states)}
         return {"encoder_hidden_states": states, "encoder_attention_mask": mask}
 
     def _describe_padding(self, ids: Array, starts: list[int]) -> dict[str, Array]:
@@ -71,7 +85,7 @@ class StockInputs:
         inputs = {}
         if f"{self.prefix}attention_mask" in self._parameters:
             inputs[f"{self.prefix}attention_mask"] = mask
-        if self.has_positions:
+        if self._has_positions:
             positions = self._model._prepare_position_ids_for_generation(
                 ids, {"attention_mask": mask}
             )
