@@ -63,7 +63,7 @@ create_python_environment() {
   if have micromamba && ! have nvidia-smi; then
     say "Creating .venv from conda-forge"
     micromamba create -y -q -p "$PWD/.venv" --override-channels -c conda-forge \
-      python=3.12 pip 'pytorch=*=cpu*' transformers=5.17 cutlass && return
+      python=3.12 pip 'pytorch=*=cpu*' cutlass && return
     rm -rf .venv
   fi
   say "Creating .venv"

@@ -31,9 +31,14 @@ cmake --build build --target check-spec-simulator
 step "Sanitizers"
 scripts/sanitize.sh
 
-step "Python"
 # A spinning OpenMP thread would take the core of another worker.
-OMP_WAIT_POLICY=passive .venv/bin/python -m pytest -q --numprocesses=2
+export OMP_WAIT_POLICY=passive SPEC_TEST_CACHE=${SPEC_TEST_CACHE:-$scratch/kernels}
+
+step "Python"
+.venv/bin/python -m pytest -q --numprocesses=2
+
+step "Models on the oldest torch and transformers"
+scripts/test-oldest.sh --numprocesses=2
 
 step "Formatting, lints and types"
 status=0
