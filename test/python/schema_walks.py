@@ -91,3 +91,14 @@ def draw_schema(rng, depth=2):
         keywords["patternProperties"] = lambda: {own: child() for own in rng.sample(patterns, 2)}
     schema = {name: keywords[name]() for name in rng.sample(list(keywords), rng.randint(1, 5))}
     return schema | ({"type": rng.sample(types, rng.randint(1, 2))} if rng.random() < 0.6 else {})
+
+
+def draw_pattern(rng, depth=2):
+    atoms = ["a", "b", "é", '"', r"\.", r"\\", ".", r"\d", r"\W", r"\s", "[ab]", "[^a]", r"[\]^-]"]
+    pieces = []
+    for _ in range(rng.randint(1, 3)):
+        piece = rng.choice(atoms)
+        if depth and rng.random() < 0.4:
+            piece = f"({'|'.join(draw_pattern(rng, depth - 1) for _ in range(rng.randint(1, 2)))})"
+        pieces.append(piece + rng.choice(["", "", "?", "*", "+", "{2}", "{1,3}", "{2,}"]))
+    return "".join(pieces)

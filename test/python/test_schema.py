@@ -11,7 +11,7 @@ import jsonschema
 import pydantic
 import pytest
 
-from schema_walks import can_write, compile_for_walks, draw_schema, walk
+from schema_walks import can_write, compile_for_walks, draw_pattern, draw_schema, walk
 
 
 def assert_walks_are_valid(schema, compiled, count):
@@ -69,6 +69,7 @@ FOLLOWED = {
     "quarters": ({"type": "number", "multipleOf": 0.25, "minimum": 0, "maximum": 2}, 1.75),
     "pattern and length": (STRING | {"pattern": "^a[ab]*$", "minLength": 3, "maxLength": 4}, "aba"),
     "a pattern with a quote": ({"pattern": r'^(?:é.|"\n)[^a]$'}, '"\nb'),
+    "an optional group": ({"pattern": "^3(a[0-9]+)?Z$"}, "3a1Z"),
     "date": (STRING | {"format": "date"}, "2024-02-29"),
     "ipv4": (STRING | {"format": "ipv4"}, "10.0.255.1"),
     "email": (STRING | {"format": "email", "minLength": 1}, "a@b.org"),
@@ -94,6 +95,7 @@ def test_a_schema_is_followed(schema, example):
         ({"items": STRING, "uniqueItems": True}, "'uniqueItems'"),
         (box(a=STRING | {"not": {"const": "x"}}), "'not'"),
         ({"oneOf": [{"type": "number"}, INTEGER]}, "'oneOf'"),
+        ({"const": [2**64]}, "'const'"),
         ({"contains": INTEGER}, "'contains'"),
         ({"type": "number", "multipleOf": 0.01}, "'multipleOf'"),
         (INTEGER | {"multipleOf": 5, "minimum": 0}, "'multipleOf'"),
@@ -161,6 +163,12 @@ def test_a_url_keeps_to_its_length():
     compiled, url = compile_for_walks(schema), "https://a.org/"
     assert can_write(compiled, url + "a?b=1")
     assert not can_write(compiled, url + "a" * schema["maxLength"])
+
+
+def test_random_patterns_are_followed():
+    rng = random.Random(0)
+    schemas = [{"pattern": f"^{draw_pattern(rng, 1)}$"} for _ in range(60)]
+    assert sum(assert_walks_are_valid(own, compile_for_walks(own), 5) for own in schemas) > 250
 
 
 def test_random_schemas_are_followed_or_refused():

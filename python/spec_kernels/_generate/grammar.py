@@ -10,6 +10,10 @@ from spec_kernels._generate.buffers import Packing
 from spec_kernels._generate.schema import rewrite_schema
 from spec_kernels._generate.shape import Shape
 
+# In a string of bounded length xgrammar admits control characters, which JSON does not. A pattern
+# would say the same, but takes it a hundred times as long to compile.
+_LAX_CHARACTER, _JSON_CHARACTER = r"[^\"\\\r\n]", r"[^\0-\x1f\"\\]"
+
 
 def _import_xgrammar() -> Any:
     try:
@@ -36,7 +40,10 @@ def compile_schema(schema: Any, tokenizer: Any, vocabulary: int, ends: list[int]
 def compile_rewritten(schema: str, compiler: Any) -> Any:
     try:
         # Given free whitespace, a small model can write nothing else.
-        return compiler.compile_json_schema(schema, any_whitespace=False)
+        grammar = _import_xgrammar().Grammar.from_json_schema(schema, any_whitespace=False)
+        if _LAX_CHARACTER in (text := str(grammar)):
+            grammar = text.replace(_LAX_CHARACTER, _JSON_CHARACTER)
+        return compiler.compile_grammar(grammar)
     except (RuntimeError, ValueError) as error:
         raise ValueError(f"json_schema cannot be compiled: {error}") from None
 

@@ -38,8 +38,7 @@ def _read(given: Any) -> Any:
     if not isinstance(given, str | dict | bool):
         raise TypeError(f"json_schema must be a dict, JSON text or a pydantic class, not {given!r}")
     try:
-        is_text = isinstance(given, str)
-        read = json.loads(given.removeprefix("\ufeff")) if is_text else given
+        read = json.loads(given.removeprefix("\ufeff")) if isinstance(given, str) else given
         return json.loads(json.dumps(read, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise ValueError(f"json_schema is not JSON: {error}") from None

@@ -32,6 +32,9 @@ _CATEGORIES = {
     "WORD": (_WORD, _WORD + _NOT_ASCII),
     "SPACE": (_SPACES, _SPACES + _WIDE_SPACES),
 }
+# xgrammar's automaton for ASCII patterns takes `(a[0-9]+)?` to match "1". Any other pattern becomes
+# rules of the grammar, which are right.
+_NOTHING = "é{0}"
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 
 
@@ -83,7 +86,7 @@ def rewrite_pattern(regex: str, least: int = 0, most: float = math.inf) -> str:
         keyword = "minLength" if most == math.inf else "maxLength"
         raise UnsupportedError(keyword, f"beside the pattern {regex!r}")
     try:
-        return f"^({_write(parsed, at_start=True, at_end=True)})$"
+        return f"^({_write(parsed, at_start=True, at_end=True)}){_NOTHING}$"
     except NotImplementedError:
         raise _refuse(regex) from None
 

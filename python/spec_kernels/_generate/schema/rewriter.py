@@ -67,6 +67,8 @@ class Rewriter:
 
     def _choose_among(self, listed: list[Any], parts: Parts) -> Schema:
         kept = [value for value in listed if values.satisfies(value, parts, self._admits)]
+        if _has_huge_integer(kept):
+            raise UnsupportedError("enum", "or 'const' with an integer beyond 64 bits")
         return bool(kept) and {"enum": kept}
 
     def _rewrite_parts(self, parts: Parts) -> Schema:
@@ -114,6 +116,13 @@ class Rewriter:
 
         violations = list_violations(self._root, negation, type_)
         return _join_supported(partial(violate, violation) for violation in violations)
+
+
+def _has_huge_integer(value: Any) -> bool:
+    """xgrammar would round it to a float."""
+    if isinstance(value, dict | list):
+        return any(map(_has_huge_integer, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int) and not -(2**63) <= value < 2**63
 
 
 def _list_types(parts: Parts) -> list[str]:

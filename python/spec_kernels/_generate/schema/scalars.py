@@ -9,6 +9,7 @@ from spec_kernels._generate.schema.keywords import (
     UnsupportedError,
     collect,
     find_sizes,
+    write_sizes,
 )
 from spec_kernels._generate.schema.patterns import rewrite_pattern
 
@@ -69,13 +70,9 @@ def rewrite_string(parts: Parts) -> Schema:
                 "minLength" if most == math.inf else "maxLength", "beside 'format'"
             )
         patterns = {_URL}
-    if not patterns and (least, most) == (0, math.inf):
-        return {"type": "string"}
-    if not patterns and not most:
-        return {"enum": [""]}
-    # Under its own bounds on a length, xgrammar admits control characters, which JSON does not.
-    regex = patterns.pop() if patterns else ".*"
-    return {"type": "string", "pattern": rewrite_pattern(regex, least, most)}
+    if patterns:
+        return {"type": "string", "pattern": rewrite_pattern(patterns.pop(), least, most)}
+    return {"type": "string", **write_sizes("Length", least, most)}
 
 
 def rewrite_number(parts: Parts, is_integer: bool) -> Schema:
