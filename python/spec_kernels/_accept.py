@@ -190,6 +190,7 @@ def accept(
     result = Acceptance(*call.run(form, device, results, depth))
 
     # This comes last, so that it can rely on the shapes and leave out the requests that failed.
+    account = None
     if chosen.reads_draft_law and not lossy:
         account = _origins.Account(
             inputs,
@@ -206,8 +207,8 @@ def accept(
             states_method=bool(drawn),
             status=result.status,
         )
-        _origins.check_account(account, seeds, positions)
-    _origins.close_step(seeds, positions)
+    if num_drafts:
+        _origins.close_step(seeds, positions, account)
     return result
 
 

@@ -130,13 +130,13 @@ def test_the_draft_law_has_just_what_the_drafter_saw(draft_saw):
     assert_step(over_many_seeds(step), law, np.minimum(law, drafted).sum())
 
 
-def test_accept_asks_what_a_drafter_with_the_same_sampling_saw():
+def test_accept_asks_what_the_drafter_saw():
     allowed = np.full((1, 2, 1), 3, np.int32)
     logits = np.zeros((1, 2, 3), np.float32)
     options = {"sampling": sk.Sampling(), **small.noise(1), "device": "reference"}
     drafts = sk.draft(logits[:, 0], slot=0, allowed=allowed[:, 0], **options)[:, None]
     options |= {"draft_logits": logits[:, :1], "allowed": allowed}
-    with pytest.raises(ValueError, match=r"were given \('allowed',\).*in draft_saw"):
+    with pytest.raises(ValueError, match=r"another allowed .* in draft_saw"):
         sk.accept(logits, drafts, **options)
     assert sk.accept(logits, drafts, draft_saw="allowed", **options).accepted.tolist() == [1]
 

@@ -203,6 +203,18 @@ def test_drafts_that_are_dropped_or_wait_their_turn(step):
     step.accept(np.tile([[5]], (B, N)), draft_probs=PROBS)
 
 
+@pytest.mark.parametrize("law", ["draft_logits", "draft_probs"])
+def test_tokens_that_equal_dropped_drafts_by_chance(law):
+    """Among two tokens, one request in four has those of any other way to draft."""
+    batch, rng = 200, np.random.default_rng(0)
+    rows, noise = np.full((batch, 3, 2), 0.5, np.float32), small.noise(batch)
+    for temperature in 0.5, 0.7:
+        sk.draft(rows[:, 0], slot=0, sampling=sk.Sampling(temperature), **noise)
+    for _ in range(10):
+        drafts = rng.integers(2, size=(batch, 2))
+        sk.accept(rows, drafts, **{law: rows[:, :2]}, sampling=sk.Sampling(), **noise)
+
+
 def test_a_step_is_found_among_others_and_from_another_thread(step):
     other = Step(step.convert, step=1)
     with ThreadPoolExecutor(1) as thread:

@@ -44,7 +44,7 @@ def top_two_called_distinct_draws(step):
 
 def distinct_siblings_called_independent(step):
     drafts = sample_tree(step, TREE, None, replacement=False)
-    return verify(step, replace(drafts, drawn="sampled"), "rejection")
+    return verify(step, replace(drafts, drawn="sampled"), "rejection", lossy=True)
 
 
 def siblings_sorted(step):
@@ -55,7 +55,7 @@ def siblings_sorted(step):
     pairs[swapped] = pairs[swapped][:, ::-1]
     # The root's children take their own children with them.
     pairs[swapped[:, 0], 1:] = pairs[swapped[:, 0], :0:-1]
-    return verify(step, drafts, "rejection")
+    return verify(step, drafts, "rejection", lossy=True)
 
 
 def cut_before_an_unlikely_token(step):
@@ -73,7 +73,7 @@ def sampled_tree_reranked(step):
         scores = np.log(chances.round(9)).astype(np.float32)
     parents = np.tile(drafts.parents, (len(scores), 1))
     tree = sk.rerank(drafts.tokens, parents, scores, 3, root_positions=step.positions - 1)
-    return verify(step, Drafts(tree.tokens, tree.parents, drafts.drawn), "rejection")
+    return verify(step, Drafts(tree.tokens, tree.parents, drafts.drawn), "rejection", lossy=True)
 
 
 def token_rule(step, *, shared=(DRAFT, DRAFT), final_from_p=False):

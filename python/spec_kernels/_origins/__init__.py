@@ -7,13 +7,12 @@ as another process's, pass.
 """
 
 from spec_kernels._origins.account import Account
-from spec_kernels._origins.checks import check_account, close_step
+from spec_kernels._origins.checks import close_step
 from spec_kernels._origins.laws import describe_draw
 from spec_kernels._origins.records import record_choice, record_draw
 
 __all__ = [
     "Account",
-    "check_account",
     "close_step",
     "describe_draw",
     "record_choice",

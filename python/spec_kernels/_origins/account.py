@@ -1,5 +1,6 @@
 """What a call of `accept` says about its drafts, in the terms of the records."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,13 @@ from spec_kernels._arrays import Array
 from spec_kernels._origins import laws
 from spec_kernels._origins.laws import Law, read_on_host
 from spec_kernels._sampling import Sampling
+
+
+@functools.cache
+def _list_unseen(draft_saw: tuple[str, ...], with_mask: bool) -> set[str]:
+    unseen = {"history", "allowed", "logit_bias"}.difference(draft_saw)
+    unseen |= set() if with_mask else {"allowed"}
+    return unseen | {"prompt_lens"} if "history" in unseen else unseen
 
 
 @dataclass(eq=False)
@@ -44,10 +52,7 @@ class Account:
         """Returns the law of a first child of the root."""
         if not self.has_logits:
             return {}
-        seen = {*self.draft_saw} - (set() if with_mask else {"allowed"})
-        unseen = {"history", "allowed", "logit_bias"} - seen
-        if "history" in unseen:
-            unseen.add("prompt_lens")
+        unseen = _list_unseen(self.draft_saw, with_mask)
         columns, limit = self.draft_columns, self.find_limit()
         return laws.describe_draw(self.sampling, self.inputs, columns, limit, unseen)
 
@@ -57,7 +62,7 @@ class Drafts:
 
     def __init__(self, account: Account, tokens: Array) -> None:
         self._account = account
-        self._starts = None
+        self._starts: Array = None
         if "row_offsets" in account.inputs:
             offsets = self._read("row_offsets")
             self._starts = offsets[:-1, None]
@@ -91,7 +96,8 @@ class Drafts:
         temperature = account.sampling.temperature
         if type(temperature) is not float:
             temperature = self._read("temperature")
-        is_judged &= ((read_on_host(account.status) == 0) & (temperature != 0))[:, None]
+        status: Array = read_on_host(account.status)
+        is_judged &= ((status == 0) & (temperature != 0))[:, None]
         if not account.may_branch:
             return np.logical_and.accumulate(is_judged, 1)
         requests = np.arange(len(is_judged))

@@ -15,8 +15,8 @@ _LEAST_CHANCE = 1e-12
 
 def check_not_reranked(drafts: Drafts) -> None:
     for op, _, tokens in SINCE_ACCEPT.choices:
-        is_same = op == "rerank" and np.array_equal(tokens, drafts.tokens)
-        if is_same and drafts.find_judged().any():
+        is_same = isinstance(tokens, np.ndarray) and np.array_equal(tokens, drafts.tokens)
+        if op == "rerank" and is_same and drafts.find_judged().any():
             raise errors.refuse_reranked()
 
 
@@ -57,7 +57,9 @@ def check_unread(account: Account, noise: Noise) -> None:
     if not (choices := SINCE_ACCEPT.choices):
         return
     place, batch = Place(account.inputs["draft_tokens"]), account.status.shape[0]
-    if any(op == "rerank" and place.__eq__(tokens) for op, _, tokens in choices):
+    if any(
+        op == "rerank" and type(tokens) is Place and place == tokens for op, _, tokens in choices
+    ):
         raise errors.refuse_reranked()
     may_be_sampled = account.states_method or SINCE_ACCEPT.has_drawn or LEDGER.find_step(noise)
     if account.has_logits and not may_be_sampled and any(own.rows == batch for own in choices):

@@ -30,10 +30,10 @@ def read_on_host(value: Any) -> Array | None:
     """Views what `Framework.adopt` returned in NumPy, or gives None if it is on a GPU."""
     if isinstance(value, np.ndarray):
         return value
-    if is_torch_tensor(value) and not value.is_floating_point():
-        return value.numpy() if value.is_cpu else None
     if is_torch_tensor(value):
-        return value.detach().float().numpy() if value.is_cpu else None
+        if not value.is_cpu:
+            return None
+        return (value.detach().float() if value.is_floating_point() else value).numpy()
     view = value if type(value) is tuple else _native.view_in_numpy(value)
     return (view[0].astype(np.uint32) << 16).view(np.float32) if type(view) is tuple else view
 
@@ -108,9 +108,10 @@ def describe_draw(
         if has_history or name not in PENALTIES:
             is_number = type(value) in (int, float)
             law[name] = _pack_float(value) if is_number else _summarize(name, inputs[name], ids)
-    for name in _SUMMARIES:
-        if name in inputs and name not in unseen:
-            law[name] = _summarize(name, inputs[name], ids)
+    if not inputs.keys().isdisjoint(_SUMMARIES):
+        for name in _SUMMARIES:
+            if name in inputs and name not in unseen:
+                law[name] = _summarize(name, inputs[name], ids)
     return law
 
 

@@ -16,6 +16,7 @@ _HOST = Framework()
 # A generation of records ends at 16 MiB, 128 steps or 2048 draws, whichever comes first.
 _GENERATION_BYTES, _STEP_BYTES, _DRAW_BYTES = 16 << 20, 128 << 10, 8 << 10
 _MAX_CHOICES = 32
+_SEED_STRIDE = 0x2545F4914F6CDD1D
 
 
 class Place:
@@ -37,16 +38,18 @@ class Place:
         return hash(self._key)
 
     def __eq__(self, other: object) -> bool:
-        is_alike = isinstance(other, Place) and self._key == other._key
-        return is_alike and self._owner() is other._owner() is not None  # type: ignore[attr-defined]
+        if not isinstance(other, Place) or self._key != other._key:
+            return False
+        return self._owner() is other._owner() is not None
 
 
 Noise: TypeAlias = tuple[bytes | Place, bytes | Place]
 """Names a step by its seeds and its positions, as int64."""
+HostNoise: TypeAlias = tuple[bytes, bytes]
 
 
 def _identify(name: str, value: Any) -> bytes | Place:
-    values = read_on_host(_HOST.adopt(name, value))
+    values = value if type(value) is np.ndarray else read_on_host(_HOST.adopt(name, value))
     return Place(value) if values is None else values.astype(np.int64, copy=False).tobytes()
 
 
@@ -64,7 +67,7 @@ class Draw(NamedTuple):
 
 
 Draws: TypeAlias = dict[Draw, int]
-"""How often each was made. On a GPU, that counts from the step's last `accept`."""
+"""How often each was made since the step's last `accept`."""
 
 
 class _Ledger:
@@ -72,7 +75,6 @@ class _Ledger:
 
     def __init__(self) -> None:
         self.generations: tuple[dict[Noise, Draws], ...] = ({}, {})
-        self.has_gpu_steps = False
         self._size = 0
 
     def add(self, noise: Noise, draw: Draw) -> None:
@@ -83,28 +85,53 @@ class _Ledger:
             draws = steps.setdefault(noise, {})
             self._size += max(_STEP_BYTES, 4 * len(draw.tokens or b""))
         if (times := draws.get(draw)) is None:
-            sizes = (len(words) for _, words in draw.law if words)
-            self._size += max(_DRAW_BYTES, len(draw.tokens or b"") + sum(sizes))
+            # No part of a law is longer than the tokens.
+            self._size += max(_DRAW_BYTES, len(draw.tokens or b"") * max(1, len(draw.law)))
         draws[draw] = (times or 0) + 1
 
     def find_step(self, noise: Noise) -> list[Draws]:
         return [draws for steps in self.generations if (draws := steps.get(noise))]
 
-    def find_request(self, noise: Noise, request: int) -> Iterator[tuple[Draws, Array]]:
+    def take_step(self, noise: Noise) -> Draws:
+        """Returns a step's draws, and counts anew. They stay on record, to vouch for drafts."""
+        found: Draws = {}
+        for draws in self.find_step(noise):
+            counts = draws.copy()
+            draws.update(dict.fromkeys(counts, 0))
+            found = (
+                counts | {d: n + counts.get(d, 0) for d, n in found.items()} if found else counts
+            )
+        return found
+
+    def find_request(
+        self, noise: HostNoise, request: int
+    ) -> Iterator[tuple[HostNoise, Draws, Array]]:
         """Yields each step on the host that the request was part of, and its rows there."""
-        seed, position = (words[8 * request :][:8] for words in noise if type(words) is bytes)
+        seed, position = (words[8 * request : 8 * request + 8] for words in noise)
         for steps in self.generations:
             for (seeds, positions), draws in steps.copy().items():
                 if type(seeds) is not bytes or type(positions) is not bytes:
                     continue
                 if (seeds, positions) == noise:
-                    yield draws, np.array([request])
+                    yield noise, draws, np.array([request])
                 elif position in positions and seed in seeds:
-                    yield draws, (_holds(seeds, seed) & _holds(positions, position)).nonzero()[0]
+                    is_own = _hash_requests((seeds, positions)) == _hash_requests((seed, position))
+                    yield (seeds, positions), draws, is_own.nonzero()[0]
 
 
-def _holds(words: bytes, word: bytes) -> Array:
-    return np.frombuffer(words, np.int64) == np.frombuffer(word, np.int64)
+def _hash_requests(noise: HostNoise) -> Array:
+    seeds, positions = (np.frombuffer(words, np.int64) for words in noise)
+    return seeds * _SEED_STRIDE + positions
+
+
+def find_rows(step: HostNoise, requests: HostNoise) -> Array:
+    """Returns the row of `step` that has each request's seed and position, or -1."""
+    have, wanted = _hash_requests(step), _hash_requests(requests)
+    if step == requests:
+        return np.arange(len(wanted))
+    order = have.argsort()
+    rows = order.take(have.searchsorted(wanted, sorter=order), mode="clip")
+    return np.where(have[rows] == wanted, rows, -1)
 
 
 class Choice(NamedTuple):
@@ -129,12 +156,14 @@ def record_draw(
     seeds: Array, positions: Array, slot: int, tokens: Array, law: Law, is_distinct: bool = False
 ) -> None:
     """`tokens` is [B], or [B, K] for siblings."""
-    noise, count = name_step(seeds, positions), tokens.shape[1] if tokens.ndim == 2 else 1
+    noise = name_step(seeds, positions)
     drawn = read_on_host(tokens) if type(noise[0]) is type(noise[1]) is bytes else None
-    LEDGER.has_gpu_steps |= drawn is None
     SINCE_ACCEPT.has_drawn = True
-    for rank in range(count):
-        own = None if drawn is None else (drawn[:, rank] if count > 1 else drawn).tobytes()
+    if tokens.ndim == 1:
+        own = None if drawn is None else drawn.tobytes()
+        return LEDGER.add(noise, Draw(slot, own, tuple(law.items())))
+    for rank in range(tokens.shape[1]):
+        own = None if drawn is None else drawn[:, rank].tobytes()
         shaped = add_rank(law, rank if is_distinct else 0)
         LEDGER.add(noise, Draw(slot + rank, own, tuple(shaped.items())))
 

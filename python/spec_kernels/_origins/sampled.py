@@ -9,7 +9,7 @@ from spec_kernels._arrays import Array
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import Law, compare_laws
-from spec_kernels._origins.records import LEDGER, Draw, Draws, Noise
+from spec_kernels._origins.records import LEDGER, Draw, Draws, HostNoise, find_rows
 
 # A mistake in a program shows in any request that it touches, so a few are enough.
 _MAX_SUSPECTS = 3
@@ -19,17 +19,21 @@ _EVERY_REQUEST = slice(None)
 class _Origin(NamedTuple):
     """A draw that gave a draft's token."""
 
-    slot: int
+    noise: HostNoise
+    draw: Draw
+    times: int
     differences: list[str]
 
 
-def check_draws(account: Account, drafts: Drafts, noise: Noise) -> bool:
+def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     """Returns whether draws explain the drafts."""
     step, laws = LEDGER.find_step(noise), drafts.list_laws()
+    on_record = step[0] if len(step) == 1 else {draw for draws in step for draw in draws.copy()}
+    by_column, size = drafts.tokens.tobytes("F"), 4 * len(drafts.tokens)
     in_doubt = [
-        column
-        for column, tokens in enumerate(drafts.tokens.T)
-        if not _has_draw(step, Draw(column, tokens.tobytes(), tuple(laws[column].items())))
+        i
+        for i, law in enumerate(laws)
+        if (i, by_column[i * size : (i + 1) * size], tuple(law.items())) not in on_record
     ]
     if not in_doubt:
         return True
@@ -38,16 +42,23 @@ def check_draws(account: Account, drafts: Drafts, noise: Noise) -> bool:
     for column in in_doubt:
         is_clear = _match_own_slot(account, step, column, drafts.tokens[:, column], laws[column])
         is_suspect |= is_judged[:, column] & ~is_clear
-    suspects = is_suspect.nonzero()[0].tolist()
+
     # The last ones are the likeliest to have their records still.
-    return all(
-        _check_request(account, noise, own, drafts.tokens[own], is_judged[own], laws)
-        for own in suspects[-_MAX_SUSPECTS:]
-    )
-
-
-def _has_draw(step: list[Draws], draw: Draw) -> bool:
-    return any(draw in draws for draws in step)
+    for request in is_suspect.nonzero()[0][-_MAX_SUSPECTS:].tolist():
+        columns = is_judged[request].nonzero()[0].tolist()
+        origins = _find_origins(account, noise, request, drafts.tokens[request], columns, laws)
+        if not all(origins):
+            return False
+        if not _has_distinct([{o.draw.slot for o in own if not o.differences} for own in origins]):
+            # One request's tokens may equal another draw's by chance, but a batch's hardly will.
+            confirmed = [
+                [o for o in own if _gave_all(o, noise, drafts.tokens[:, i], is_judged[:, i])]
+                for i, own in zip(columns, origins, strict=True)
+            ]
+            if all(confirmed):
+                _refuse(account, noise, confirmed)
+            return False
+    return True
 
 
 def _read_law(account: Account, draw: Draw) -> Law:
@@ -70,40 +81,57 @@ def _match_own_slot(
     return is_clear
 
 
-def _check_request(
-    account: Account, noise: Noise, request: int, tokens: Array, is_judged: Array, laws: list[Law]
-) -> bool:
-    """Raises if draws gave all of a request's drafts, but none could have as the account says."""
-    made: dict[int, list[tuple[Draw, int]]] = {}
-    uses: Counter[int] = Counter()
-    for draws, rows in LEDGER.find_request(noise, request):
+def _find_origins(
+    account: Account,
+    noise: HostNoise,
+    request: int,
+    tokens: Array,
+    columns: list[int],
+    laws: list[Law],
+) -> list[list[_Origin]]:
+    """Returns those of each of a request's drafts, in whatever slot and batch they were drawn."""
+    made: dict[int, list[tuple[HostNoise, Draw, int, int]]] = {}
+    for own_noise, draws, rows in LEDGER.find_request(noise, request):
         for draw, times in draws.copy().items():
             for row in rows.tolist() if draw.tokens else ():
                 token = memoryview(draw.tokens or b"").cast("i")[row]
-                made.setdefault(token, []).append((draw, row))
-                uses[draw.slot] += times
+                made.setdefault(token, []).append((own_noise, draw, times, row))
 
-    origins = []
-    for column in is_judged.nonzero()[0]:
-        if tokens[column] not in made:
-            return False
-        own = []
-        for draw, row in made[tokens[column]]:
-            differences = compare_laws(_read_law(account, draw), row, laws[column], request)
-            own.append(_Origin(draw.slot, list(differences)))
-        origins.append(own)
+    def compare(draw: Draw, row: int, column: int) -> list[str]:
+        return list(compare_laws(_read_law(account, draw), row, laws[column], request))
 
-    if _has_distinct([{o.slot for o in own if not o.differences} for own in origins]):
-        return True
+    return [
+        [
+            _Origin(own_noise, draw, times, compare(draw, row, column))
+            for own_noise, draw, times, row in made.get(tokens[column], ())
+        ]
+        for column in columns
+    ]
+
+
+def _gave_all(origin: _Origin, noise: HostNoise, tokens: Array, is_judged: Array) -> bool:
+    """Whether a draw gave `tokens` to every request that it had a part in."""
+    rows = find_rows(origin.noise, noise)
+    drawn = np.frombuffer(origin.draw.tokens or b"", np.int32)[rows]
+    return bool((drawn == tokens)[is_judged & (rows >= 0)].all())
+
+
+def _refuse(account: Account, noise: HostNoise, origins: list[list[_Origin]]) -> None:
+    if not account.has_logits:
+        # These may be the caller's own draws, so only this step's latest can speak against them.
+        origins = [[o for o in own if o.times and o.noise == noise] for own in origins]
+        if not all(origins):
+            return
     closest = max((min((o.differences for o in own), key=len) for own in origins), key=len)
-    if not closest and _has_distinct([{origin.slot for origin in own} for own in origins]):
+    if not closest and _has_distinct([{origin.draw.slot for origin in own} for own in origins]):
         closest = next(o.differences for own in origins for o in own if o.differences)
-    if closest:
+    if closest and (account.has_logits or account.may_branch):
         raise errors.refuse_other_law(closest, account.is_distinct)
-    # A caller's own draws may happen to repeat the token of one that it has dropped.
-    if account.has_logits or max(uses.values()) > 1:
+    uses: Counter[int] = Counter()
+    for draw, times in {o.draw: o.times for own in origins for o in own}.items():
+        uses[draw.slot] += times
+    if account.has_logits or (not closest and uses.total() >= len(origins)):
         raise errors.refuse_shared_slot()
-    return False
 
 
 def _has_distinct(choices: list[set[int]]) -> bool:

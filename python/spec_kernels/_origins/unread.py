@@ -5,24 +5,12 @@ from collections import Counter
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account
 from spec_kernels._origins.laws import compare_laws
-from spec_kernels._origins.records import LEDGER, Draw, Noise
-
-
-def take_draws(noise: Noise) -> dict[Draw, int]:
-    """Returns how often each draw was made since the last call.
-
-    The draws stay on record, as the same buffers may hold another batch's seeds in between.
-    """
-    found: dict[Draw, int] = {}
-    for draws in LEDGER.find_step(noise):
-        for draw, times in draws.copy().items():
-            if draw.tokens is None:
-                found[draw], draws[draw] = found.get(draw, 0) + times, 0
-    return found
+from spec_kernels._origins.records import LEDGER, Noise
 
 
 def check_draws(account: Account, noise: Noise) -> None:
-    draws = take_draws(noise)
+    # Earlier draws count too, as the same buffers may have held another batch's seeds since.
+    draws = LEDGER.take_step(noise)
     uses: Counter[int] = Counter()
     for draw, times in draws.items():
         if times:
