@@ -93,6 +93,13 @@ def test_a_draft_without_draft_mass_passes_if_the_target_has_any(sample):
     assert tokens.tolist() == [[1, 2, 3], [1, 2, -1]]
 
 
+def test_a_nan_in_either_law_leaves_its_token_out(sample):
+    p = torch.tensor([torch.nan, 0.9, 0.1, 0]).repeat(16, 2, 1)
+    q = torch.tensor([0, torch.nan, 0, 1]).repeat(16, 1, 1)
+    tokens, _, _ = sample(q, torch.full((16, 1), 3), p)
+    assert tokens.tolist() == [[2, -1]] * 16
+
+
 def test_a_chain_without_drafts_gives_one_token(sample):
     q, drafts, p = decided_step()
     tokens, accepted, emitted = sample(q[:, :0], drafts[:, :0], p[:, :1].contiguous())

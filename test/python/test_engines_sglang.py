@@ -106,6 +106,18 @@ def test_sampling_at_the_extremes_of_depth(device, depth):
 
 
 @needs_nvcc
+def test_sampling_equals_the_peer_on_rows_with_nans(device):
+    step = step_in_eighths()
+    probs = step["target_probs"]
+    probs[torch.rand(probs.shape, generator=seeded(4)) < 0.2] = torch.nan
+    probs[::7, :2] = torch.nan
+    # Where the children hold all that is left, SGLang has no token, and we differ on purpose.
+    probs[..., -1] = torch.where(probs.isnan().all(-1), torch.nan, 0.125)
+    step["candidates"] %= NARROW - 1
+    assert_same_as_the_peer(SAMPLING, step, device)
+
+
+@needs_nvcc
 def test_sampling_equals_the_peer_across_tiles(device):
     batch = 16
     step = random_trees(batch, WIDE)

@@ -24,6 +24,7 @@ from engine_checks import (
     with_wrong_temperature,
 )
 from peers.inputs import vllm_rows
+from spec_kernels import Status
 from spec_kernels.engines.vllm import rejection_sample
 
 pytest.importorskip("triton")
@@ -103,6 +104,55 @@ def test_decided_outputs_of_a_mixed_ragged_batch(sample, with_cache, dtype, opti
 def test_greedy_ties_go_to_the_lowest_token(sample):
     logits = one_hot([5, 8191, 8195]) + one_hot([8193, 8192, 8199])
     assert run(sample, logits, [(5, 8191)], temperature=torch.zeros(1)) == [(5, 8191, 8195)]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("with_cache", [False, True])
+def test_a_bad_row_gives_vllms_tokens(sample, with_cache):
+    best = (8195, 8196, 8197)
+    sure, blank = one_hot(best).log(), torch.full((WIDE,), -torch.inf)
+    spoilt = sure.index_fill(1, torch.tensor([3, 4000]), torch.nan)
+    infinite = sure.index_fill(1, torch.tensor(7), torch.inf)
+    # Each has a temperature, its rows, its drafts and its tokens.
+    cases = [
+        (0, spoilt, best[:2], best),
+        (0, spoilt, (best[0], 9), best[:2]),
+        (0, infinite, (7, 9), (7, 7)),
+        (0, [sure[0], blank, sure[2]], best[:2], (best[0], 0)),
+        (1, [*sure[:2], spoilt[2]], best[:2], best),
+        (1, [*sure[:2], infinite[2]], best[:2], (*best[:2], 7)),
+        (1, [*sure[:2], blank], best[:2], (*best[:2], 0)),
+        (1, [sure[0], spoilt[1], sure[2]], (best[0], -1), best[:2]),
+        (1, [sure[0], spoilt[1], sure[2]], (best[0], 9), best[:2]),
+    ]
+    temperatures, rows, drafts, expected = zip(*cases, strict=True)
+    logits = torch.stack([row for own in rows for row in own])
+    cache = peer.draft_logits_cache(one_hot(torch.tensor(drafts).clamp(0)).log())
+    options = {"temperature": torch.tensor(temperatures).float()}
+    assert tuple(run(sample, logits, drafts, cache if with_cache else None, **options)) == expected
+
+
+def test_a_row_with_a_nan_is_reported_and_drawn_from_without_its_draft(device):
+    size = SIZES["sim"]
+    status, p = torch.zeros(size, dtype=torch.int32), P.clone()
+    p[0, 0] = torch.nan
+    sample = partial(rejection_sample, device=device, status=status)
+    assert_follows(sample_chains(sample, [(1, 1)] * size, None, p), {(2,): 2 / 3, (3,): 1 / 3})
+    assert (status == Status.BAD_LOGITS).all()
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "law", "reported"),
+    [("p", [0, 3, 2, 1], Status.BAD_LOGITS), ("q", [4, 3, 2, 1], Status.BAD_DRAFT_LAW)],
+)
+def test_a_row_with_no_residual_is_drawn_from_the_target(device, spoilt, law, reported):
+    size, laws = SIZES["sim"], {"p": P.clone(), "q": Q.clone()}
+    laws[spoilt][0, 0] = torch.nan
+    status = torch.zeros(size, dtype=torch.int32)
+    sample = partial(rejection_sample, device=device, status=status)
+    expected = {(token,): share / sum(law) for token, share in enumerate(law) if share}
+    assert_follows(sample_chains(sample, draw(Q, size).tolist(), **laws), expected)
+    assert (status == reported).all()
 
 
 def test_logits_may_have_padded_rows(sample):

@@ -103,6 +103,16 @@ def test_greedy_ties_go_to_the_lowest_token(sample):
     assert actual == [(5, 8191)]
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_bad_row_gives_vllms_tokens(sample):
+    sure = one_hot([1, 2], NARROW).log()
+    spoilt = torch.tensor([[0, torch.inf, torch.nan, torch.nan], [9, 0, 0, torch.nan]])
+    logits = torch.cat([spoilt, spoilt, sure[:1], spoilt[1:]])
+    drafts, bonus = [(2, 3), (2, 0), (1, 2)], torch.full((3, 1), 1)
+    q, temperature = one_hot([2, 3, 2, 0, 1, 2], NARROW), torch.tensor([0.0, 0, 1])
+    assert run(sample, logits, drafts, q, bonus, temperature) == [(2, 3, 1), (2, 3), (1, 0)]
+
+
 def test_a_draft_without_draft_mass_is_rejected(sample):
     logits, q = one_hot([1, 2], NARROW).log(), one_hot([0, 0], NARROW)
     assert run(sample, logits, [(1, 2)], q, torch.tensor([[3]])) == [(1,)]

@@ -54,9 +54,10 @@ static Choice drawFinalToken(Request &request, FlashInferChainOp op,
                              const Tally &tally, const row::NoiseKey &key) {
   row::Builder &b = request.getBuilder();
   auto readLaw = [&](Value probs) {
-    return row::max(request.readRow(probs, tally.emitted).toF32(), 0.0);
+    return request.readRow(probs, tally.emitted).toF32();
   };
-  Expr p = readLaw(op.getTargetProbs());
+  // As in FlashInfer, a NaN in either law leaves its token no residual.
+  Expr p = row::max(readLaw(op.getTargetProbs()), 0.0);
   Expr token = row::branch(
       tally.wasRejected,
       [&] {

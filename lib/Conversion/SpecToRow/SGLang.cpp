@@ -142,7 +142,7 @@ void spec::buildStep(Request &request, SGLangSamplingOp op) {
   int64_t vocabulary = getVocabulary(op.getTargetProbs());
   LinkedTree tree(request, op);
   auto readLaw = [&](Expr node) {
-    return row::max(request.readRow(op.getTargetProbs(), node).toF32(), 0.0);
+    return request.readRow(op.getTargetProbs(), node).toF32();
   };
 
   auto passes = [&](Descent &now, Expr token) {
@@ -152,6 +152,7 @@ void spec::buildStep(Request &request, SGLangSamplingOp op) {
     Expr p = row::branch(
         isToken, [&] { return row::extract(readLaw(now.node), token); },
         b.f32(0));
+    // As in SGLang, a NaN stays in the sum, and fails the later siblings too.
     now.failedMass = now.failedMass + p;
     now.lastToken = select(p > 0.0, token, now.lastToken);
     Expr u = request.readAt(op.getUniformSamples(), now.node);
@@ -162,11 +163,11 @@ void spec::buildStep(Request &request, SGLangSamplingOp op) {
   auto conclude = [&](Descent &end) {
     Expr hasFailed = tree.markFailedChildren(end, vocabulary);
     Expr token =
-        invertCDF(select(hasFailed, 0.0, readLaw(end.node)),
+        invertCDF(select(hasFailed, 0.0, row::max(readLaw(end.node), 0.0)),
                   request.read(op.getUniformSamplesForFinalSampling()));
     token = select(token >= 0, token, end.lastToken);
     end.status = require(end.status, token >= 0, SPEC_REQUEST_NO_ALLOWED_TOKEN);
-    return row::max(token, 0);
+    return select(token >= 0, token, vocabulary - 1);
   };
   tree.build(passes, conclude);
 }

@@ -9,13 +9,59 @@ using namespace mlir;
 using namespace mlir::spec;
 using row::select;
 
+namespace {
+/// A row's token, and whether that is the next draft.
+struct Emission {
+  Expr token, passes;
+  auto tie() { return std::tie(token, passes); }
+};
+} // namespace
+
+/// Whether a request has failed on a row's values, and not on an index.
+static Expr hasBadRow(Expr status) {
+  return row::equal(status, SPEC_REQUEST_BAD_LOGITS) |
+         row::equal(status, SPEC_REQUEST_NO_ALLOWED_TOKEN) |
+         row::equal(status, SPEC_REQUEST_BAD_DRAFT_LAW);
+}
+
+/// vLLM does not stop at a bad row, so neither can a drop-in. This goes on from
+/// the row at which `verdict` failed, if it did. The sweeps of a loop take no
+/// launch of their own, so sound requests pay nothing.
+static Verdict goOnFromBadRow(const Verdict &verdict,
+                              function_ref<Emission(Expr row)> visit) {
+  struct Position {
+    Expr row, token, goesOn;
+    auto tie() { return std::tie(row, token, goesOn); }
+  };
+  Position last = row::iterate(
+      Position{verdict.node, verdict.token, hasBadRow(verdict.status)},
+      [](const Position &now) { return now.goesOn; },
+      [&](const Position &now) {
+        auto [token, passes] = visit(now.row);
+        return Position{select(passes, now.row + 1, now.row), token, passes};
+      });
+  return {last.row, last.token, verdict.status};
+}
+
+static Expr listTokens(Expr logits) {
+  return row::iota(logits.getBuilder().i32(0), row::getLength(logits));
+}
+
+/// The lowest token of the greatest logit that is no NaN, or 0 if none is above
+/// -inf.
+static Expr findBestNumber(Expr logits) {
+  auto [peak, token] = row::argMax(logits, listTokens(logits));
+  return select(peak > -row::kInfinity, token, 0);
+}
+
 /// Writes the drafts before `verdict.node`, the final token and the padding,
 /// and returns how many tokens that is.
 static Expr emitChain(Request &request, Value result, const Verdict &verdict,
                       function_ref<Expr(Expr i)> getDraft) {
   // An engine feeds the tokens back unchecked, so even a failure needs one.
-  Expr depth = select(isOk(verdict.status), verdict.node, 0);
-  Expr last = select(isOk(verdict.status), verdict.token, 0);
+  Expr isJudged = isOk(verdict.status) | hasBadRow(verdict.status);
+  Expr depth = select(isJudged, verdict.node, 0);
+  Expr last = select(isJudged, verdict.token, 0);
   request.getBuilder().forEach(request.getSize(result, 1), [&](Expr i) {
     Expr token = row::branch(
         i < depth, [&] { return getDraft(i).toI32(); },
@@ -29,6 +75,31 @@ static Expr emitChain(Request &request, Value result, const Verdict &verdict,
 // The second model runner
 //===----------------------------------------------------------------------===//
 
+/// Runs the rule of `trial`, and treats a bad row as vLLM does.
+static Verdict judgeChain(Trial &trial, VLLMOp op, Expr isGreedy) {
+  row::Builder &b = trial.b;
+  return goOnFromBadRow(buildRule(trial), [&](Expr row) {
+    Expr logits = trial.request.readRow(op.getTargetLogits(), row).toF32();
+    Expr draft = row::branch(
+        row + 1 < trial.tree.getLimit(),
+        [&] { return trial.tree.getToken(row + 1).toI32(); }, b.i32(-1));
+    auto draw = [&] {
+      Expr rest = row::max(logits, -row::kInfinity);
+      Expr ceiling = b.f32(FLT_MAX);
+      // vLLM rejects a chosen draft here. It stays only as the last resort.
+      if (!trial.draft)
+        ceiling =
+            select(row::equal(listTokens(logits), draft), -FLT_MAX, ceiling);
+      Choice choice = chooseAtRandom(select(rest > ceiling, ceiling, rest),
+                                     trial.getFinalKey(row));
+      return select(isOk(choice.status), choice.token, 0);
+    };
+    Expr token =
+        row::branch(isGreedy, [&] { return findBestNumber(logits); }, draw);
+    return Emission{token, isGreedy & row::equal(token, draft)};
+  });
+}
+
 /// Judges a request whose rows, slot and tokens are in range.
 static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
                          Expr firstRow, Expr slot) {
@@ -37,16 +108,17 @@ static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
     return b.load(request.getBuffer(tensor), slot);
   };
   Expr temperature = lookUp(op.getTemperature());
+  Expr isTargetGreedy = row::equal(temperature, 0.0);
   ProcessedLogits target(
       request,
       [&](Expr row) { return request.readRow(op.getTargetLogits(), row); },
-      row::equal(temperature, 0.0));
+      isTargetGreedy);
   Noise noise(lookUp(op.getSeed()),
               b.load(request.getBuffer(op.getPos()), firstRow));
   Trial trial(request, {Rule::Match}, tree, target, noise);
   Value cache = op.getDraftLogits();
   if (!cache)
-    return buildRule(trial);
+    return judgeChain(trial, op, isTargetGreedy);
 
   Expr place = slot;
   if (op.getRowMapping())
@@ -70,7 +142,8 @@ static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
   Expr isCached = (place < request.getSize(cache, 0)) &
                   (tree.getLimit() - 1 <= request.getSize(cache, 1));
   return row::branch(
-      isCached | (tree.getLimit() <= 1), [&] { return buildRule(trial); },
+      isCached | (tree.getLimit() <= 1),
+      [&] { return judgeChain(trial, op, isTargetGreedy); },
       Verdict{b.index(0), b.i32(0), b.i32(SPEC_REQUEST_INVALID_PARAMETER)});
 }
 
@@ -156,17 +229,21 @@ private:
 
   Verdict judge() {
     auto greedily = [&] {
-      return match([](Expr logits, Expr) { return chooseGreedily(logits); });
+      return goOnFromBadRow(
+          match([](Expr logits, Expr) { return chooseGreedily(logits); }),
+          [&](Expr i) { return matchAsTorchDoes(i); });
     };
     if (!op.getSeeds())
       return greedily();
     Noise noise(request.read(op.getSeeds()), b.index(0));
     auto atRandom = [&] {
-      if (op.getDraftProbs())
-        return reject(noise);
-      return match([&](Expr logits, Expr i) {
+      auto draw = [&](Expr logits, Expr i) {
         return chooseAtRandom(logits, noise.getKey(kEmit, i.toI32()));
-      });
+      };
+      Verdict verdict = op.getDraftProbs() ? reject(noise) : match(draw);
+      // All of a bad row's softmax is NaN, from which vLLM recovers token 0.
+      verdict.token = select(isOk(verdict.status), verdict.token, 0);
+      return verdict;
     };
     if (!op.getTemperature())
       return atRandom();
@@ -203,6 +280,19 @@ private:
         });
     return {passed, select(passed < count, last.token, getBonus()),
             last.status};
+  }
+
+  /// In `torch.argmax` a NaN beats every number.
+  Emission matchAsTorchDoes(Expr i) {
+    auto compare = [&] {
+      Expr logits = readRow(op.getTargetLogits(), i);
+      Expr numbers = select(logits > FLT_MAX, FLT_MAX, logits);
+      Expr token = findBestNumber(
+          select(logits <= row::kInfinity, numbers, row::kInfinity));
+      return Emission{token, row::equal(token.toIndex(), getDraft(i))};
+    };
+    return row::branch(i < count, compare,
+                       Emission{getBonus(), b.boolean(false)});
   }
 
   Verdict reject(Noise &noise) {

@@ -108,7 +108,7 @@ def Spec_SGLangSamplingOp : Spec_SGLangOp<"sglang_sampling",
 
     The final token inverts the cumulative sum of p without the children that
     failed. If nothing else has mass it is the last of them that has, and
-    otherwise 0.
+    otherwise V - 1.
   }];
 }
 
@@ -132,7 +132,11 @@ def Spec_VLLMOp : Spec_VLLMOpBase<"vllm",
     draft's rows through its *slot*. The target's logits are processed already,
     so its temperature only says whether it is greedy.
 
-    A request that fails emits the one token 0.
+    A row that is no distribution fails its request, which keeps the drafts
+    before it, as in vLLM. A greedy request skips NaNs and goes on. Any other
+    ends with a draw from the row's numbers, which avoids a chosen draft. A row
+    with no number above -inf gives token 0. After any other failure a request
+    emits the one token 0.
 
     Constraints:
     - (E1) The draft's vocabulary is at most the target's.
@@ -174,7 +178,10 @@ def Spec_VLLMV1Op : Spec_VLLMOpBase<"vllm_v1",
     takes the rejection rule, under which a draft of -1 or without mass in q
     fails. Otherwise it takes the match rule.
 
-    A request that fails emits the one token 0.
+    A row that is no distribution fails its request, which still emits what
+    vLLM's would. A greedy request takes the first NaN as the best, and goes on.
+    Any other ends there, with token 0. After any other failure a request emits
+    the one token 0.
   }];
   let arguments = (ins
     Arg<Spec_Ids<[1]>, "`[T]`">:$draft_token_ids,
