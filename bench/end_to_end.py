@@ -128,7 +128,7 @@ def make_prompts(pair: Pair, new_tokens: int) -> dict[str, Prompt]:
 
 def race(contenders: Mapping[str, Contender], prompts: Mapping[str, Prompt], rounds: int) -> Runs:
     runs: Runs = {name: {workload: [] for workload in prompts} for name in contenders}
-    # This compiles, measures costs and faults the weights in.
+    # This compiles, learns costs and faults the weights in.
     first = next(iter(prompts.values()))
     for name, contender in contenders.items():
         contender(replace(first, new_tokens=40 if name.startswith("ours") else 2))

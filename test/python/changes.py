@@ -39,6 +39,27 @@ def steer_the_first_sequence(y):
     y[0] += STEERING
 
 
+def steer_later(model, _):
+    calls = []
+
+    def steer(y):
+        if y.shape[1] == 1:
+            calls.append(None)
+        return y + STEERING * (len(calls) % 11 > 5)
+
+    hook("model.layers.0", steer)(model, None)
+
+
+class Alternating(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return x.relu() if self.calls // 6 % 2 else torch.nn.functional.silu(x)
+
+
 def wrap_forward(layer):
     layer.mlp.up_proj.forward = negated(layer.mlp.up_proj.forward)
 
@@ -173,5 +194,9 @@ PASS_WISE = {
     "a hook on the last position": hook("model.layers.0", steer_the_last),
     "a hook on the prompt": hook("model.layers.0", lambda y: y + STEERING * (y.shape[1] > 1)),
     "the first layer deleted": delete_layer(0, False),
+    "a hook that counts its calls": steer_later,
+    "a module that counts its calls": edit(
+        lambda layer: setattr(layer.mlp, "act_fn", Alternating())
+    ),
 }
 CHANGES = FOLLOWED | ROW_WISE | PASS_WISE

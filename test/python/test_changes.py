@@ -65,18 +65,16 @@ def test_the_report_and_the_speed_come_back_when_a_hook_goes(caplog):
     assert "decoded without drafts, as model.layers.0's forward method was hooked" in caplog.text
 
 
-def test_without_drafts_a_hook_sees_the_passes_of_generate():
+def test_a_hook_that_keeps_a_record_sees_the_passes_of_generate():
     model, shapes = sk.accelerate(make_llama()), []
     model.model.norm.register_forward_hook(lambda module, x, y: shapes.append(y.shape))
     ends = {"eos_token_id": int(model.generate(PROMPTS, **LENGTH)[0, 9])}
     for use_cache in True, False:
-        if not use_cache:
-            PASS_WISE["a hook on the last position"](model, None)
         shapes.clear()
         expected = model.generate(PROMPTS, **LENGTH, **ends, use_cache=use_cache)
         seen = shapes.copy()
         shapes.clear()
-        found = sk.generate(model, PROMPTS, **LENGTH, **ends, use_cache=use_cache, draft=None)
+        found = sk.generate(model, PROMPTS, **LENGTH, **ends, use_cache=use_cache, depth=3)
         assert found.sequences.equal(expected)
         assert shapes == seen
 

@@ -9,8 +9,9 @@ from changes import CHANGES
 from oracles import MostlyRight, generate_alone, new_tokens, pad_left
 from random_models import VOCABULARY, make_model
 
-# A row of these does depend on the others of its batch.
-_NAMES = sorted(CHANGES.keys() - {"a hook on the first sequence", "the first layer deleted"})
+# With these a row depends on the others of its batch, or on earlier calls.
+_UNLIKE_ALONE = ("first sequence", "first layer deleted", "counts its calls")
+_NAMES = [name for name in CHANGES if not name.endswith(_UNLIKE_ALONE)]
 
 
 def draw_options(choose, text):

@@ -1,7 +1,6 @@
 """Reads the command line. Nothing here imports torch, so a mistake is reported at once."""
 
 import argparse
-import json
 import os
 import signal
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spec_kernels._chat.display import MARKS
+from spec_kernels._files import parse_json
 from spec_kernels._packing import FORMATS
 
 
@@ -68,7 +68,7 @@ def _read_prompt(text: str) -> str:
 
 def _read_schema(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return parse_json(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"'{path}' is not JSON: {error}") from None
 

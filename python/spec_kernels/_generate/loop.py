@@ -28,7 +28,8 @@ class Loop:
 
     def _cut(self, tokens: dict[int, list[int]]) -> dict[int, int]:
         """Returns how many new tokens stay in each sequence that a grammar or criterion ends."""
-        job, padded, ends = self.job, self.batch.padded, {}
+        job, padded = self.job, self.batch.padded
+        ends: dict[int, int] = {}
         start = int(padded.lengths.max())
 
         def end_at(sequence: int, count: int) -> None:
@@ -44,7 +45,8 @@ class Loop:
                 end_at(sequence, end)
         length = start + 1
         while job.stopping.takes_batch and length <= padded.lengths.max():
-            scores = job.scores and tuple(job.scores[: length - job.prompts.ids.shape[1]])
+            made = length - job.prompts.ids.shape[1]
+            scores = None if job.scores is None else tuple(job.scores[:made])
             is_ended = job.stopping.find_ended(self.batch.show(length), scores)
             for sequence in tokens:
                 if is_ended[sequence] and length <= padded.lengths[sequence]:

@@ -90,7 +90,7 @@ def make_decoder(
             may get another model's `encoder_outputs`.
         token_types: Those of each prompt. New tokens have the last one's.
         hidden_states: Whether `Decoder.hidden_states` and those of a prefill will be read.
-        use_cache: If false, a model that takes no drafts reads its whole text in each pass.
+        use_cache: If false, a model that may notice the cache reads its whole text in each pass.
         is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
     """
     from spec_kernels._host.fallback import explain_undraftable

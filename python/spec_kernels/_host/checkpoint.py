@@ -1,6 +1,5 @@
 """Looks into a checkpoint's files without reading their weights, or says why it cannot."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from huggingface_hub import model_info
 from safetensors import SafetensorError, safe_open
 
+from spec_kernels._files import parse_json
 from spec_kernels._host.origin import Origin
 
 _FLOATS = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
@@ -84,7 +84,7 @@ def require_file(origin: Origin, file: str) -> Path:
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(parse_json(path.read_bytes()))
     except (TypeError, ValueError) as error:
         raise ValueError(f"'{path}' is no JSON object: {error}") from None
 

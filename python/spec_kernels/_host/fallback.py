@@ -72,8 +72,8 @@ def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
         if not is_container and (change := explain_changed(module)):
             return f"{name or 'the model'}'s {change}"
     for file in _list_files(modules):
-        if name := find_patched_function(file):
-            return f"transformers' {name} was replaced"
+        if function := find_patched_function(file):
+            return f"transformers' {function} was replaced"
     if not is_stock(model.prepare_inputs_for_generation):
         return "the model prepares its inputs in its own way"
     return explain_foreign_attention(decoder_config(model)._attn_implementation)

@@ -127,7 +127,7 @@ class StandIn(_ReadOnly):
         weight = self.read_outputs(0, len(self.outputs))
         return weight.T.contiguous() if self.is_transposed else weight
 
-    def _parts(self) -> tuple[Any, ...]:
+    def _parts(self) -> tuple[PackedWeight, range, torch.dtype, bool]:
         return self.packed, self.outputs, self.dtype, self.is_transposed
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -146,7 +146,7 @@ class StandIn(_ReadOnly):
         if isinstance(first, cls):
             if op is aten.detach.default:
                 with torch.inference_mode(first.is_inference()):
-                    return StandIn(*first._parts(), False)
+                    return StandIn(*first._parts(), is_parameter=False)
             is_whole = first.shape == first.packed.shape and not first.is_transposed
             if op is aten.embedding.default and is_whole:
                 return _look_up(first, args[1])

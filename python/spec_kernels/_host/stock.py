@@ -1,5 +1,6 @@
 """A decoder for any transformers model, on that model's own forward method and cache."""
 
+import functools
 import logging
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 
 from spec_kernels._arrays import Array
 from spec_kernels._host.fallback import explain_foreign
+from spec_kernels._host.foreign_state import describe_foreign_state
 from spec_kernels._host.models import (
     cache_keyword,
     decoder_config,
@@ -67,7 +69,7 @@ class StockDecoder:
         use_cache: bool,
     ) -> None:
         self._model, self._inputs, self._device = model, inputs, model.device
-        self._keeps_hidden, self._use_cache = hidden_states, use_cache
+        self._keeps_hidden = hidden_states
         self._vocabulary, self._limit = vocabulary_size(model), position_limit(model)
         self._rescaling = rescaling_length(model)
         self._hidden_size = 0
@@ -77,11 +79,16 @@ class StockDecoder:
         """The output of each prompt's last token, by its sequence and its position."""
 
         self._max_drafts, self._foreign = max_drafts, explain_foreign(model)
-        self._make_cache = make_own_cache if undraftable else make_cache
+        if self._foreign and not use_cache:
+            undraftable = f"{self._foreign}, and use_cache is off"
+        self._uses_cache = use_cache or not undraftable
+        self._make_cache = functools.partial(make_own_cache if undraftable else make_cache, model)
         self._pads = batch > 1 and _takes_left_padding(model, inputs.passes_positions())
         self._takes_drafts = bool(max_drafts or not self._foreign)
         if undraftable:
             self._stop_drafting(undraftable)
+        self._awaits_trial = bool(max_drafts) and needs_trial(model, bool(self._foreign))
+        self._foreign_state = describe_foreign_state(model) if self._foreign else None
 
     def _stop_drafting(self, reason: str) -> None:
         self._takes_drafts = False
@@ -102,7 +109,7 @@ class StockDecoder:
         texts = {sequence: self._tokens[sequence] for sequence in counts}
         places = [self._places[sequence] for sequence in counts]
         lengths = [len(text) for text in texts.values()]
-        cache = align(places, lengths, self._make_empty_cache, self._inputs.reads_encoder)
+        cache = align(places, lengths, self._make_cache, self._inputs.reads_encoder)
         cached = places[0].start + places[0].length if any(p.length for p in places) else 0
         ends = [place.start + length for place, length in zip(places, lengths, strict=True)]
         spans = [
@@ -110,8 +117,7 @@ class StockDecoder:
             for end, count in zip(ends, counts.values(), strict=True)
         ]
         starts, kept = [place.start for place in places], -min(span.start for span in spans)
-        uses_cache = self._use_cache or self._takes_drafts
-        inputs = self._inputs.make(texts, starts, cached, kept, cache if uses_cache else None)
+        inputs = self._inputs.make(texts, starts, cached, kept, cache if self._uses_cache else None)
         if cached and inputs.get(cache_keyword()) is not cache:
             # The model has dropped the cache, as Phi-3 does when LongRoPE rotates all keys anew.
             for place in places:
@@ -120,7 +126,7 @@ class StockDecoder:
         given = inputs[f"{self._inputs.prefix}input_ids"]
         if not cached and self._takes_drafts and (given is None or given.shape[1] != max(ends)):
             self._stop_drafting("it adds inputs of its own to the tokens")
-        if uses_cache:
+        if self._uses_cache:
             inputs[cache_keyword()] = cache
         if self._keeps_hidden:
             inputs["output_hidden_states"] = True
@@ -131,9 +137,6 @@ class StockDecoder:
             for place, length in zip(places, lengths, strict=True):
                 place.length, place.columns = length, max(ends)
         return result, spans
-
-    def _make_empty_cache(self) -> Any:
-        return self._make_cache(self._model)
 
     def _extend(self, sequence: int, context: int, tokens: list[int]) -> int:
         """Puts tokens after a context, and returns how many are within the model's limit."""
@@ -182,15 +185,20 @@ class StockDecoder:
                 self._roots[sequence, length - 1] = self._read_outputs(result, row, span).clone()
                 if self._keeps_hidden:
                     hidden[sequence] = self._last_states(result)[row, -length:-1]
-        is_foreign = bool(self._foreign)
-        is_drafted = self._takes_drafts and self._max_drafts
-        if is_drafted and needs_trial(self._model, is_foreign) and not self._try(prompts):
-            cause = f"{self._foreign}, and " if is_foreign else ""
-            self._stop_drafting(f"{cause}its passes over several tokens differ from those over one")
         return hidden
 
-    def _try(self, prompts: list[list[int]]) -> bool:
-        lengths = np.array([len(prompt) for prompt in prompts])
+    def _hold_trial(self, outputs: dict[int, Array]) -> None:
+        """Follows the first pass over single tokens, which gave these outputs."""
+        self._awaits_trial, foreign = False, self._foreign
+        if foreign and self._foreign_state != describe_foreign_state(self._model):
+            self._stop_drafting(f"{foreign}, and such code keeps a record of its calls")
+        elif not self._try(outputs):
+            cause = f"{foreign}, and " if foreign else ""
+            self._stop_drafting(f"{cause}its passes over several tokens differ from those over one")
+
+    def _try(self, outputs: dict[int, Array]) -> bool:
+        texts = {sequence: self._tokens[sequence] for sequence in outputs}
+        lengths = np.array([len(text) for text in texts.values()])
         room = min(self._max_drafts, self._limit - lengths.max(), self.find_room(lengths).min())
         if room < 1:
             return not self._foreign
@@ -198,24 +206,25 @@ class StockDecoder:
 
         def run(first: int, end: int) -> Array:
             counts = {}
-            for sequence, prompt in enumerate(prompts):
-                tokens = (prompt[::-1] * count)[first:end]
-                counts[sequence] = self._extend(sequence, len(prompt) - 1 + first, tokens)
+            for sequence, text in texts.items():
+                tokens = (text[: -count - 1 : -1] * count)[first:end]
+                counts[sequence] = self._extend(sequence, len(text) - 1 + first, tokens)
             found = self._compute(counts)
             return torch.stack([self.logits(found[sequence]) for sequence in counts])
 
-        roots = self.logits(torch.cat([self._roots[key] for key in sorted(self._roots)]))
+        latest = self.logits(torch.cat(list(outputs.values())))
         saved = self._places, self._tokens
         self._places, self._tokens = fork(self._places), [list(own) for own in self._tokens]
         try:
-            return passes_trial(self._model, bool(self._foreign), roots, count, run)
+            return passes_trial(self._model, bool(self._foreign), latest, count, run)
         finally:
             self._places, self._tokens = saved
 
     def find_room(self, lengths: Array) -> Array:
         """No pass may have rows on both sides of the length at which LongRoPE rescales."""
         before = np.where(lengths <= self._rescaling, self._rescaling - lengths, MAX_DRAFTS)
-        return np.minimum(before, MAX_DRAFTS * self._takes_drafts).astype(lengths.dtype)
+        most = MAX_DRAFTS if self._takes_drafts and not self._awaits_trial else 0
+        return np.minimum(before, most).astype(lengths.dtype)
 
     def reserve(self, lengths: Array) -> None:
         """transformers' cache grows by itself."""
@@ -239,6 +248,8 @@ class StockDecoder:
             if first < end and (count := self._extend(sequence, context, tokens[first:end])):
                 counts[sequence], firsts[sequence] = count, first
         computed = self._compute(counts)
+        if self._awaits_trial and self._takes_drafts and set(counts.values()) == {1}:
+            self._hold_trial({sequence: computed[sequence] for sequence in counts})
         found |= {first: computed[sequence] for sequence, first in firsts.items()}
 
         if not found:

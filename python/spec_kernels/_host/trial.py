@@ -34,20 +34,20 @@ def _agree(first: Array, second: Array, tolerance: float) -> bool:
 
 
 def passes_trial(
-    model: Any, is_foreign: bool, roots: Array, count: int, run: Callable[[int, int], Array]
+    model: Any, is_foreign: bool, latest: Array, count: int, run: Callable[[int, int], Array]
 ) -> bool:
-    """Compares a pass of `count` tokens with the prompts' pass, and with one of its last token.
+    """Compares the first and the last of a pass's `count` tokens with what they get alone.
 
     Args:
-        roots: [B, V], the logits that the prompts' last tokens got.
-        run: Takes the first and the end of some tokens, counted from each prompt's last, and
+        latest: [B, V], the logits that the texts' last tokens got, in a pass over them alone.
+        run: Takes the first and the end of some tokens, counted from each text's last, and
             returns the [B, tokens, V] logits of a pass over them.
     """
     roundings = _FOREIGN_ROUNDINGS if is_foreign else _STOCK_ROUNDINGS
     tolerance = max(_LEAST_TOLERANCE, roundings * torch.finfo(model.dtype).eps)
     try:
         together = run(0, count)
-        agrees = _agree(roots, together[:, 0], tolerance) and _agree(
+        agrees = _agree(latest, together[:, 0], tolerance) and _agree(
             run(count - 1, count)[:, 0], together[:, -1], tolerance
         )
     except Exception:  # Whatever it is, the passes of `generate` may not raise it.
