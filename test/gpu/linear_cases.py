@@ -42,12 +42,14 @@ class LinearCase:
         return tensors
 
     def call(self, tensors: Tensors, device: str | None = None, rows: int | None = None) -> Tensors:
-        packed = {
-            name: sk.pack(tensors[name], self.format, device=device)
-            for name in ("weight", "up")
-            if name in tensors
-        }
-        others = tensors | packed
+        return self.apply(self.pack(tensors, device), device, rows)
+
+    def pack(self, tensors: Tensors, device: str | None = None) -> Tensors:
+        weights = (name for name in ("weight", "up") if name in tensors)
+        return tensors | {own: sk.pack(tensors[own], self.format, device=device) for own in weights}
+
+    def apply(self, packed: Tensors, device: str | None = None, rows: int | None = None) -> Tensors:
+        others = dict(packed)
         x, weight = others.pop("x")[:rows], others.pop("weight")
         y = sk.linear(x, weight, **others, activation=self.activation, device=device)
         return {"packed": weight.data, "y": y}

@@ -30,8 +30,10 @@ def test_direct_call(linear_case, machine):
 
 
 def test_graph_replays_on_new_inputs(linear_case, machine):
-    buffers = linear_case.generate(1, machine.memory)
-    replay = machine.capture(lambda: linear_case.call(buffers))
+    """Packing checks the weights' range on the host, so it stays out of the graph."""
+    buffers = linear_case.pack(linear_case.generate(0, machine.memory))
+    refill(buffers, linear_case.generate(1))
+    replay = machine.capture(lambda: linear_case.apply(buffers))
     replay()
     refill(buffers, linear_case.generate(0))
     assert_equals_reference(linear_case, replay())
