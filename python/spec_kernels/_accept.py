@@ -16,7 +16,7 @@ from spec_kernels._rules import choose_rule, read_draft_saw
 from spec_kernels._sampling import Sampling, check_sampling
 from spec_kernels._slots import add_packed_rows
 from spec_kernels._stopping import read_max_new, read_stop_tokens
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 from spec_kernels._tree import Tree, read_parents, read_static_tree
 
 _COUNTS = ("finished", "proposed", "accepted")
@@ -29,6 +29,7 @@ _REPORTS: dict[object, tuple[str, ...]] = {
 }
 
 
+@traceable
 def accept(
     target_logits: Array,
     draft_tokens: Array,
@@ -98,8 +99,6 @@ def accept(
             states [B, N+1, in], and the logits are `linear(hidden, head, head_bias)`.
         device: "cpu", "cuda", "sim", "reference", or None for where `target_logits` lives.
     """
-    if is_traced():
-        return trace(accept, locals())
     check_sampling(sampling)
     if logprobs not in _REPORTS:
         raise ValueError(f"logprobs must be False, True, 'raw' or 'processed', not {logprobs!r}")

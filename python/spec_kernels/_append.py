@@ -11,11 +11,12 @@ from spec_kernels._slots import (
     count_drafts,
     view_as_nhd,
 )
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 _PLAIN = Form()
 
 
+@traceable
 def append_kv(
     keys: Array,
     values: Array,
@@ -38,8 +39,6 @@ def append_kv(
     Returns each request's `Status` as [B]. One that fails changes nothing. The other arguments
     are `tree_attention`'s.
     """
-    if is_traced():
-        return trace(append_kv, locals())
     check_layout(layout)
     framework = framework_of("k_cache", k_cache)
     inputs = {

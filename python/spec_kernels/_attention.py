@@ -12,12 +12,13 @@ from spec_kernels._slots import (
     count_drafts,
     view_as_nhd,
 )
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 from spec_kernels._tree import Tree, add_attended_tree
 
 _PLAIN, _WITH_LSE = Form(), Form(reports=("lse",))
 
 
+@traceable
 def tree_attention(
     q: Array,
     k_cache: Array,
@@ -65,8 +66,6 @@ def tree_attention(
         status: [B] int32 or int64, to be filled with each request's `Status`.
         device: "cpu", "cuda", "sim", "reference", or None for where `q` lives.
     """
-    if is_traced():
-        return trace(tree_attention, locals())
     check_layout(layout)
     framework = framework_of("q", q)
     adopt = framework.adopt_rows

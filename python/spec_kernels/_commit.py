@@ -20,7 +20,7 @@ from spec_kernels._kernels import CacheCall, Results
 from spec_kernels._layers import group_caches, read_caches
 from spec_kernels._limits import MAX_CACHES, MAX_DRAFTS, MAX_GATHERS, check_integer
 from spec_kernels._slots import PageIndex, add_slots, check_layout
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 _PLAIN = Form()
 # A launch has 512 parameters. Beside every other option, so many gathers cost it no cache.
@@ -67,6 +67,7 @@ def _bind(framework: Framework, inputs: dict[str, object], caches: list[Array]) 
     return CacheCall("commit_kv", framework, inputs | named)
 
 
+@traceable
 def commit_kv(
     k_cache: Array | Sequence[Array],
     v_cache: Array | Sequence[Array],
@@ -101,8 +102,6 @@ def commit_kv(
 
     The other arguments are `tree_attention`'s.
     """
-    if is_traced():
-        return trace(commit_kv, locals())
     check_layout(layout)
     if (history is None) != (tokens is None) or (history is not None and counts is None):
         raise ValueError("extending a history needs all of history, tokens and counts")

@@ -5,7 +5,7 @@ from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._limits import CONFIDENCE_BINS, MAX_DRAFTS, check_fraction, check_integer
 from spec_kernels._schedule import adopt_numbers
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 _PLAIN = Form()
 
@@ -26,6 +26,7 @@ def _read_outcome(
     }
 
 
+@traceable
 def record_confidence(
     record: Array,
     depths: Array,
@@ -50,8 +51,6 @@ def record_confidence(
         status: [B], filled in. A sequence whose numbers cannot be right keeps its record, and
             gets confidences of 0.
     """
-    if is_traced():
-        return trace(record_confidence, locals())
     framework = framework_of("record", record)
     inputs = {
         "record": adopt_in_place("record", record),
@@ -68,6 +67,7 @@ def record_confidence(
     return framework.export_result(confidences)
 
 
+@traceable
 def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) -> Array:
     """Returns confidences [B, N] from the drafter's top probabilities.
 
@@ -77,8 +77,6 @@ def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) 
         table: [16, 2] float32, which `calibrate` updates. With zeros, a slot's confidence is its
             top probability.
     """
-    if is_traced():
-        return trace(top_confidence, locals())
     framework = framework_of("logprobs", logprobs)
     inputs = {
         "logprobs": adopt_numbers(framework, "logprobs", logprobs),
@@ -90,6 +88,7 @@ def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) 
     return call.run(_PLAIN, device, {"confidences": (batch, drafts)})[0]
 
 
+@traceable
 def calibrate(
     table: Array,
     logprobs: Array,
@@ -103,8 +102,6 @@ def calibrate(
 
     `logprobs` are that step's. The other arguments are as for `record_confidence`.
     """
-    if is_traced():
-        return trace(calibrate, locals())
     framework = framework_of("table", table)
     inputs = {
         "logprobs": adopt_numbers(framework, "logprobs", logprobs),

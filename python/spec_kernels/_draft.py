@@ -12,7 +12,7 @@ from spec_kernels._kernels import Call
 from spec_kernels._limits import MAX_DRAFTS, MAX_NGRAM, MAX_VOCABULARY, check_integer
 from spec_kernels._packed import PackedWeight
 from spec_kernels._sampling import Sampling, check_sampling
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -124,6 +124,7 @@ def _report(found: Array, status: Array) -> None:
     status[...] = found
 
 
+@traceable
 def draft(
     logits: Array,
     *,
@@ -155,8 +156,6 @@ def draft(
 
     If you give `history`, `allowed` or `logit_bias`, name them in `accept`'s `draft_saw`.
     """
-    if is_traced():
-        return trace(draft, locals())
     rows = _Rows(logits, sampling, **processors)
     rows.add_noise(seeds, positions, slot)
     call, form, batch = rows.bind("draft")
@@ -166,6 +165,7 @@ def draft(
     return tokens
 
 
+@traceable
 def draft_siblings(
     logits: Array,
     count: int,
@@ -184,8 +184,6 @@ def draft_siblings(
     They take the slots from `slot` on. Without `replacement` they are distinct, padded with -1,
     and `accept` needs `drawn="without_replacement"`. The other arguments are `draft`'s.
     """
-    if is_traced():
-        return trace(draft_siblings, locals())
     count = check_integer("count", count, 1, MAX_DRAFTS)
     rows = _Rows(logits, sampling, **processors)
     rows.add_noise(seeds, positions, slot, count)
@@ -196,6 +194,7 @@ def draft_siblings(
     return tokens
 
 
+@traceable
 def draft_top_k(
     logits: Array,
     count: int,
@@ -208,8 +207,6 @@ def draft_top_k(
 
     They are not sampled, so give `accept` no draft law. The other arguments are `draft`'s.
     """
-    if is_traced():
-        return trace(draft_top_k, locals())
     count = check_integer("count", count, 1, MAX_DRAFTS)
     call, form, batch = _Rows(logits, sampling, **processors).bind("draft_top_k", count)
     results = {"tokens": (batch, count), "logprobs": (batch, count), "status": (batch,)}
@@ -218,6 +215,7 @@ def draft_top_k(
     return children
 
 
+@traceable
 def draft_ngram(
     history: Array,
     lengths: Array,
@@ -234,8 +232,6 @@ def draft_ngram(
     occurrence of that. `history` is [B, H], of which `lengths` [B] tokens count. `status` is as
     for `draft`.
     """
-    if is_traced():
-        return trace(draft_ngram, locals())
     framework = framework_of_ids("history", history)
     depth = check_integer("depth", depth, 0, MAX_DRAFTS)
     min_n = check_integer("min_n", min_n, 1, MAX_NGRAM)

@@ -13,7 +13,7 @@ from spec_kernels._kernels import Call
 from spec_kernels._limits import MAX_CANDIDATES, MAX_DRAFTS, check_integer
 from spec_kernels._processors import read_bias
 from spec_kernels._sampling import Sampling, map_arrays
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 
 @dataclass(eq=False)
@@ -114,6 +114,7 @@ def _add_level(previous: Candidates | None, *level: Array) -> list[Array]:
     return [library_of(level[0]).concatenate(pair, 1) for pair in pairs]
 
 
+@traceable
 def expand(
     logits: Array,
     count: int,
@@ -136,8 +137,6 @@ def expand(
         allowed: [B, F, words], a mask for each node.
         sampling, logit_bias, vocab_size, d2t: As for `draft`. The penalties are skipped.
     """
-    if is_traced():
-        return trace(expand, locals())
     logits = to_known_kind(logits)
     framework, library = framework_of("logits", logits), library_of(logits)
     nodes = 1 if previous is None else previous.frontier.rows.shape[1]
@@ -182,6 +181,7 @@ def expand(
     return Candidates(tokens, parents, scores, Frontier(*frontier), status)
 
 
+@traceable
 def rerank(
     tokens: Array,
     parents: Array,
@@ -196,8 +196,6 @@ def rerank(
     `tokens`, `parents` and `scores` are [B, C], as in `Candidates`, and `root_positions` is [B].
     Give `accept` no draft law for the result: which nodes stay depends on their own tokens.
     """
-    if is_traced():
-        return trace(rerank, locals())
     framework = framework_of_ids("tokens", tokens)
     inputs = {
         "candidate_tokens": framework.adopt("candidate_tokens", tokens),

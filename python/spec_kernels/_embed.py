@@ -8,7 +8,7 @@ from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._packing import FLOAT_FORMATS, PackedType, read_dtype
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 
 @functools.cache
@@ -16,6 +16,7 @@ def _make_form(type_: PackedType, dtype: str) -> Form:
     return Form(packed=type_, dtype=dtype)
 
 
+@traceable
 def embed(
     tokens: Array, packed: PackedWeight, *, dtype: object = None, device: str | None = None
 ) -> Array:
@@ -24,8 +25,6 @@ def embed(
     Token -1 gives zeros, and any other that is no row of the weight gives NaNs. `dtype` is by
     default the weight's format, or float32 if that is an integer one.
     """
-    if is_traced():
-        return trace(embed, locals())
     framework = framework_of_ids("tokens", tokens)
     tokens = framework.adopt_rows("tokens", tokens)
     shape = shape_of(tokens)

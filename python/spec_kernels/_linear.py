@@ -8,7 +8,7 @@ from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._packing import PackedType, read_dtype
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 
 _ACTIVATIONS = ("gelu", "gelu_tanh", "silu", "relu")
 
@@ -18,6 +18,7 @@ def _make_form(type_: PackedType, activation: str | None, dtype: str) -> Form:
     return Form(packed=type_, activation=activation, dtype=dtype)
 
 
+@traceable
 def linear(
     x: Array,
     packed: PackedWeight,
@@ -44,8 +45,6 @@ def linear(
         dtype: The result's type; by default `x`'s. Sums are in float32 either way.
         device: "cpu", "cuda", "sim", "reference", or None for where `x` lives.
     """
-    if is_traced():
-        return trace(linear, locals())
     if activation is not None and activation not in _ACTIVATIONS:
         raise ValueError(f"activation must be one of {list(_ACTIVATIONS)}, not {activation!r}")
     framework = framework_of("x", x)

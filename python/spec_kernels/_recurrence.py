@@ -10,7 +10,7 @@ from spec_kernels._kernels import CacheCall, Results
 from spec_kernels._layers import split_layers
 from spec_kernels._limits import MAX_DRAFTS, MAX_RECURRENT_LAYERS, check_integer
 from spec_kernels._slots import add_packed_rows, count_drafts
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 from spec_kernels._tree import Tree, add_attended_tree
 
 _PLAIN = Form()
@@ -40,6 +40,7 @@ def _adopt_places(framework: Framework, state_ids: Array, pending: Array) -> dic
     return {name: framework.adopt(name, ids) for name, ids in given.items() if ids is not None}
 
 
+@traceable
 def tree_delta_rule(
     qkv: Array,
     a: Array,
@@ -78,8 +79,6 @@ def tree_delta_rule(
 
     The other arguments are `tree_attention`'s.
     """
-    if is_traced():
-        return trace(tree_delta_rule, locals())
     framework = framework_of("qkv", qkv)
     read = {"state": state, "qkv": qkv, "a": a, "b": b, "a_log": a_log, "dt_bias": dt_bias}
     read |= {"conv_weight": conv_weight, "conv_state": conv_state}
@@ -103,6 +102,7 @@ def tree_delta_rule(
     return framework.export_result(output)
 
 
+@traceable
 def commit_state(
     state: Array | Sequence[Array],
     conv_state: Array | Sequence[Array],
@@ -127,8 +127,6 @@ def commit_state(
 
     The other arguments are `tree_delta_rule`'s.
     """
-    if is_traced():
-        return trace(commit_state, locals())
     lists = {
         "state": split_layers("state", state, 4),
         "conv_state": split_layers("conv_state", conv_state, 3),

@@ -79,7 +79,7 @@ class Sampling:
         for name, allowed in OPTIONS.items():
             value = _read_option(name, getattr(self, name))
             object.__setattr__(self, name, value)
-            if not isinstance(value, int | float) or value != allowed.neutral:
+            if not isinstance(value, (int, float)) or value != allowed.neutral:
                 active[name] = value
         object.__setattr__(self, "active", active)
         object.__setattr__(self, "stages", _read_order(self.order))
@@ -93,7 +93,7 @@ def check_sampling(sampling: object) -> None:
 def map_arrays(sampling: Sampling, change: Callable[[str, Array], Any]) -> Sampling:
     """Returns `sampling` with `change(name, array)` for each option that is given per request."""
     check_sampling(sampling)
-    arrays = {n: v for n, v in sampling.active.items() if not isinstance(v, int | float)}
+    arrays = {n: v for n, v in sampling.active.items() if not isinstance(v, (int, float))}
     changed = {name: change(name, array) for name, array in arrays.items()}
     return dataclasses.replace(sampling, **changed) if changed else sampling
 

@@ -17,7 +17,7 @@ from spec_kernels._arrays import (
 from spec_kernels._ir import Form
 from spec_kernels._kernels import Call
 from spec_kernels._limits import MAX_DRAFTS, MAX_INT32, check_float, check_integer
-from spec_kernels._tracing import is_traced, trace
+from spec_kernels._tracing import traceable
 from spec_kernels._tree import Tree, read_parents
 
 _PLAIN = Form()
@@ -69,6 +69,7 @@ def _read_budget(framework: Framework, budget: Any) -> object:
     return budget.reshape(1)
 
 
+@traceable
 def schedule(
     confidences: Array,
     step_cost: Array,
@@ -93,8 +94,6 @@ def schedule(
         draft_cost: A time that is added for each level of the deepest sequence.
         device: "cpu", "cuda", "sim", "reference", or None for where `confidences` live.
     """
-    if is_traced():
-        return trace(schedule, locals())
     framework = framework_of_ids("confidences", confidences)
     if (draft_cost := check_float("draft_cost", draft_cost, positive=False)) < 0:
         raise ValueError(f"draft_cost must be 0 or more, not {draft_cost}")
@@ -118,6 +117,7 @@ def schedule(
     return Schedule(depths, row_offsets, best[0], status)
 
 
+@traceable
 def pack_rows(
     draft_tokens: Array,
     row_offsets: Array,
@@ -133,8 +133,6 @@ def pack_rows(
     A request's rows are its root, `history[b, context_lens[b]]`, and then as many of its
     `draft_tokens` [B, N] as `row_offsets` has room for. `parents` is a `Tree`, [N] or [B, N].
     """
-    if is_traced():
-        return trace(pack_rows, locals())
     framework = framework_of_ids("draft_tokens", draft_tokens)
     inputs = {
         "draft_tokens": framework.adopt("draft_tokens", draft_tokens),

@@ -1,10 +1,12 @@
 """Lets `torch.compile` see a call of an op as one node, without importing torch to find out."""
 
+import functools
+import inspect
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def is_traced() -> bool:
@@ -13,13 +15,31 @@ def is_traced() -> bool:
     return compiler is not None and compiler.is_dynamo_compiling()
 
 
-def trace(function: Callable[..., _Result], arguments: dict[str, Any]) -> _Result:
-    """Calls the custom op of a public function, given that function's `locals()`.
+def traceable(function: _Function) -> _Function:
+    """Makes a public function call its custom op while it is being traced.
 
-    Dynamo cannot read those if a closure shares one that has no value yet. So no lambda in the
-    function, and before Python 3.12 no comprehension, may use its other variables.
+    This keeps to what the oldest torch can trace, which has no `locals()` and no `|` of dicts or
+    of types.
     """
-    from spec_kernels.torch_ops import OPS
+    name, parameters = function.__name__, inspect.signature(function).parameters.values()
+    positional = tuple(own.name for own in parameters if own.kind is own.POSITIONAL_OR_KEYWORD)
+    named = [own for own in parameters if own.kind is not own.VAR_KEYWORD]
+    defaults = {own.name: own.default for own in named if own.default is not own.empty}
+    required = tuple(own.name for own in named if own.default is own.empty)
 
-    result: _Result = OPS[function.__name__].call(arguments)
-    return result
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if not is_traced():
+            return function(*arguments, **keywords)
+        from spec_kernels.torch_ops import OPS
+
+        if len(arguments) > len(positional):
+            raise TypeError(f"{name} takes {len(positional)} positional arguments")
+        given = {**defaults, **{positional[i]: own for i, own in enumerate(arguments)}, **keywords}
+        for own in required:
+            if own not in given:
+                raise TypeError(f"{name} needs the argument {own!r}")
+        return OPS[name].call(given)
+
+    # Dynamo limits the graphs of each code object, so the functions must not share one.
+    call.__code__ = call.__code__.replace(co_name=name)
+    return cast(_Function, functools.wraps(function)(call))

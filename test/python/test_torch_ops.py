@@ -1,8 +1,6 @@
 """The custom ops, and the public functions under torch.compile."""
 
-import ast
 import dataclasses
-import inspect
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -62,26 +60,6 @@ def assert_equals_eager(compiled, function, maker, batch):
 
 def test_every_op_has_a_call():
     assert {function.__name__ for function, _ in CALLS.values()} == set(OPS)
-
-
-@pytest.mark.parametrize("name", OPS)
-def test_no_closure_shares_a_variable_in_any_version_of_python(name):
-    """See `_tracing.trace`."""
-    function = getattr(sk, name)
-    nodes = list(ast.walk(ast.parse(inspect.getsource(function))))
-
-    def find_names(roots, use):
-        found = (node for root in roots for node in ast.walk(root))
-        return {n.id for n in found if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
-
-    variables = find_names(nodes[:1], ast.Store) - set(inspect.signature(function).parameters)
-    for scope in nodes:
-        if isinstance(scope, ast.Lambda) or hasattr(scope, "generators"):
-            # The first iterable is evaluated outside.
-            for loop in getattr(scope, "generators", [])[:1]:
-                loop.iter = ast.Constant(None)
-            shared = find_names([scope], ast.Load) - find_names([scope], ast.Store)
-            assert not shared & variables
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -167,7 +145,7 @@ def test_inductor_writes_the_right_layer_of_a_stack_whose_sizes_are_dynamic():
 
 def test_a_new_number_takes_effect():
     def draft(temperature, **arguments):
-        return sk.draft_siblings(**arguments | {"sampling": sk.Sampling(temperature)})
+        return sk.draft_siblings(**{**arguments, "sampling": sk.Sampling(temperature)})
 
     compiled = torch.compile(draft, backend="aot_eager", fullgraph=True, dynamic=True)
     arguments = make(torch_calls.draft_siblings, 13)

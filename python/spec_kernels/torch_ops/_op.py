@@ -164,16 +164,15 @@ class Op:
 
     def flatten(self, arguments: dict[str, Any]) -> Fields:
         """Returns the op's arguments, given the function's."""
-        arguments = {**arguments, **arguments.get("processors", {})}
-        for name in arguments.get("processors", ()):
-            if name not in Processors.__annotations__:
+        for name in arguments:
+            if name not in self._kinds and name != "status":
                 raise TypeError(f"{self.name} has no argument {name!r}")
         device, fields = _find_device(arguments.values()), {}
         for name, kind in self._kinds.items():
             if name in arguments:
                 fields.update(kind.flatten(name, arguments[name], device))
         required = {field: fields.get(field) for field in self._required}
-        return {field: value for field, value in fields.items() if value is not None} | required
+        return {**{field: own for field, own in fields.items() if own is not None}, **required}
 
     def _call_op(self, fields: Fields, status: torch.Tensor) -> Sequence[torch.Tensor]:
         """Returns the function's tensors."""

@@ -25,7 +25,7 @@ def _to_tensor(value: Any, device: torch.device) -> torch.Tensor:
     if isinstance(value, Set):
         value = sorted(value)
     # torch takes an empty list for floats, but only ids can be empty.
-    is_empty = isinstance(value, list | tuple) and not value
+    is_empty = isinstance(value, (list, tuple)) and not value
     return torch.as_tensor(value, dtype=torch.int64 if is_empty else None, device=device)
 
 
@@ -74,7 +74,7 @@ class _Dtype(Plain):
 
 class _StopTokens(Plain):
     def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
-        is_empty = isinstance(value, list | tuple | Set) and not value
+        is_empty = isinstance(value, (list, tuple, Set)) and not value
         return {} if is_empty else super().flatten(name, value, device)
 
 
@@ -84,7 +84,7 @@ class _Layers(Plain):
     def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
         if value is None:
             return {}
-        return {name: list(value) if isinstance(value, list | tuple) else [value]}
+        return {name: list(value) if isinstance(value, (list, tuple)) else [value]}
 
     def rebuild(self, name: str, fields: Fields) -> Any:
         return fields[name][0] if fields[name] and len(fields[name]) == 1 else fields[name]
@@ -100,7 +100,7 @@ class _TensorOrNumber(Plain):
         return {name: "Tensor?", f"{name}_number": f"{self._type}?"}
 
     def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
-        if isinstance(value, int | float):
+        if isinstance(value, (int, float)):
             return {f"{name}_number": value}
         return {name: _to_tensor(value, device)}
 
@@ -143,7 +143,7 @@ class _Bias(Plain):
     def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
         if isinstance(value, Mapping):
             return {"biased_tokens": list(value), "biases": list(value.values())}
-        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+        if isinstance(value, (list, tuple)) and value and isinstance(value[0], Mapping):
             raise TypeError(
                 "under torch.compile, give each request's logit_bias as a [B, V] tensor"
             )
