@@ -70,7 +70,7 @@ class FitTest:
 def _pool_rare(expected: Floats) -> Ints:
     """Returns each sequence's cell. Rare ones pool with their neighbours, which share a prefix."""
     common = expected >= MIN_EXPECTED
-    cells = common.cumsum() - 1
+    cells: Ints = common.cumsum() - 1
     pool, filled = np.count_nonzero(common), 0.0
     for sequence in np.flatnonzero(~common):
         if filled >= MIN_EXPECTED:

@@ -81,7 +81,7 @@ def _read_law(name: str, table: ArrayLike) -> Floats:
 def _logits_of(law: Floats) -> Floats:
     # The shift gives logits of both signs, which the repetition penalty treats differently.
     with np.errstate(divide="ignore"):
-        logits = (np.log(law) + 1).astype(np.float32)
+        logits: Floats = (np.log(law) + 1).astype(np.float32)
     logits.flags.writeable = False
     return logits
 

@@ -32,7 +32,8 @@ class AuditStep:
     @property
     def last(self) -> Ints:
         """[B]: the last token of each history."""
-        return self.history[np.arange(len(self.history)), self.positions - 1]
+        last: Ints = self.history[np.arange(len(self.history)), self.positions - 1]
+        return last
 
     def draw(self, weights: Floats) -> Ints:
         """Draws a token in proportion to each row of `weights` [B, V], with `rng`."""
