@@ -22,7 +22,7 @@ EXPECTED = {
 each_contest = pytest.mark.parametrize("contest", CONTESTS, ids=lambda contest: contest.name)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def step(machine):
     target = torch.zeros(2, DEPTH + 1, VOCABULARY, device=machine.memory)
     for row in range(DEPTH + 1):
@@ -35,9 +35,9 @@ def step(machine):
 
 
 @each_contest
-def test_pytorch_agrees_where_the_outcome_is_certain(contest, step):
+def test_pytorch_agrees_where_the_outcome_is_certain(contest, step, machine):
     tokens, rows = EXPECTED[contest.name]
-    assert contest.ours(step).tolist() == tokens
+    assert machine.capture(lambda: contest.ours(step))().tolist() == tokens
     assert contest.pytorch(step).tolist() == tokens
     assert contest.bytes_needed(step) == rows * VOCABULARY * 2
 
