@@ -146,7 +146,10 @@ def test_wrong_arguments_are_refused_before_any_change():
         sk.accelerate(model.lm_head)
     with pytest.raises(ValueError, match=r"format must be one of .* not 'int3'"):
         sk.accelerate(model, "int3")
-    assert type(model.lm_head) is torch.nn.Linear
+    model.lm_head.weight.data[5, 5] = -1e5
+    with pytest.raises(ValueError, match="too large for the format 'f16'"):
+        sk.accelerate(model, "f16")
+    assert sum(type(layer) is torch.nn.Linear for layer in model.modules()) == 15
 
 
 def test_accelerating_twice_changes_nothing_and_never_rounds_twice():

@@ -159,8 +159,11 @@ def test_a_new_number_takes_effect():
 def test_an_accelerated_model_compiles():
     model, tokens = sk.accelerate(random_models.make_model("Llama")), torch.tensor([[1, 2, 3]])
     backend = CompileCounterWithBackend("eager")
-    assert_same(torch.compile(model, backend=backend)(tokens).logits, model(tokens).logits)
+    compiled = torch.compile(model, backend=backend, fullgraph=True)
+    assert_same(compiled(tokens).logits, model(tokens).logits)
     assert any("spec_kernels.linear" in graph.code for graph in backend.graphs)
+    assert model.acceleration.is_bit_identical
+    assert sk.generate(compiled, tokens).sequences.equal(model.generate(tokens))
 
 
 def test_importing_the_package_imports_no_torch_and_compiling_registers_the_ops():

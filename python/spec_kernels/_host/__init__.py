@@ -197,7 +197,7 @@ def accelerate(model: Any, weights: object = None) -> Any:
     from transformers import PreTrainedModel
 
     from spec_kernels._host.conversion import convert
-    from spec_kernels._host.packing import PackingOptions
+    from spec_kernels._host.packing import PackingOptions, check_range
     from spec_kernels._host.stand_in import StandIn
 
     given, model = model, unwrap(model)
@@ -211,6 +211,8 @@ def accelerate(model: Any, weights: object = None) -> Any:
                 f"the weights are packed as {weight.format} already; "
                 f"load the model again to pack them as {format}"
             )
+    if format:
+        check_range(model, format)
     convert(model, PackingOptions(format))
     _announce(model)
     return given

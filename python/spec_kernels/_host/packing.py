@@ -145,6 +145,16 @@ def _find_groups(model: Any, holders: dict[int, list[Any]]) -> list[list[Any]]:
     return list(groups.values())
 
 
+def check_range(model: Any, format: str) -> None:
+    """Raises what packing would for a weight that overflows, before any layer has been rounded."""
+    for layer in model.modules():
+        if not explain_unpacked(layer) and not isinstance(layer.weight, StandIn):
+            least, most = layer.weight.detach().aminmax()
+            # No format has a smaller range than f16.
+            if not max(-least, most) <= torch.finfo(torch.float16).max:
+                _pack_rows([layer], format, releases_sources=False)
+
+
 def pack_layers(model: Any, packing: PackingOptions) -> None:
     """Packs every linear layer that can be, and is not yet in the format."""
     holders = defaultdict(list)

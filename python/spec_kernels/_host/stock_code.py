@@ -26,10 +26,15 @@ def is_stock(code: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def is_stock_method(kind: type, method: Any) -> bool:
-    """Whether it is stock, and was written for this class."""
+def _is_stock_method(kind: type, method: Any) -> bool:
     owner = getattr(method, "__qualname__", "").split(".")[-2:-1]
     return is_stock(method) and any([base.__name__] == owner for base in kind.__mro__)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def is_stock_method(kind: type, method: Any) -> bool:
+    """Whether it is stock, and was written for this class."""
+    return _is_stock_method(kind, method)
 
 
 def _only_collects_outputs(hook: Any) -> bool:
@@ -53,7 +58,10 @@ def explain_wrapped(module: Any) -> str | None:
 def find_patched_function(module_name: str) -> str | None:
     """Returns the name of a function in one of transformers' files that is no longer its own."""
     for name, value in vars(sys.modules[module_name]).items():
-        if callable(value) and not isinstance(value, type) and not is_stock(value):
+        # torch.compile adds functions of its own, whose names start so.
+        if name.startswith("__") or not callable(value) or isinstance(value, type):
+            continue
+        if not is_stock(value):
             is_imported = package_of(value) in (*sys.stdlib_module_names, "huggingface_hub")
             if not (is_imported and getattr(value, "__name__", name.lower()) == name):
                 return name
