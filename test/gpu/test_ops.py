@@ -1,13 +1,10 @@
 """Every tensor op gives the CPU's results: when called, and when compiled and in a graph."""
 
-import inspect
-
 import pytest
 import torch
 from twins import Twin
 
 from simulated_gpu import without_host_arrays
-from spec_kernels.torch_ops import OPS
 from torch_calls import CALLS
 
 
@@ -23,14 +20,11 @@ def test_direct_call(twin, machine):
     twin.assert_same(twin.function(**arguments), arguments, machine.memory)
 
 
-def test_a_compiled_custom_op_in_a_graph(twin, machine):
-    """This skips the public function, which an older torch cannot trace."""
-    arguments, op = twin.copy_arguments(machine.memory), OPS[twin.function.__name__]
-    bound = inspect.signature(twin.function).bind(**arguments)
-    bound.apply_defaults()
+def test_a_compiled_call_in_a_graph(twin, machine):
+    function, arguments = twin.function, twin.copy_arguments(machine.memory)
     torch.compiler.reset()
     # Unlike inductor's Triton, aot_eager needs no C compiler.
-    compiled = torch.compile(lambda own: op.call(own), backend="aot_eager", fullgraph=True)
-    replay = machine.capture(lambda: compiled(bound.arguments))
+    compiled = torch.compile(lambda **own: function(**own), backend="aot_eager", fullgraph=True)
+    replay = machine.capture(lambda: compiled(**arguments))
     twin.restore(arguments)
     twin.assert_same(replay(), arguments, machine.memory)
