@@ -180,6 +180,23 @@ def test_right_accounts_pass(step, drafted, accepted):
     )
 
 
+@pytest.mark.parametrize("temperature", [0, 0.3, [1, 1, 0.3]])
+def test_drafts_that_were_drawn_at_other_positions(temperature):
+    with pytest.raises(ValueError, match=r"another temperature .* by chance"):
+        Step().accept(Step(step=1).draft(temperature=temperature))
+    Step().accept(Step(step=1).draft(temperature=temperature), drawn="sampled")
+
+
+def test_right_drafts_may_be_drawn_at_other_positions():
+    sk.draft_top_k(DRAFT[:, 0], V)
+    Step().accept(Step(step=1).draft())
+
+    waiting = Step(step=2).draft()
+    Step().accept(waiting)
+    assert (Step(step=2).draft(temperature=0.9999) == waiting).all()
+    Step().accept(waiting)
+
+
 def test_greedy_requests_may_be_drafted_in_any_way():
     Step().accept(Step().draft(temperature=[0.5, 1, 1]), temperature=[0, 1, 1])
 
@@ -188,6 +205,14 @@ def test_an_earlier_right_step_excuses_no_mistake():
     Step().accept(Step().draft())
     with pytest.raises(ValueError, match="temperature"):
         Step().accept(Step().draft(temperature=0.3))
+
+
+def test_own_draws_that_equal_those_of_a_finished_step():
+    drafts = Step().draft(temperature=0.3)
+    Step().accept(drafts, temperature=0.3)
+    with pytest.raises(ValueError, match=r"another temperature .* by chance"):
+        Step().accept(drafts)
+    Step().accept(drafts, drawn="sampled")
 
 
 def test_drafts_that_are_dropped_or_wait_their_turn(step):

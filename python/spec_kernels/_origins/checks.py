@@ -15,7 +15,7 @@ def close_step(seeds: Array, positions: Array, account: Account | None) -> None:
             _check_account(account, noise)
         LEDGER.take_step(noise)
     SINCE_ACCEPT.choices.clear()
-    SINCE_ACCEPT.has_drawn = False
+    SINCE_ACCEPT.draws.clear()
 
 
 def _check_account(account: Account, noise: Noise) -> None:
@@ -29,5 +29,6 @@ def _check_account(account: Account, noise: Noise) -> None:
     elif tokens.size:
         drafts = Drafts(account, tokens)
         chosen.check_not_reranked(drafts)
-        if not sampled.check_draws(account, drafts, (seeds, positions)):
+        is_explained = sampled.check_draws(account, drafts, (seeds, positions))
+        if not (is_explained or sampled.check_other_noise(account, drafts)):
             chosen.check_not_chosen(account, drafts)

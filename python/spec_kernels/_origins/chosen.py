@@ -61,6 +61,6 @@ def check_unread(account: Account, noise: Noise) -> None:
         op == "rerank" and type(tokens) is Place and place == tokens for op, _, tokens in choices
     ):
         raise errors.refuse_reranked()
-    may_be_sampled = account.states_method or SINCE_ACCEPT.has_drawn or LEDGER.find_step(noise)
+    may_be_sampled = account.states_method or SINCE_ACCEPT.draws or LEDGER.find_step(noise)
     if account.has_logits and not may_be_sampled and any(own.rows == batch for own in choices):
         raise errors.refuse_chosen()

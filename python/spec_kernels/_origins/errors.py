@@ -36,6 +36,12 @@ def refuse_other_law(names: Collection[str], is_distinct: bool) -> ValueError:
     )
 
 
+def allow_for_chance(refusal: ValueError) -> ValueError:
+    return ValueError(
+        f"{refusal}. If these drafts equal another step's only by chance, pass drawn='sampled'"
+    )
+
+
 def refuse_chosen() -> ValueError:
     return ValueError(
         "these drafts were chosen by draft_top_k or expand, so testing them against the draft's "

@@ -15,7 +15,7 @@ _HOST = Framework()
 
 # A generation of records ends at 16 MiB, 128 steps or 2048 draws, whichever comes first.
 _GENERATION_BYTES, _STEP_BYTES, _DRAW_BYTES = 16 << 20, 128 << 10, 8 << 10
-_MAX_CHOICES = 32
+_MAX_CHOICES = _MAX_DRAWS = 32
 _SEED_STRIDE = 0x2545F4914F6CDD1D
 
 
@@ -103,6 +103,10 @@ class _Ledger:
             )
         return found
 
+    def list_draws(self) -> list[Draw]:
+        steps = [draws for own in self.generations for draws in own.copy().values()]
+        return [draw for draws in steps for draw in draws.copy()]
+
     def find_request(
         self, noise: HostNoise, request: int
     ) -> Iterator[tuple[HostNoise, Draws, Array]]:
@@ -146,7 +150,7 @@ class _SinceAccept(threading.local):
 
     def __init__(self) -> None:
         self.choices: deque[Choice] = deque(maxlen=_MAX_CHOICES)
-        self.has_drawn = False
+        self.draws: deque[Draw] = deque(maxlen=_MAX_DRAWS)
 
 
 LEDGER, SINCE_ACCEPT = _Ledger(), _SinceAccept()
@@ -158,14 +162,18 @@ def record_draw(
     """`tokens` is [B], or [B, K] for siblings."""
     noise = name_step(seeds, positions)
     drawn = read_on_host(tokens) if type(noise[0]) is type(noise[1]) is bytes else None
-    SINCE_ACCEPT.has_drawn = True
     if tokens.ndim == 1:
         own = None if drawn is None else drawn.tobytes()
-        return LEDGER.add(noise, Draw(slot, own, tuple(law.items())))
+        return _add(noise, Draw(slot, own, tuple(law.items())))
     for rank in range(tokens.shape[1]):
         own = None if drawn is None else drawn[:, rank].tobytes()
         shaped = add_rank(law, rank if is_distinct else 0)
-        LEDGER.add(noise, Draw(slot + rank, own, tuple(shaped.items())))
+        _add(noise, Draw(slot + rank, own, tuple(shaped.items())))
+
+
+def _add(noise: Noise, draw: Draw) -> None:
+    LEDGER.add(noise, draw)
+    SINCE_ACCEPT.draws.append(draw)
 
 
 def record_choice(op: str, tokens: Array) -> None:

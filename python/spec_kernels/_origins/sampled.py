@@ -9,7 +9,7 @@ from spec_kernels._arrays import Array
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import Law, compare_laws
-from spec_kernels._origins.records import LEDGER, Draw, Draws, HostNoise, find_rows
+from spec_kernels._origins.records import LEDGER, SINCE_ACCEPT, Draw, Draws, HostNoise, find_rows
 
 # A mistake in a program shows in any request that it touches, so a few are enough.
 _MAX_SUSPECTS = 3
@@ -55,9 +55,36 @@ def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
                 [o for o in own if _gave_all(o, noise, drafts.tokens[:, i], is_judged[:, i])]
                 for i, own in zip(columns, origins, strict=True)
             ]
-            if all(confirmed):
-                _refuse(account, noise, confirmed)
+            if all(confirmed) and (refusal := _find_refusal(account, noise, confirmed)):
+                if all(any(origin.times for origin in own) for own in confirmed):
+                    raise refusal
+                # That step is over, and a program may use its seeds again for draws of its own.
+                if not account.states_method:
+                    raise errors.allow_for_chance(refusal)
             return False
+    return True
+
+
+def check_other_noise(account: Account, drafts: Drafts) -> bool:
+    """Returns whether the thread has just drawn these drafts under other seeds or positions."""
+    if account.states_method or not account.has_logits or not SINCE_ACCEPT.draws:
+        return False
+    columns = [tokens.tobytes() for tokens in drafts.tokens.T]
+    if not {draw.tokens for draw in SINCE_ACCEPT.draws}.issuperset(columns):
+        return False
+
+    def compare(draw: Draw, law: Law, is_judged: Array) -> list[str]:
+        found = compare_laws(dict(draw.law), _EVERY_REQUEST, law, _EVERY_REQUEST)
+        return [name for name, differs in found.items() if (differs & is_judged).any()]
+
+    # A step that has waited its turn may have the tokens of a later one, so any draw can vouch.
+    draws = [*reversed(SINCE_ACCEPT.draws), *LEDGER.list_draws()]
+    for tokens, law, is_judged in zip(
+        columns, drafts.list_laws(), drafts.find_judged().T, strict=True
+    ):
+        differences = (compare(draw, law, is_judged) for draw in draws if draw.tokens == tokens)
+        if (names := next(differences)) and all(differences):
+            raise errors.allow_for_chance(errors.refuse_other_law(names, account.is_distinct))
     return True
 
 
@@ -116,22 +143,25 @@ def _gave_all(origin: _Origin, noise: HostNoise, tokens: Array, is_judged: Array
     return bool((drawn == tokens)[is_judged & (rows >= 0)].all())
 
 
-def _refuse(account: Account, noise: HostNoise, origins: list[list[_Origin]]) -> None:
+def _find_refusal(
+    account: Account, noise: HostNoise, origins: list[list[_Origin]]
+) -> ValueError | None:
     if not account.has_logits:
         # These may be the caller's own draws, so only this step's latest can speak against them.
         origins = [[o for o in own if o.times and o.noise == noise] for own in origins]
         if not all(origins):
-            return
+            return None
     closest = max((min((o.differences for o in own), key=len) for own in origins), key=len)
     if not closest and _has_distinct([{origin.draw.slot for origin in own} for own in origins]):
         closest = next(o.differences for own in origins for o in own if o.differences)
     if closest and (account.has_logits or account.may_branch):
-        raise errors.refuse_other_law(closest, account.is_distinct)
+        return errors.refuse_other_law(closest, account.is_distinct)
     uses: Counter[int] = Counter()
     for draw, times in {o.draw: o.times for own in origins for o in own}.items():
         uses[draw.slot] += times
     if account.has_logits or (not closest and uses.total() >= len(origins)):
-        raise errors.refuse_shared_slot()
+        return errors.refuse_shared_slot()
+    return None
 
 
 def _has_distinct(choices: list[set[int]]) -> bool:
