@@ -79,6 +79,19 @@ def folder(tmp_path):
     return tmp_path
 
 
+def test_a_prompt_from_windows_is_the_same_prompt(folder, calls, monkeypatch):
+    for data in b"a\nt", b"\xef\xbb\xbfa\r\nt":
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        assert main(["generate", str(folder), "-", "--max-new-tokens=1"]) == 0
+    assert calls[0].args[1] == calls[1].args[1]
+
+
+def test_null_is_no_schema(tmp_path, capsys):
+    (tmp_path / "schema").write_text("null")
+    assert main(["generate", MODEL, "Hi", f"--json-schema={tmp_path}/schema"]) == 1
+    assert "is no schema" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("prompt", ["a t", "a\n", "a 語"])
 def test_invalid_bytes_are_streamed_as_they_decode(folder, prompt, capsys):
     assert main(["generate", str(folder), prompt, "--depth=3", "--max-new-tokens=40"]) == 0

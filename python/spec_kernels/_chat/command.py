@@ -58,7 +58,8 @@ def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]")
 
 def _read_prompt(text: str) -> str:
     try:
-        text = (sys.stdin.buffer.read() if text == "-" else os.fsencode(text)).decode()
+        data = sys.stdin.buffer.read() if text == "-" else os.fsencode(text)
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise ValueError(f"the prompt is not UTF-8: {error}") from None
     if not text.strip():
@@ -68,9 +69,12 @@ def _read_prompt(text: str) -> str:
 
 def _read_schema(path: Path) -> Any:
     try:
-        return parse_json(path.read_bytes())
+        schema = parse_json(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"'{path}' is not JSON: {error}") from None
+    if schema is None:
+        raise ValueError(f"'{path}' holds null, which is no schema")
+    return schema
 
 
 def run(arguments: dict[str, Any]) -> int:
