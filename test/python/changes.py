@@ -6,6 +6,7 @@ import torch
 import transformers
 from torch.nn.modules import module as modules
 from torch.nn.utils import parametrize
+from transformers.cache_utils import DynamicLayer
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.models.llama import modeling_llama as llama
 
@@ -58,6 +59,20 @@ class Alternating(torch.nn.Module):
     def forward(self, x):
         self.calls += 1
         return x.relu() if self.calls // 6 % 2 else torch.nn.functional.silu(x)
+
+
+def halve_values(update):
+    return lambda self, keys, values, *rest, **more: update(self, keys, values / 2, *rest, **more)
+
+
+def count_on_the_module(module, inputs, y):
+    module._calls = getattr(module, "_calls", 0) + 1
+    return y + STEERING * (module._calls % 12 > 6)
+
+
+def repeat_a_layer(model, _):
+    model.model.layers.append(model.model.layers[1])
+    model.config.num_hidden_layers = 3
 
 
 def wrap_forward(layer):
@@ -188,6 +203,9 @@ ROW_WISE = {
         )
     ),
     "its own inputs": negate_inputs,
+    "a patched activation": patch(torch.nn.functional, "silu", negated),
+    "a patched cache": patch(DynamicLayer, "update", halve_values),
+    "a patched call": patch(torch.nn.Linear, "__call__", lambda own: lambda *x: 2 * own(*x)),
 }
 # What these compute depends on how the tokens are split into passes.
 PASS_WISE = {
@@ -195,6 +213,10 @@ PASS_WISE = {
     "a hook on the prompt": hook("model.layers.0", lambda y: y + STEERING * (y.shape[1] > 1)),
     "the first layer deleted": delete_layer(0, False),
     "a hook that counts its calls": steer_later,
+    "a hook whose module counts its calls": edit(
+        lambda layer: layer.register_forward_hook(count_on_the_module)
+    ),
+    "a repeated layer": repeat_a_layer,
     "a module that counts its calls": edit(
         lambda layer: setattr(layer.mlp, "act_fn", Alternating())
     ),

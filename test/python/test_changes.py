@@ -4,14 +4,17 @@ import copy
 import functools
 import io
 import logging
+from unittest import mock
 
 import peft
 import pytest
 import torch
+import transformers
 
 import spec_kernels as sk
-from changes import CHANGES, FOLLOWED, PASS_WISE, STEERING
-from oracles import MostlyRight
+from changes import CHANGES, FOLLOWED, PASS_WISE, STEERING, steer_the_first_sequence
+from model_classes import make_any_model
+from oracles import MostlyRight, pad_left
 from random_models import draw_tokens, make_model
 from spec_kernels._host.projection import Projection
 
@@ -61,8 +64,62 @@ def test_the_report_and_the_speed_come_back_when_a_hook_goes(caplog):
 
     PASS_WISE["a hook on the last position"](model, None)
     with caplog.at_level(logging.WARNING, "spec_kernels"):
-        sk.generate(model, PROMPTS, **LENGTH)
+        sk.generate(model, PROMPTS, depth=3, **LENGTH)
     assert "decoded without drafts, as model.layers.0's forward method was hooked" in caplog.text
+
+
+def test_by_default_a_callers_code_gets_no_drafts(caplog):
+    """No trial would find what this hook does later."""
+
+    def steer_late(module, inputs, given, y):
+        y[:, -1] += STEERING * (given["position_ids"][0, -1] > 16)
+
+    model = sk.accelerate(make_llama())
+    model.model.layers[0].register_forward_hook(steer_late, with_kwargs=True)
+    found = sk.generate(model, PROMPTS, draft="self", max_new_tokens=30)
+    assert found.sequences.equal(model.generate(PROMPTS, max_new_tokens=30))
+    assert not found.stats.drafted
+    assert "give depth a number" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["bloom", "bart"])
+def test_a_hooked_batch_stays_whole_where_its_sequences_cannot_advance_apart(kind):
+    model = make_any_model(kind)
+    model.get_input_embeddings().register_forward_hook(lambda _, x, y: steer_the_first_sequence(y))
+    batch = pad_left([[5, 6], [7, 8, 9], [10, 11]]) | LENGTH
+    assert sk.generate(model, **batch, depth=3).sequences.equal(model.generate(**batch))
+
+
+def test_what_a_callers_code_keeps_can_be_trained_on():
+    model, kept = sk.accelerate(make_llama()), []
+    sk.generate(model, PROMPTS, logits_processor=[lambda _, y: kept.append(y) or y], **LENGTH)
+    model.model.norm.register_forward_hook(lambda module, x, y: kept.append(y))
+    sk.generate(model, PROMPTS, **LENGTH)
+    assert not any(tensor.is_inference() for tensor in kept)
+
+
+def test_parts_that_a_paged_pass_would_skip_count():
+    def change(gemma, gpt2):
+        gemma.model.layers[0].mlp.act_fn.act = torch.tanh
+        gpt2.transformer.drop = torch.nn.ReLU()
+        return gemma, gpt2
+
+    stocks = change(make_model("Gemma"), make_model("GPT2"))
+    before = map(sk.accelerate, change(make_model("Gemma"), make_model("GPT2")))
+    after = change(sk.accelerate(make_model("Gemma")), sk.accelerate(make_model("GPT2")))
+    for stock, *models in zip(stocks, before, after, strict=True):
+        expected = stock.generate(PROMPTS, **LENGTH)
+        for model in models:
+            assert generate_drafted(model, expected).sequences.equal(expected)
+            assert not model.acceleration.is_bit_identical
+
+
+def test_tables_may_be_larger_than_the_config_says():
+    model = make_llama()
+    model.config.vocab_size = 64
+    expected = model.generate(PROMPTS % 60 + 1, **LENGTH)
+    assert expected.max() > 64
+    assert sk.generate(sk.accelerate(model), PROMPTS % 60 + 1, **LENGTH).sequences.equal(expected)
 
 
 def test_a_hook_that_keeps_a_record_sees_the_passes_of_generate():
@@ -98,6 +155,7 @@ def test_mixed_types_give_the_models_own_tokens(cause):
         CHANGES["a steering hook"](model, None)
     with torch.autocast("cpu", enabled=cause == "autocast"):
         assert not model.acceleration.has_paged_attention
+        assert cause != "autocast" or model(PROMPTS).logits.dtype == torch.bfloat16
         found = sk.generate(model, PROMPTS, draft=None, **LENGTH)
         assert found.sequences.equal(model.generate(PROMPTS, **LENGTH))
 
@@ -184,6 +242,15 @@ def test_a_lora_is_followed(targets):
         model.merge_and_unload()
 
 
+def test_a_lora_is_drafted_by_default_under_its_wrappers_config():
+    model = adapt(functools.partial(peft.LoraConfig, init_lora_weights=False))
+    model.generation_config = transformers.GenerationConfig(no_repeat_ngram_size=1)
+    drafter = mock.Mock(sk.Drafter, **{"propose.return_value": [[1], [1]]})
+    found = sk.generate(model, PROMPTS, draft=drafter, **LENGTH)
+    assert found.sequences.equal(model.generate(input_ids=PROMPTS, **LENGTH))
+    assert found.stats.drafted
+
+
 def test_the_report_notices_an_adapter(tmp_path):
     stock = adapt(functools.partial(peft.LoraConfig, init_lora_weights=False))
     stock.save_pretrained(tmp_path)
@@ -226,3 +293,11 @@ def test_a_generate_method_of_the_models_own_is_not_skipped():
     inside = model.generate(PROMPTS, **LENGTH, custom_generate=sk.custom_generate)
     assert inside.equal(model.generate(PROMPTS, **LENGTH))
     assert model.generate(PROMPTS, **LENGTH, through=sk.generate).equal(plain)
+
+    model = make_llama()
+    model.generate = functools.partial(model.generate, no_repeat_ngram_size=1)
+    with pytest.raises(ValueError, match="has its own generate method"):
+        sk.generate(model, PROMPTS, **LENGTH)
+    model._update_model_kwargs_for_generation = lambda outputs, inputs, **_: inputs
+    with pytest.raises(ValueError, match="has its own _update_model_kwargs_for_generation"):
+        model.generate(PROMPTS, **LENGTH, custom_generate=sk.custom_generate)

@@ -221,6 +221,32 @@ def test_transformers_own_streamer_is_fed_and_ended(is_refused, twin):
     streamer.end.assert_called_once()
 
 
+def test_a_streamer_gets_a_batch_as_from_transformers(twin):
+    ours, theirs = mock.Mock(["put", "end"]), mock.Mock(["put", "end"])
+    options = BATCH | {"eos_token_id": int(STOCK.generate(**BATCH)[0, 12])}
+    sk.generate(accelerated(), **options, **twin, streamer=ours)
+    STOCK.generate(**options, streamer=theirs)
+    found, expected = (
+        [call.args[0].tolist() for call in own.put.mock_calls] for own in (ours, theirs)
+    )
+    assert found == expected
+
+
+def test_a_callers_cache_is_refused():
+    cache = transformers.DynamicCache()
+    with pytest.raises(ValueError, match="past_key_values is not supported"):
+        STOCK.generate(PROMPT, past_key_values=cache, custom_generate=sk.custom_generate)
+
+
+def test_each_prompt_may_have_its_own_start_token():
+    model, prompts = make_model("T5"), draw_tokens(2, 4)
+    options = {"decoder_start_token_id": [3, 4], "do_sample": True, "top_k": 1}
+    options |= {"num_return_sequences": 2, "max_new_tokens": 5}
+    assert sk.generate(model, prompts, **options).sequences.equal(
+        model.generate(prompts, **options)
+    )
+
+
 def test_transformers_assistant_model_drafts(twin):
     stats, options = sk.Statistics(), {"custom_generate": sk.custom_generate, "depth": 3}
     accelerated().generate(PROMPT, assistant_model=twin["draft"], stats=stats, **options)

@@ -10,7 +10,7 @@ from oracles import MostlyRight, generate_alone, new_tokens, pad_left
 from random_models import VOCABULARY, make_model
 
 # With these a row depends on the others of its batch, or on earlier calls.
-_UNLIKE_ALONE = ("first sequence", "first layer deleted", "counts its calls")
+_UNLIKE_ALONE = ("first sequence", "first layer deleted", "repeated layer", "counts its calls")
 _NAMES = [name for name in CHANGES if not name.endswith(_UNLIKE_ALONE)]
 
 

@@ -29,6 +29,17 @@ def test_a_decoder_alone_drafts_from_the_targets_encoder(whisper, features):
     assert stats.accepted == stats.drafted > 0
 
 
+def test_its_config_and_its_way_to_sample_count(whisper, features, monkeypatch):
+    sampled, greedy = (
+        sk.generate(whisper, input_features=features, **OPTIONS, do_sample=own).sequences
+        for own in (True, False)
+    )
+    assert sampled.equal(greedy)
+    monkeypatch.setattr(whisper.generation_config, "return_timestamps", True, raising=False)
+    with pytest.raises(ValueError, match="return_timestamps=True is not supported"):
+        sk.generate(whisper, input_features=features, **OPTIONS)
+
+
 @pytest.mark.parametrize(
     "thresholds",
     [{"logprob_threshold": -1.0}, {"logprob_threshold": 0.0, "no_speech_threshold": 1e-9}],

@@ -105,7 +105,7 @@ def generate(
         grammar: An `xgrammar.CompiledGrammar`, in place of `json_schema`.
         tokenizer: For `json_schema` and `stop_strings`. By default the one beside the model.
         on_tokens: Is called with an `Emitted` for each sequence after each step.
-        streamer: One of transformers', for a batch of one.
+        streamer: As for transformers' `generate`.
         input_features: Whisper's, in place of `input_ids`.
         decoder_input_ids, token_type_ids, logits_processor, stopping_criteria,
             prefix_allowed_tokens_fn, generation_config: As for transformers' `generate`.

@@ -29,14 +29,12 @@ def check_usual_generate(model: Any) -> None:
     from transformers import GenerationMixin
     from transformers.models.whisper.generation_whisper import WhisperGenerationMixin
 
-    method = type(model).generate
-    # This is how transformers installs the `generate` that comes with a checkpoint.
-    if (
-        isinstance(own := vars(model).get("generate"), functools.partial)
-        and "model" in own.keywords
-    ):
-        method = own.func
-    is_usual = method in (GenerationMixin.generate, WhisperGenerationMixin.generate)
+    method = vars(model).get("generate", type(model).generate)
+    # A partial function with no keywords is no more than the one that it holds.
+    is_bare = not getattr(method, "keywords", None)
+    method = getattr(method, "func", method) if isinstance(method, functools.partial) else method
+    usual = GenerationMixin.generate, WhisperGenerationMixin.generate
+    is_usual = is_bare and getattr(method, "__func__", method) in usual
     if not (is_usual or any(_find_frames(method))):
         raise ValueError(
             f"a {type(model).__name__} has its own generate method, which sk.generate would skip; "

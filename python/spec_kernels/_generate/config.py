@@ -38,6 +38,7 @@ _CUSTOM = "model.generate(custom_generate=sk.custom_generate)"
 _ADVICE = {
     "output_scores": f"logprobs=True gives those of the tokens, and {_CUSTOM} all",
     "output_logits": f"{_CUSTOM} has it",
+    "output_attentions": "nor is Whisper's return_token_timestamps, which needs it",
     "no_speech_threshold": f"{_CUSTOM} has it",
     "prompt_lookup_num_tokens": "use draft='ngram'",
     "return_timestamps": f"{_CUSTOM} has it",
@@ -81,18 +82,21 @@ def drop_modalities(inputs: dict[str, Any]) -> dict[str, Any]:
     return rest
 
 
-def _take_whispers_options(model: Any, config: Any, options: dict[str, Any]) -> None:
+def _take_whispers_options(
+    model: Any, config: Any, options: dict[str, Any], has_sampling: bool
+) -> None:
     language, task = options.pop("language", None), options.pop("task", None)
     model._set_language_and_task(language, task, None, config)
-    config.return_timestamps = options.pop("return_timestamps", None)
-    config.no_speech_threshold = options.pop("no_speech_threshold", None)
+    for name in "return_timestamps", "no_speech_threshold":
+        setattr(config, name, options.pop(name, getattr(config, name, None)))
     # These two make Whisper try its next temperature, so with one temperature they do nothing.
     for name in "logprob_threshold", "compression_ratio_threshold":
         options.pop(name, None)
     if isinstance(temperature := options.get("temperature"), list | tuple):
         raise ValueError(f"a temperature to fall back on is not supported; {_CUSTOM} has it")
-    if temperature is not None:
-        options |= {"do_sample": temperature > 0, "temperature": temperature or 1.0}
+    # Whisper samples if it is given a temperature, whatever `do_sample` says.
+    if not has_sampling:
+        options |= {"do_sample": bool(temperature), "temperature": temperature or 1.0}
 
 
 def read_config(model: Any, given: Any, options: dict[str, Any], has_sampling: bool) -> Any:
@@ -113,8 +117,9 @@ def read_config(model: Any, given: Any, options: dict[str, Any], has_sampling: b
 
     options = dict(options)
     if model.config.model_type == "whisper" and model.config.is_encoder_decoder:
-        _take_whispers_options(model, config, options)
-    if unknown := config.update(**options):
+        _take_whispers_options(model, config, options, has_sampling)
+    # transformers passes what it does not know to the model, for which None is no input.
+    if unknown := [name for name, own in config.update(**options).items() if own is not None]:
         raise TypeError(f"{min(unknown)!r} is no option of generate or of a GenerationConfig")
     refuse_unsupported(config, {*options, *(name for name in _EXTRAS if getattr(given, name))})
     model._prepare_special_tokens(config, device=model.device)

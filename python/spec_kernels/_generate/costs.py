@@ -1,6 +1,7 @@
 """Learns what steps cost from those that really run."""
 
 import math
+import threading
 import weakref
 from collections import deque
 from typing import Any, NamedTuple
@@ -49,6 +50,7 @@ class StepCosts:
         self._levels: deque[tuple[int, float]] = deque(maxlen=_LATEST_RUNS)
         """When the drafter last ran, and its seconds for a level."""
         self._steps = 0
+        self._lock = threading.Lock()
         self._known: dict[int, _Run] = {}
 
     def _find_known(self) -> dict[int, _Run]:
@@ -61,10 +63,14 @@ class StepCosts:
 
     def record(self, rows: int, levels: int, seconds: float, drafting_seconds: float) -> None:
         """`seconds` leaves out the drafter's time, in which it made `levels` levels."""
+        with self._lock:
+            self._add(_Run(_find_size(rows), rows, seconds), levels, drafting_seconds)
+
+    def _add(self, run: _Run, levels: int, drafting_seconds: float) -> None:
         self._steps += 1
         if levels:
             self._levels.append((self._steps, drafting_seconds / levels))
-        self._runs.append(run := _Run(_find_size(rows), rows, seconds))
+        self._runs.append(run)
         before, self._known = self._known.get(run.size), self._find_known()
         now = self._known.get(run.size)
         if before and now and not 1 / _CHANGE < now.seconds / before.seconds < _CHANGE:
@@ -79,7 +85,9 @@ class StepCosts:
         There are none until a plain step has been timed. A step may have twice the rows of the
         largest that has been, so a wrong hope costs little.
         """
-        runs = sorted(self._known.values())
+        with self._lock:
+            runs, now = sorted(self._known.values()), self._steps
+            levels = [own for step, own in self._levels if now - step < _REMEMBERED_STEPS]
         if not runs or runs[0].size > _find_size(batch) + 1:
             return None
         rows = np.array([run.rows for run in runs], np.float64)
@@ -94,7 +102,6 @@ class StepCosts:
         costs = np.interp(wanted, rows, seconds) + slope * np.maximum(wanted - rows[-1], 0)
         costs[wanted > 2 * max(rows[-1], batch)] = np.inf
 
-        levels = [own for step, own in self._levels if self._steps - step < _REMEMBERED_STEPS]
         level = min(levels) if len(levels) >= _LEAST_RUNS else self._draft_share * costs[0]
         return costs.astype(np.float32), float(level)
 

@@ -17,7 +17,8 @@ from spec_kernels._host import check_model, unwrap, vocabulary_size
 from spec_kernels._tree import Tree
 
 _UNSET = object()
-_HARMLESS = ("use_cache", "logits_to_keep", "cache_position")
+_CACHES = ("cache", "past_key_values")
+_HARMLESS = ("use_cache", "logits_to_keep", "cache_position", *_CACHES)
 # Whisper's own `generate` has made processors of the first two.
 _HONOURED = ("return_timestamps", "no_speech_threshold", "output_scores", "output_logits")
 
@@ -48,9 +49,7 @@ def _read_inputs(model: Any, ids: Array, source: Array, inputs: dict[str, Any]) 
 
 def _refuse_inputs(inputs: dict[str, Any]) -> None:
     for name, value in drop_modalities(inputs).items():
-        is_cache = name in ("cache", "past_key_values")
-        is_empty = value is None or (is_cache and not value.get_seq_length())
-        if not (is_empty or name in _HARMLESS or (name == "mm_encoder_outputs" and not value)):
+        if not (value is None or name in _HARMLESS or (name == "mm_encoder_outputs" and not value)):
             raise ValueError(f"{name} is not supported")
 
 
@@ -67,8 +66,8 @@ def _collect_into(kept: list[Array]) -> Callable[[Array, Array], Array]:
 def _make_output(model: Any, sequences: Array, new: int, kept: dict[str, list[Array]]) -> Any:
     from transformers import generation
 
-    # A criterion may have ended the last step early. A clone can be used outside inference mode.
-    more = {name: tuple(own.clone() for own in values[:new]) for name, values in kept.items()}
+    # A criterion may have ended the last step early.
+    more = {name: tuple(values[:new]) for name, values in kept.items()}
     if model.config.is_encoder_decoder:
         return generation.GenerateEncoderDecoderOutput(sequences, **more)
     return generation.GenerateDecoderOnlyOutput(sequences, **more)
@@ -117,6 +116,10 @@ def custom_generate(
             draft = "ngram" if assistant is None else assistant
         draft = read_draft(draft, drafting, model)
         refuse_unsupported(config, spared=_HONOURED)
+        # transformers has made a cache, which we may leave empty. A caller expects more of theirs.
+        given = read_withheld("kwargs", input_ids) or {}
+        if any(given.get(name) is not None for name in _CACHES):
+            raise ValueError("past_key_values is not supported: pass the whole text, and no cache")
         _refuse_inputs({"inputs_embeds": model_inputs.pop("inputs_embeds", None)})
         prompts = _read_inputs(model, input_ids, inputs_tensor, model_inputs)
         _refuse_inputs(model_inputs)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from spec_kernels import _host
-from spec_kernels._generate.encoders import check_source_length, encode
+from spec_kernels._generate.encoders import check_source_length
 from spec_kernels._generate.job import Job
 from spec_kernels._generate.tokenizers import check_shared_tokenizer
 from spec_kernels._generate.user_drafter import Drafter
@@ -93,5 +93,5 @@ def settle_draft(job: Job) -> None:
         check_source_length("draft model", job.draft, inputs)
         job.draft_inputs = {name: inputs[name] for name in inputs.keys() - {"encoder_outputs"}}
     elif job.drafts_itself or _reads_targets_encoder(job.draft, job.model):
-        job.draft_inputs = encode(job.model, inputs)
+        job.draft_inputs = _host.encode(job.model, inputs)
         job.prompts = replace(job.prompts, encoder_inputs=job.draft_inputs)

@@ -4,11 +4,15 @@ from typing import Any
 
 from spec_kernels._arrays import Array
 from spec_kernels._generate.prompts import Prompts, read_tokens, to_tensor
-from spec_kernels._host import vocabulary_size
+from spec_kernels._host import encode, vocabulary_size
+
+
+def _encoder_config(model: Any) -> Any:
+    return getattr(model.get_encoder(), "config", model.config)
 
 
 def check_source_length(role: str, model: Any, inputs: dict[str, Any]) -> None:
-    limit = getattr(model.get_encoder().config, "max_position_embeddings", None)
+    limit = getattr(_encoder_config(model), "max_position_embeddings", None)
     if limit and "input_ids" in inputs and (length := inputs["input_ids"].shape[1]) > limit:
         raise ValueError(
             f"input_ids has {length} tokens, past the limit of {limit} positions "
@@ -28,23 +32,11 @@ def read_source(
         if not source.is_floating_point():
             raise TypeError(f"a {type(model).__name__} reads {model.main_input_name}, not ids")
         return inputs, None
-    tokens = read_tokens("input_ids", source, mask, model.get_encoder().config.vocab_size)
+    config = _encoder_config(model)
+    vocabulary = getattr(config, "src_vocab_size", config.vocab_size)
+    tokens = read_tokens("input_ids", source, mask, vocabulary)
     check_source_length("model", model, inputs)
     return inputs, tokens
-
-
-def encode(model: Any, inputs: dict[str, Any]) -> dict[str, Any]:
-    """Returns `inputs` with the encoder's outputs, so that it need not run twice."""
-    import torch
-
-    if "encoder_outputs" in inputs:
-        return inputs
-    moved = {
-        name: value.to(model.device, model.dtype if value.is_floating_point() else None)
-        for name, value in inputs.items()
-    }
-    with torch.no_grad():
-        return inputs | {"encoder_outputs": model.get_encoder()(**moved, return_dict=True)}
 
 
 def _start_whisper(model: Any, config: Any, inputs: dict[str, Any], batch: int) -> Array:
@@ -61,7 +53,10 @@ def _start_decoder(config: Any, given: Array, batch: int) -> Array:
     first = config.decoder_start_token_id
     if (first := config.bos_token_id if first is None else first) is None:
         raise ValueError("an encoder-decoder needs a decoder_start_token_id")
-    start = torch.as_tensor(first).reshape(-1, 1).expand(batch, 1)
+    start = torch.as_tensor(first).reshape(-1, 1)
+    if batch % len(start):
+        raise ValueError(f"decoder_start_token_id has {len(start)} tokens for {batch} sequences")
+    start = start.repeat_interleave(batch // len(start), 0)
     if given is None:
         return start
     lacks_start = given.ndim == 2 and (given[:, :1].cpu() != start).all()

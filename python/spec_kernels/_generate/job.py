@@ -33,7 +33,7 @@ class Job:
     logprobs: bool | str = False
     edits: list[Edit] = field(default_factory=list)
     grammar: Grammar | None = None
-    listeners: list[Listener] = field(default_factory=list)
+    on_tokens: Listener | None = None
     draft_inputs: dict[str, Any] | None = None
     """For the draft model's encoder."""
     use_cache: bool = True
@@ -42,6 +42,10 @@ class Job:
     """Whether the draft model is a multi-token-prediction head."""
     scores: list[Array] | None = None
     """Each position's processed logits [B, V], if the caller wants them."""
+
+    @property
+    def runs_callers_code(self) -> bool:
+        return self.stopping.takes_batch or any(edit.may_keep_state for edit in self.edits)
 
     @property
     def is_in_step(self) -> bool:

@@ -43,6 +43,7 @@ class Loop:
                 end = job.grammar.advance(sequence, own[:end]) or end
             if end is not None:
                 end_at(sequence, end)
+        self.meter.lap("host")
         length = start + 1
         while job.stopping.takes_batch and length <= padded.lengths.max():
             made = length - job.prompts.ids.shape[1]
@@ -52,6 +53,9 @@ class Loop:
                 if is_ended[sequence] and length <= padded.lengths[sequence]:
                     end_at(sequence, length - start)
             length += 1
+        # Streamers are among the caller's criteria.
+        if job.stopping.takes_batch:
+            self.meter.lap("stream")
         return ends
 
     def step(self, depths: Array) -> Array:
@@ -90,15 +94,15 @@ class Loop:
             counts[sequence] = count
             rows = [offsets[sequence] + row for row in [0, *path][:count]]
             advances.append(Advance(sequence, tokens, rows))
-            if job.listeners:
+            if job.on_tokens:
                 ending = Finish(finish), Status(status)
                 events.append(Emitted(sequence, list(tokens), accepted, logprobs, *ending))
         meter.lap("host")
         stepper.source.advance(advances, hidden)
         meter.lap("draft")
 
-        for event in events:
-            for listener in job.listeners:
-                listener(event)
+        if job.on_tokens:
+            for event in events:
+                job.on_tokens(event)
             meter.lap("stream")
         return counts

@@ -54,17 +54,12 @@ def ending(**given: Any) -> Iterator[list[Any]]:
         yield list(streamers.values())
 
 
-def make_listeners(on_tokens: Listener | None, streamers: list[Any], batch: int) -> list[Listener]:
-    """A streamer gets one token at a time, as from transformers' plain decoding."""
-    import torch
+def make_stream_tap(streamers: list[Any]) -> Callable[[Array, object], bool]:
+    """Returns a stopping criterion that stops nothing, and streams each position of the batch."""
 
-    def stream(emitted: Emitted) -> None:
-        for token in emitted.tokens:
-            for streamer in streamers:
-                streamer.put(torch.tensor([token]))
+    def stream(ids: Array, _scores: object) -> bool:
+        for streamer in streamers:
+            streamer.put(ids[:, -1].cpu())
+        return False
 
-    if on_tokens is not None and not callable(on_tokens):
-        raise TypeError(f"on_tokens must be a function of an Emitted, not {on_tokens!r}")
-    if streamers and batch != 1:
-        raise ValueError(f"a streamer takes one sequence, not {batch}; use on_tokens for a batch")
-    return ([] if on_tokens is None else [on_tokens]) + ([stream] if streamers else [])
+    return stream

@@ -16,13 +16,13 @@ from spec_kernels._generate.job import Batch, Job
 from spec_kernels._generate.loop import Loop
 from spec_kernels._generate.processors import fuse, interleave, make_edits, simplify
 from spec_kernels._generate.prompts import Prompts, check_room, read_seeds
-from spec_kernels._generate.results import Generation, Listener, make_listeners
+from spec_kernels._generate.results import Generation, Listener, make_stream_tap
 from spec_kernels._generate.sampler import place_sampling
 from spec_kernels._generate.statistics import Meter
 from spec_kernels._generate.stopping import Stopping
 from spec_kernels._generate.tokenizers import find_tokenizer
 from spec_kernels._generate.warming import WarmUpDepths
-from spec_kernels._host import vocabulary_size
+from spec_kernels._host import verifies_trees, vocabulary_size
 from spec_kernels._results import Finish, Status
 from spec_kernels._sampling import Sampling, check_sampling
 from spec_kernels._tree import Tree
@@ -72,6 +72,10 @@ def make_job(
             f"logprobs must be False, True, 'raw' or 'processed', not {choices.logprobs!r}"
         )
     (batch, width), vocabulary = prompts.ids.shape, vocabulary_size(model)
+    if choices.on_tokens is not None and not callable(choices.on_tokens):
+        raise TypeError(f"on_tokens must be a function of an Emitted, not {choices.on_tokens!r}")
+    if choices.streamers:
+        criteria = [*criteria, make_stream_tap(choices.streamers)]
     stopping = Stopping(criteria, vocabulary, prompts.ids.device)
     max_new_tokens = max(0, stopping.max_length - width)
     check_room(model, prompts, max_new_tokens)
@@ -99,7 +103,7 @@ def make_job(
         scores=choices.scores,
         edits=make_edits(processors, prompts, vocabulary, model.device),
         grammar=_read_grammar(model, choices, batch, stopping.tokens),
-        listeners=make_listeners(choices.on_tokens, choices.streamers, batch),
+        on_tokens=choices.on_tokens,
     )
     settle_draft(job)
     return job
@@ -144,7 +148,9 @@ def run(job: Job, meter: Meter) -> Generation:
     import torch
 
     ids, meter.stats.device = job.prompts.ids, str(job.model.device)
-    with torch.inference_mode():
+    # Inference mode is quicker, but what a caller's code keeps of its tensors could not be reused.
+    is_all_ours = verifies_trees(job.model) and not job.runs_callers_code
+    with torch.inference_mode() if is_all_ours else torch.no_grad():
         batch = _decode(job, meter)
     _report_failures(job, batch)
 

@@ -50,6 +50,7 @@ class Stepper:
             encoder_inputs=job.prompts.encoder_inputs,
             token_types=job.prompts.token_types,
             use_cache=job.use_cache,
+            drafts_callers_code=job.depth != "auto",
             hidden_states=bool(job.shape.depth) and (job.has_mtp or isinstance(job.draft, Drafter)),
         )
         if job.shape.tree and not self.decoder.verifies_trees:

@@ -10,6 +10,7 @@ from spec_kernels._host.costs import PassCost, pass_cost
 from spec_kernels._host.loading import load
 from spec_kernels._host.models import (
     check_generates,
+    encode,
     is_stateful,
     position_limit,
     vocabulary_size,
@@ -27,6 +28,7 @@ __all__ = [
     "Rows",
     "accelerate",
     "check_model",
+    "encode",
     "explain_no_trees",
     "find_mtp",
     "is_mtp",
@@ -45,10 +47,12 @@ __all__ = [
 
 def check_model(role: str, model: Any) -> None:
     """Raises unless a decoder can be made of `model`."""
-    from spec_kernels._host.fallback import explain_foreign, explain_undraftable
+    from spec_kernels._host.fallback import check_usual_loop, explain_foreign, explain_undraftable
     from spec_kernels._host.families import find_family
 
     check_generates(role, model)
+    if role != "draft":
+        check_usual_loop(model)
     if is_mtp(model):
         if role != "draft":
             raise ValueError(f"{role} is an MTP head, which can only be a draft")
@@ -78,6 +82,7 @@ def make_decoder(
     hidden_states: bool = False,
     use_cache: bool = True,
     is_draft: bool = False,
+    drafts_callers_code: bool = True,
 ) -> Decoder:
     """Returns the fastest decoder that a model allows, once it has passed `check_model`.
 
@@ -92,8 +97,13 @@ def make_decoder(
         hidden_states: Whether `Decoder.hidden_states` and those of a prefill will be read.
         use_cache: If false, a model that may notice the cache reads its whole text in each pass.
         is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
+        drafts_callers_code: Whether a model with a hook, or the like, may get drafts after a trial.
     """
-    from spec_kernels._host.fallback import explain_undraftable
+    from spec_kernels._host.fallback import (
+        explain_callers_code,
+        explain_foreign,
+        explain_undraftable,
+    )
     from spec_kernels._host.families import find_family
     from spec_kernels._host.mtp_decoder import MtpDecoder
     from spec_kernels._host.paged import PagedDecoder
@@ -111,10 +121,23 @@ def make_decoder(
         return PagedDecoder(model, family, lengths, max_drafts, hidden_states)
     if is_stateful(model):
         undraftable = f"its recurrent state cannot be rolled back: {explain_no_trees(model)}"
-    inputs = StockInputs(model, batch, encoder_inputs, token_types)
-    options = {"hidden_states": hidden_states, "use_cache": use_cache}
-    verified = 0 if is_draft else max_drafts
-    return StockDecoder(model, inputs, batch, verified, undraftable=undraftable, **options)
+    foreign = None if is_draft else explain_foreign(model)
+    if (
+        foreign
+        and not (undraftable or drafts_callers_code)
+        and (own := explain_callers_code(model))
+    ):
+        undraftable = f"{own}; if that code treats all positions alike, give depth a number"
+    return StockDecoder(
+        model,
+        StockInputs(model, batch, encoder_inputs, token_types),
+        batch,
+        0 if is_draft else max_drafts,
+        foreign=foreign,
+        undraftable=undraftable,
+        hidden_states=hidden_states,
+        use_cache=use_cache,
+    )
 
 
 def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:

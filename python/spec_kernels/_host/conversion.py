@@ -82,7 +82,9 @@ def _fuse_mlp(family: Family, mlp: Any) -> None:
     ):
         first, *up = (layer.projection.packed for layer in layers[:-1])
         if all((own.shape, own.format) == (first.shape, first.format) for own in up):
-            _install_fused(mlp, FusedMlp, layers, Projection(first, activation, *up))
+            module, widen = mlp._modules[family.activation], Projection(first, activation, *up)
+            held = module, vars(module).get("act")
+            _install_fused(mlp, FusedMlp, layers, widen, activation=held)
 
 
 def _fuse_mixer(mixer: Any, replacement: type, names: tuple[str, ...], **more: Any) -> None:
@@ -121,7 +123,8 @@ def _fuse(model: Any) -> None:
         elif family.owns(module, "MLP"):
             _fuse_mlp(family, module)
         elif family.owns(module, "Attention"):
-            _fuse_mixer(module, PagedAttention, (*family.attention_in, family.attention_out))
+            names = *family.attention_in, family.attention_out
+            _fuse_mixer(module, PagedAttention, names, norms_heads=family.norms_heads)
         elif family.owns(module, "GatedDeltaNet"):
             order = _sort_columns(module) if family.groups_by_key_head else None
             _fuse_mixer(module, TreeDeltaNet, (*family.delta_in, "out_proj"), column_order=order)
@@ -131,9 +134,9 @@ def _unfuse(model: Any) -> None:
     """Lets go of packed weights that are about to be replaced."""
     for module in model.modules():
         if isinstance(module, Fused):
-            module.__class__ = original_class(module)
-            for name in (*Fused.__annotations__, "column_order"):
+            for name in (*Fused.__annotations__, *type(module).__bases__[0].__annotations__):
                 vars(module).pop(name, None)
+            module.__class__ = original_class(module)
 
 
 def convert(model: Any, packing: PackingOptions) -> None:

@@ -4,6 +4,7 @@ The paged decoder skips parts of transformers' code, so it takes only a model in
 every module. Any other model runs its own forward method.
 """
 
+import re
 import sys
 from typing import Any
 
@@ -28,9 +29,12 @@ from spec_kernels._host.modules import (
     original_class,
 )
 from spec_kernels._host.stock_code import (
+    are_layers_functions_stock,
     explain_foreign_attention,
+    explain_wrapped,
     find_patched_function,
     is_stock,
+    package_of,
 )
 from spec_kernels._limits import MAX_HEAD_SIZE, MAX_RECURRENT_LAYERS
 
@@ -45,6 +49,10 @@ _WINDOWED_MASKS = {
     "create_sliding_window_causal_mask",
 }
 _CROPPABLE_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
+# Layers of these packages treat each position alike. The last holds the code of a checkpoint.
+_LIBRARIES = ("accelerate", "bitsandbytes", "peft", "transformers_modules")
+_INPUT_METHODS = ("prepare_inputs_for_generation", "_prepare_position_ids_for_generation")
+_LOOP_METHODS = ("_sample", "_prefill", "_update_model_kwargs_for_generation")
 _ONE_TOKEN_A_PASS = ("cpmant", "prophetnet")
 
 
@@ -60,10 +68,22 @@ def _list_files(modules: list[tuple[str, Any]]) -> set[str]:
     return {file for file in files if file.startswith("transformers.models.")}
 
 
-def _explain_misnumbered(modules: list[tuple[str, Any]]) -> str | None:
-    """transformers sizes its masks by the cache of the layer whose index is 0."""
-    indices = {vars(module).get("layer_idx") for _, module in modules} - {None}
-    return "no layer has the index 0" if indices and 0 not in indices else None
+def _explain_misnumbered(model: Any) -> str | None:
+    """transformers sizes its masks by the cache of layer 0, and adds to a cache by its index."""
+    places = [
+        (re.sub(r"\d+", "", name), index)
+        for name, module in model.named_modules(remove_duplicate=False)
+        if isinstance(index := vars(module).get("layer_idx"), int)
+    ]
+    if len(set(places)) < len(places):
+        return "two of its layers have one layer_idx"
+    return "no layer has a layer_idx of 0" if places and all(i for _, i in places) else None
+
+
+def _is_librarys(module: Any) -> bool:
+    if package_of(vars(module).get("_hf_hook")) in _LIBRARIES:
+        return not (module._forward_hooks or module._forward_pre_hooks)
+    return package_of(type(module).forward) in _LIBRARIES and not explain_wrapped(module)
 
 
 def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
@@ -74,15 +94,32 @@ def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
     for file in _list_files(modules):
         if function := find_patched_function(file):
             return f"transformers' {function} was replaced"
-    if not is_stock(model.prepare_inputs_for_generation):
-        return "the model prepares its inputs in its own way"
+    if not are_layers_functions_stock():
+        return "one of torch's functions was replaced"
+    for method in (getattr(model, name) for name in _INPUT_METHODS):
+        if not (is_stock(method) or package_of(method) in _LIBRARIES):
+            return "the model prepares its inputs in its own way"
     return explain_foreign_attention(decoder_config(model)._attn_implementation)
 
 
 def explain_foreign(model: Any) -> str | None:
     """Returns what code of a model is not torch's or transformers', and so may do anything."""
+    return _explain_foreign(model, _list_modules(model))
+
+
+def explain_callers_code(model: Any) -> str | None:
+    """Like `explain_foreign`, but passes over the layers of libraries that we know."""
     modules = _list_modules(model)
-    return _explain_foreign(model, modules) or _explain_misnumbered(modules)
+    return _explain_foreign(model, [pair for pair in modules if not _is_librarys(pair[1])])
+
+
+def check_usual_loop(model: Any) -> None:
+    for name in _LOOP_METHODS:
+        if not is_stock(getattr(model, name)):
+            raise ValueError(
+                f"this {type(model).__name__} has its own {name}, which is a part of transformers' "
+                "decoding loop that ours would skip; use the model's own generate"
+            )
 
 
 def _explain_unknown(family: Family, model: Any, modules: list[tuple[str, Any]]) -> str | None:
@@ -95,6 +132,9 @@ def _explain_unknown(family: Family, model: Any, modules: list[tuple[str, Any]])
             or kind.__module__ == "transformers.activations"
             or name.endswith("linear_attn.conv1d")
         ):
+            return f"{name} is a {kind.__name__}"
+        # A paged pass skips these.
+        if "drop" in name and not isinstance(module, torch.nn.Dropout | torch.nn.Identity):
             return f"{name} is a {kind.__name__}"
         for weight in module._parameters.values():
             if weight is None:
@@ -155,6 +195,8 @@ def _explain_stock_layers(family: Family, model: Any) -> str | None:
     if len(nets) > MAX_RECURRENT_LAYERS:
         return f"the kernels take at most {MAX_RECURRENT_LAYERS} gated delta nets"
     mixers = family.mixers_of(model)
+    if len(mixers) > decoder_config(model).num_hidden_layers:
+        return "it has more layers than its config says"
     if [getattr(mixer, "layer_idx", None) for mixer in mixers] != list(range(len(mixers))):
         return "its layers are not in the order of their layer_idx"
     for attention in attentions:
@@ -191,6 +233,8 @@ def explain_undraftable(model: Any, length: int) -> str | None:
     """Returns why texts of up to `length` tokens must get just the passes of `generate`."""
     if model.config.model_type in _ONE_TOKEN_A_PASS:
         return "it takes one token in a pass"
+    if reason := _explain_misnumbered(model):
+        return reason
     layers = make_own_cache(model).layers
     if not is_stateful(model):
         for kind in {type(layer).__name__ for layer in layers}.difference(_CROPPABLE_LAYERS):

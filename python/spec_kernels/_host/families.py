@@ -1,16 +1,21 @@
 """The architectures whose attention and recurrence we can run, and the names of their parts."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
+from torch.nn import functional
+
 from spec_kernels._host.models import decoder_config, text_model
 from spec_kernels._host.modules import OffsetRmsNorm, RmsNorm, original_class
+from spec_kernels._host.stock_code import is_stock_method
 
 _ACTIVATIONS = {
-    **dict.fromkeys(["SiLU", "SiLUActivation"], "silu"),
-    **dict.fromkeys(["GELUTanh", "NewGELUActivation", "AccurateGELUActivation"], "gelu_tanh"),
-    "GELUActivation": "gelu",
-    "ReLU": "relu",
+    "gelu": functional.gelu,
+    "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
+    "relu": functional.relu,
+    "silu": functional.silu,
 }
 
 
@@ -31,6 +36,8 @@ class Family:
     mlp_out: str = "down_proj"
     activation: str = "act_fn"
     norm: type = RmsNorm
+    norms_heads: bool = False
+    """Whether queries and keys go through norms of their own."""
     has_one_window: bool = False
     """Whether the configuration's window holds for every layer."""
     caps_scores: bool = False
@@ -45,9 +52,7 @@ class Family:
     """Whether its RoPE takes a time, a height and a width, which are equal for text."""
 
     def layers_of(self, model: Any) -> list[Any]:
-        return list(getattr(text_model(model), self.layers))[
-            : decoder_config(model).num_hidden_layers
-        ]
+        return list(getattr(text_model(model), self.layers))
 
     def mixers_of(self, model: Any) -> list[Any]:
         """Returns each layer's attention or gated delta net, or None."""
@@ -73,7 +78,15 @@ class Family:
         return queries, queries if self.learned_positions else config.num_key_value_heads
 
     def activation_of(self, mlp: Any) -> str | None:
-        return _ACTIVATIONS.get(type(getattr(mlp, self.activation, None)).__name__)
+        """Goes by what it computes, since one class of transformers' may stand for several."""
+        module = mlp._modules.get(self.activation)
+        kind: Any = type(module)
+        if module is None or module.state_dict() or not is_stock_method(kind, kind.forward):
+            return None
+        x = torch.linspace(-40, 40, 321, dtype=torch.float64, device="cpu")
+        y = kind.forward(module, x.clone())
+        fitting = (name for name, own in _ACTIVATIONS.items() if (own(x) - y).abs().max() < 1e-7)
+        return next(fitting, None) if y.shape == x.shape else None
 
     def owns(self, module: Any, *parts: str) -> bool:
         """Whether `module` is transformers' own class for one of these parts."""
@@ -86,6 +99,7 @@ _GEMMA = Family("Gemma", norm=OffsetRmsNorm)
 _QWEN3_5 = Family(
     "Qwen3_5",
     norm=OffsetRmsNorm,
+    norms_heads=True,
     gates_attention=True,
     delta_in=("in_proj_qkv", "in_proj_z", "in_proj_b", "in_proj_a"),
     has_grid_positions=True,
@@ -106,11 +120,11 @@ _FAMILIES = {
     ),
     "LlamaForCausalLM": Family("Llama"),
     "Qwen2ForCausalLM": Family("Qwen2"),
-    "Qwen3ForCausalLM": Family("Qwen3"),
+    "Qwen3ForCausalLM": Family("Qwen3", norms_heads=True),
     "MistralForCausalLM": Family("Mistral", has_one_window=True),
     "GemmaForCausalLM": _GEMMA,
     "Gemma2ForCausalLM": replace(_GEMMA, prefix="Gemma2", caps_scores=True, caps_logits=True),
-    "Gemma3ForCausalLM": replace(_GEMMA, prefix="Gemma3", caps_logits=True),
+    "Gemma3ForCausalLM": replace(_GEMMA, prefix="Gemma3", norms_heads=True, caps_logits=True),
     **{
         f"{prefix}For{task}": replace(_QWEN3_5, prefix=prefix)
         for prefix in ("Qwen3_5", "Qwen3_5Moe")
@@ -119,6 +133,7 @@ _FAMILIES = {
     "Qwen3NextForCausalLM": Family(
         "Qwen3Next",
         norm=OffsetRmsNorm,
+        norms_heads=True,
         gates_attention=True,
         delta_in=("in_proj_qkvz", "in_proj_ba"),
         groups_by_key_head=True,

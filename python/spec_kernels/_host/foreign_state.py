@@ -8,18 +8,22 @@ import gc
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from types import FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from spec_kernels._host.models import decoder_config
 from spec_kernels._host.modules import original_class
 from spec_kernels._host.stock_code import is_stock
 
 # How far references are followed, and how many items of a container are read beside its length.
 _DEPTH, _ITEMS = 5, 64
 _CONTAINERS = (deque, dict, list, set, tuple)
+_OF_ANY_MODULE = vars(torch.nn.Module()).keys()
 
 
 def _list_references(value: Any) -> list[Any]:
@@ -27,17 +31,19 @@ def _list_references(value: Any) -> list[Any]:
         named = [value.__globals__.get(name) for name in value.__code__.co_names]
         cells = gc.get_referents(*value.__closure__ or ())
         return [*named, *cells, *(value.__defaults__ or ()), *vars(value).values()]
-    if isinstance(value, MethodType):
-        return [value.__self__, value.__func__]
+    if isinstance(value, MethodType | BuiltinMethodType):
+        return [value.__self__, getattr(value, "__func__", None)]
     if isinstance(value, functools.partial):
         return [value.func, *value.args, *value.keywords.values()]
     if isinstance(value, _CONTAINERS):
         return list(islice(value.values() if isinstance(value, dict) else value, _ITEMS))
-    attributes = getattr(value, "__dict__", {})
     if isinstance(value, torch.nn.Module):
-        own = [part for name, part in attributes.items() if not name.startswith("_")]
+        own = [part for name, part in vars(value).items() if name not in _OF_ANY_MODULE]
         return [*own, *value._buffers.values()]
-    return [*attributes.values(), type(value).__call__]
+    if isinstance(value, type):
+        return [part for name, part in vars(value).items() if not name.startswith("_abc")]
+    # This also finds what is held in slots, or in a queue.
+    return gc.get_referents(value) if not hasattr(value, "__dict__") else [vars(value), type(value)]
 
 
 def _describe(value: Any, depth: int) -> Iterator[object]:
@@ -45,20 +51,23 @@ def _describe(value: Any, depth: int) -> Iterator[object]:
         yield repr(value)
     elif isinstance(value, torch.Tensor):
         yield id(value), value.is_inference() or value._version
+    elif isinstance(value, np.ndarray | np.generic):
+        yield value.flat[:_ITEMS].tobytes()
     elif isinstance(value, Iterator):
         # Where it stands cannot be read, so it never equals what it was.
         yield object()
-    elif depth and not isinstance(value, type | ModuleType):
+    elif depth and not isinstance(value, ModuleType):
         is_opaque = is_stock(value) and not isinstance(value, MethodType | torch.nn.Module)
-        if isinstance(value, _CONTAINERS):
-            yield len(value)
-        for reference in () if is_opaque else _list_references(value):
+        references = [] if is_opaque else _list_references(value)
+        yield len(value) if isinstance(value, _CONTAINERS) else len(references)
+        for reference in references:
             yield from _describe(reference, depth - 1)
 
 
 def describe_foreign_state(model: Any) -> list[object]:
     """Returns something that changes when what the model's foreign code can reach does."""
-    roots = [*_global_forward_hooks.values(), *_global_forward_pre_hooks.values()]
+    attention = ALL_ATTENTION_FUNCTIONS.get(decoder_config(model)._attn_implementation)
+    roots = [attention, *_global_forward_hooks.values(), *_global_forward_pre_hooks.values()]
     for module in model.modules():
         code = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         code += [original_class(module).forward, vars(module).get("forward")]

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 _TOWERS = ("visual", "vision_tower", "audio_tower", "multi_modal_projector")
@@ -97,7 +98,25 @@ def unused_modules(model: Any) -> set[Any]:
 
 
 def vocabulary_size(model: Any) -> int:
+    """A caller may have replaced the embedding and the head, and left the config as it was."""
+    outputs = getattr(model.get_output_embeddings(), "out_features", None)
+    if outputs and outputs == getattr(model.get_input_embeddings(), "num_embeddings", None):
+        return int(outputs)
     return int(decoder_config(model).vocab_size)
+
+
+def encode(model: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns an encoder's `inputs` with its outputs, so that it need not run twice."""
+    import torch
+
+    if "encoder_outputs" in inputs:
+        return dict(inputs)
+    moved = {
+        name: value.to(model.device, model.dtype if value.is_floating_point() else None)
+        for name, value in inputs.items()
+    }
+    with torch.no_grad():
+        return {**inputs, "encoder_outputs": model.get_encoder()(**moved, return_dict=True)}
 
 
 def _list_ropes(model: Any) -> list[dict[str, Any]]:

@@ -14,7 +14,11 @@ import torch
 from spec_kernels._host.paged_pass import PagedPass
 from spec_kernels._host.projection import Projection
 from spec_kernels._host.stand_in import FROZEN, StandIn, refuse_change
-from spec_kernels._host.stock_code import explain_wrapped, is_stock_method
+from spec_kernels._host.stock_code import (
+    are_layers_functions_stock,
+    explain_wrapped,
+    is_stock_method,
+)
 
 
 class Replacement:
@@ -27,7 +31,7 @@ class Replacement:
     _parameters: dict[str, Any]
 
     def applies(self) -> bool:
-        return is_stock_method(self.original, self.original.forward)
+        return bool(is_stock_method(self.original, self.original.forward))
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         # pickle cannot find a class that was made at run time.
@@ -59,6 +63,8 @@ def explain_changed(module: Any) -> str | None:
     original = original_class(module)
     if not (is_stock_method(kind, kind.forward) and is_stock_method(original, original.forward)):
         return f"forward method, that of a {original.__name__}, is not torch's or transformers' own"
+    if not is_stock_method(kind, kind.__call__):
+        return "__call__ method was replaced"
     if module.training and (getattr(module, "p", 0) or getattr(module, "attention_dropout", 0)):
         return "dropout is on, as it is in training mode"
     return explain_wrapped(module)
@@ -73,12 +79,15 @@ def check_unconverted(convert: Callable[[Any], Any], dtype: torch.dtype, device:
         raise RuntimeError(FROZEN.format(f"it cannot be moved to {probe.device}"))
 
 
-def _check_no_gradient(module: Replacement, x: torch.Tensor) -> None:
+def _read_input(module: Replacement, x: torch.Tensor) -> torch.Tensor:
+    """Returns a linear layer's input, in the type that torch would compute in."""
     if (module.training or x.requires_grad) and torch.is_grad_enabled():
         raise RuntimeError(
             "an accelerated model has no gradients, so it cannot be trained; "
             "call .eval(), or run it under torch.no_grad()"
         )
+    device = "cpu" if x.is_cpu else "cuda"
+    return x.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else x
 
 
 class PackedTable(Replacement):
@@ -105,17 +114,17 @@ class PackedLinear(PackedTable):
 
     def applies(self) -> bool:
         own = self._parameters
-        return own.get("weight") is self.packed_weight and "bias" in own and super().applies()
+        is_intact = own.get("weight") is self.packed_weight and "bias" in own
+        return is_intact and super().applies() and are_layers_functions_stock()
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if not self.applies():
             return super().forward(input)  # type: ignore[misc]
-        _check_no_gradient(self, input)
-        bias = self._parameters["bias"]
+        x, bias = _read_input(self, input), self._parameters["bias"]
         if not self.skipped:
-            return self.projection(input, bias)
+            return self.projection(x, bias)
         padded = None if bias is None else torch.nn.functional.pad(bias, (self.skipped, 0))
-        return self.projection(input, padded)[..., self.skipped :].contiguous()
+        return self.projection(x, padded)[..., self.skipped :].contiguous()
 
 
 def is_packed(layer: Any) -> bool:
@@ -149,12 +158,18 @@ class Fused(Replacement):
 class FusedMlp(Fused):
     """Two launches: the first has the activation, and the gate if there is one."""
 
+    activation: tuple[Any, Any]
+    """Its module, and the function that this holds, as some of transformers' do."""
+
+    def applies(self) -> bool:
+        module, function = self.activation
+        return super().applies() and module.__dict__.get("act") is function
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not self.applies():
             return super().forward(x)  # type: ignore[misc]
-        _check_no_gradient(self, x)
         biases = [layer._parameters["bias"] for layer in self.inputs]
-        return self._project_out(self.project_in(x, *biases))
+        return self._project_out(self.project_in(_read_input(self, x), *biases))
 
 
 def _divide_by_rms(x: torch.Tensor, epsilon: float) -> torch.Tensor:
@@ -237,9 +252,12 @@ class Mixer(Fused):
 
 
 class PagedAttention(Mixer):
+    norms_heads: bool
+
     def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
         self._project_in(x, step.projected)
-        if "q_norm" in (children := self._modules):
+        if self.norms_heads:
+            children = self._modules
             step.queries.copy_(children["q_norm"](step.queries))
             step.keys.copy_(children["k_norm"](step.keys))
         # Rotating overwrites the gates.

@@ -1,6 +1,6 @@
 """What generation needs of a model: passes over packed rows, and a cache that can be rolled back.
 
-Call a decoder, and `make_decoder`, under `torch.inference_mode()`. A token outside the vocabulary,
+Call a decoder, and `make_decoder`, with gradients off. A token outside the vocabulary,
 such as -1, or a position past the model's limit is clamped: its row is computed but means nothing.
 """
 

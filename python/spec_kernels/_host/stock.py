@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from spec_kernels._arrays import Array
-from spec_kernels._host.fallback import explain_foreign
 from spec_kernels._host.foreign_state import describe_foreign_state
 from spec_kernels._host.models import (
     cache_keyword,
@@ -50,6 +49,7 @@ class StockDecoder:
     drafts only after a trial.
 
     Args:
+        foreign: What code of a target is not torch's or transformers'.
         undraftable: Why every pass must be one of those that `generate` makes, if it must.
     """
 
@@ -64,6 +64,7 @@ class StockDecoder:
         batch: int,
         max_drafts: int,
         *,
+        foreign: str | None,
         undraftable: str | None,
         hidden_states: bool,
         use_cache: bool,
@@ -78,17 +79,20 @@ class StockDecoder:
         self._roots: dict[tuple[int, int], Array] = {}
         """The output of each prompt's last token, by its sequence and its position."""
 
-        self._max_drafts, self._foreign = max_drafts, explain_foreign(model)
-        if self._foreign and not use_cache:
-            undraftable = f"{self._foreign}, and use_cache is off"
+        self._max_drafts, self._foreign = max_drafts, foreign
+        self._pads = batch > 1 and _takes_left_padding(model, inputs.passes_positions())
+        if foreign and not use_cache:
+            undraftable = f"{foreign}, and use_cache is off"
+        if foreign and batch > 1 and not self._pads:
+            undraftable, self._pads = f"{foreign}, and its sequences cannot advance apart", True
         self._uses_cache = use_cache or not undraftable
         self._make_cache = functools.partial(make_own_cache if undraftable else make_cache, model)
-        self._pads = batch > 1 and _takes_left_padding(model, inputs.passes_positions())
-        self._takes_drafts = bool(max_drafts or not self._foreign)
+        self._takes_drafts = True
         if undraftable:
             self._stop_drafting(undraftable)
-        self._awaits_trial = bool(max_drafts) and needs_trial(model, bool(self._foreign))
-        self._foreign_state = describe_foreign_state(model) if self._foreign else None
+        is_drafted = bool(max_drafts) and self._takes_drafts
+        self._awaits_trial = is_drafted and needs_trial(model, bool(foreign))
+        self._foreign_state = foreign and self._awaits_trial and describe_foreign_state(model)
 
     def _stop_drafting(self, reason: str) -> None:
         self._takes_drafts = False

@@ -74,6 +74,12 @@ def _stack(places: list[Place], index: int, part: str) -> torch.Tensor:
     return stacked
 
 
+def _put(cache: Any, index: int, keys: torch.Tensor, values: torch.Tensor) -> None:
+    """An update makes the layer. It may also round what it gets, which has been done already."""
+    cache.update(keys[..., :1, :], values[..., :1, :], index)
+    cache.layers[index].keys, cache.layers[index].values = keys, values
+
+
 def _merge_cross_attention(places: list[Place]) -> Any:
     if _is_whole_batch(places) and places[0].length:
         return places[0].cache.cross_attention_cache
@@ -83,7 +89,7 @@ def _merge_cross_attention(places: list[Place]) -> Any:
         layers = zip(*(place.cache.cross_attention_cache for place in places), strict=True)
         for index, held in enumerate(layers):
             rows = [(k[p.row], v[p.row]) for p, (k, v, _) in zip(places, held, strict=True)]
-            merged.update(*map(torch.stack, zip(*rows, strict=True)), index)
+            _put(merged, index, *map(torch.stack, zip(*rows, strict=True)))
     return merged
 
 
@@ -91,7 +97,7 @@ def _merge(places: list[Place], cache: Any) -> None:
     longest = max(places, key=lambda place: place.length)
     for index, layer in enumerate(_own_layers(longest.cache)):
         if _has_keys(layer):
-            cache.update(_stack(places, index, "keys"), _stack(places, index, "values"), index)
+            _put(cache, index, _stack(places, index, "keys"), _stack(places, index, "values"))
 
 
 def align(

@@ -6,6 +6,7 @@ from types import FunctionType
 from typing import Any
 
 import torch
+from torch.nn import functional
 from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 
 # transformers wraps some of its functions with the `kernels` package.
@@ -35,6 +36,17 @@ def _is_stock_method(kind: type, method: Any) -> bool:
 def is_stock_method(kind: type, method: Any) -> bool:
     """Whether it is stock, and was written for this class."""
     return _is_stock_method(kind, method)
+
+
+@functools.lru_cache(maxsize=16)
+def _are_stock(*functions: Any) -> bool:
+    return all(map(is_stock, functions))
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def are_layers_functions_stock() -> bool:
+    """Whether those that the linear kernel stands in for are."""
+    return _are_stock(functional.linear, functional.gelu, functional.relu, functional.silu)
 
 
 def _only_collects_outputs(hook: Any) -> bool:
@@ -69,11 +81,14 @@ def find_patched_function(module_name: str) -> str | None:
 
 
 def explain_foreign_attention(implementation: str | None) -> str | None:
+    from transformers.cache_utils import DynamicCache, DynamicLayer
     from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS
     from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-    if implementation == "sdpa" and not is_stock(torch.nn.functional.scaled_dot_product_attention):
+    if implementation == "sdpa" and not is_stock(functional.scaled_dot_product_attention):
         return "torch's scaled_dot_product_attention was replaced"
+    if not _are_stock(DynamicCache.update, DynamicLayer.update):
+        return "the update method of transformers' cache was replaced"
     registries = ALL_ATTENTION_FUNCTIONS, ALL_MASK_ATTENTION_FUNCTIONS
     is_known = implementation in (None, "eager", "sdpa") or str(implementation).startswith(
         ("flash_attention_", "flex_attention")

@@ -9,7 +9,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
 from spec_kernels._arrays import Array
-from spec_kernels._host.models import cache_keyword, position_limit, vocabulary_size
+from spec_kernels._host.models import cache_keyword, encode, position_limit, vocabulary_size
 
 
 class _Encoded(NamedTuple):
@@ -20,16 +20,11 @@ class _Encoded(NamedTuple):
 
 
 def _encode(model: Any, batch: int, inputs: Mapping[str, Any]) -> _Encoded:
-    given = {
-        name: value.to(model.device, model.dtype if value.is_floating_point() else None)
-        for name, value in inputs.items()
-        if isinstance(value, torch.Tensor)
-    }
-    outputs = inputs.get("encoder_outputs") or model.get_encoder()(**given, return_dict=True)
+    outputs, mask = encode(model, inputs)["encoder_outputs"], inputs.get("attention_mask")
     if len(states := outputs[0]) != batch:
         raise ValueError(f"the encoder has {len(states)} inputs for {batch} sequences")
     kind = type(outputs) if isinstance(outputs, ModelOutput) else BaseModelOutput
-    return _Encoded(states.to(model.device), given.get("attention_mask"), kind)
+    return _Encoded(states.to(model.device), None if mask is None else mask.to(model.device), kind)
 
 
 class StockInputs:

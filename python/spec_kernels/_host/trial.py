@@ -46,10 +46,12 @@ def passes_trial(
     roundings = _FOREIGN_ROUNDINGS if is_foreign else _STOCK_ROUNDINGS
     tolerance = max(_LEAST_TOLERANCE, roundings * torch.finfo(model.dtype).eps)
     try:
-        together = run(0, count)
-        agrees = _agree(latest, together[:, 0], tolerance) and _agree(
-            run(count - 1, count)[:, 0], together[:, -1], tolerance
-        )
+        # A hook may draw noise.
+        with torch.random.fork_rng([latest.device] if latest.is_cuda else []):
+            together = run(0, count)
+            agrees = _agree(latest, together[:, 0], tolerance) and _agree(
+                run(count - 1, count)[:, 0], together[:, -1], tolerance
+            )
     except Exception:  # Whatever it is, the passes of `generate` may not raise it.
         return False
     if agrees and not is_foreign:

@@ -26,7 +26,12 @@ def unwrap(model: Any) -> Any:
     lender = getattr(getattr(model, "prepare_inputs_for_generation", None), "__self__", None)
     for holder in model, lender:
         _check_adapters(getattr(holder, "peft_config", None) or {})
-    return unwrap(model.get_base_model()) if hasattr(type(model), "get_base_model") else model
+    if not hasattr(type(model), "get_base_model"):
+        return model
+    base = unwrap(model.get_base_model())
+    # PEFT's own `generate` does the same.
+    base.generation_config = model.generation_config
+    return base
 
 
 def adapter_modules(model: Any) -> set[Any]:
