@@ -163,6 +163,11 @@ void Quantization::readSettings(const Fields &settings) {
   if (listsLayers)
     readLayers(*layers);
   readExclusions(settings);
+  // GPTQModel's patterns give modules other bits, or leave them unquantised.
+  if (settings.has({"bits"}))
+    if (std::optional<Fields> overrides = settings.findObject({"dynamic"}))
+      if (!overrides->getNames().empty())
+        settings.fail({"dynamic"}, kUnknown);
 
   linear = readMethod(settings);
   if (settings.findFlag({"lm_head"}) == true)
@@ -194,10 +199,16 @@ Quantization::read(const Fields &config, const Fields &text, StringRef folder) {
   if (!settings && sys::fs::exists(beside))
     if (Error error = Fields::read(beside).moveInto(settings))
       return std::move(error);
-  if (settings) {
+  if (settings)
     settings = settings->findObject({"quantization"}).value_or(*settings);
-    result.readSettings(*settings);
+  // MLX quantises the tables too, and may repeat its settings with no method.
+  if (config.has({"quantization"}) &&
+      !(settings && settings->has({"quant_method", "quant_algo"}))) {
+    config.fail({"quantization"}, kUnknown);
+    return config.takeError();
   }
+  if (settings)
+    result.readSettings(*settings);
 
   StringRef field = "expert_dtype";
   for (const Fields &holder : {config, text, settings.value_or(config)}) {

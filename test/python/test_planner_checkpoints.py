@@ -151,6 +151,31 @@ def test_the_options_replace_what_a_config_states(tmp_path):
     assert count_millions(plan(tmp_path, unknown, "--weights=fp8")) == {FP8: LAYERS + 2 * TABLE}
 
 
+GPTQ, MLX = {"quant_method": "gptq", "bits": 4, "group_size": -1}, {"bits": 4, "group_size": 64}
+
+
+@pytest.mark.parametrize(
+    ("stated", "field"),
+    [
+        ({"quantization_config": GPTQ | {"dynamic": {"-:.*mlp.*": {}}}}, "dynamic"),
+        ({"quantization": MLX}, "quantization"),
+        ({"quantization": MLX, "quantization_config": MLX}, "quantization"),
+    ],
+)
+def test_settings_that_are_not_read_ask_for_a_type(tmp_path, capfd, stated, field):
+    with pytest.raises(subprocess.CalledProcessError):
+        plan(tmp_path, DENSE | stated)
+    assert f"{field}' is of a kind that the planner lacks" in capfd.readouterr().err
+    found = plan(tmp_path, DENSE | stated, "--weights=fp8")
+    assert count_millions(found) == {FP8: LAYERS + 2 * TABLE}
+
+
+@pytest.mark.parametrize("dynamic", [None, {}])
+def test_gptq_may_have_no_dynamic_patterns(tmp_path, dynamic):
+    found = plan(tmp_path, DENSE | {"quantization_config": GPTQ | {"dynamic": dynamic}})
+    assert count_millions(found) == {("int4", 4): LAYERS, BF16: 2 * TABLE}
+
+
 def test_a_pattern_that_is_not_understood_is_refused(tmp_path, capfd):
     settings = compressed(group(["Linear"], 8, "float"), ignore=["re:(?!.*mlp)"])
     with pytest.raises(subprocess.CalledProcessError):
@@ -192,6 +217,8 @@ def test_a_target_and_a_drafter_are_found_by_their_names_on_the_hub(run_offline)
     missing = run_offline("maker/absent")
     assert missing.returncode == 1
     assert missing.stderr.startswith("spec-plan: error: 'maker/absent' is no file, and the Hub")
+    misspelt = run_offline("small", "--draft", "eagel").stderr
+    assert "--draft takes ngram, self, mtp, eagle or a model. 'eagel' is no file" in misspelt
 
 
 def test_a_plan_that_nests_too_deep_is_not_plotted(tmp_path, capsys):

@@ -36,6 +36,13 @@ def _fetch_folder(name: str) -> str:
     return str(folder)
 
 
+def _fetch_drafter(name: str) -> str:
+    try:
+        return _fetch_folder(name)
+    except (ImportError, OSError) as error:
+        raise type(error)(f"--draft takes {', '.join(_DRAFTERS)} or a model. {error}") from None
+
+
 def _join_values(arguments: Sequence[str]) -> Iterator[str]:
     """Spells each "--option value" as "--option=value"."""
     rest = iter(arguments)
@@ -54,7 +61,7 @@ def resolve_hub_names(arguments: Sequence[str]) -> list[str]:
         if _is_hub_name(argument):
             resolved.append(_fetch_folder(argument))
         elif option in ("-draft", "--draft") and name not in _DRAFTERS and _is_hub_name(name):
-            resolved += [f"--draft={_fetch_folder(name)}", f"--draft-name={name}"]
+            resolved += [f"--draft={_fetch_drafter(name)}", f"--draft-name={name}"]
         else:
             resolved.append(argument)
     return resolved
