@@ -144,6 +144,31 @@ def test_a_checkpoint_of_mixed_types_is_cast_as_by_from_pretrained(
         assert model.get_parameter(wide).clone().equal(exact)
 
 
+@pytest.mark.parametrize(
+    ("options", "dtype"),
+    [({"torch_dtype": F16}, F16), ({"dtype": "float"}, F32), ({"use_safetensors": True}, BF16)],
+)
+def test_other_spellings_of_from_pretrained_are_taken(tmp_path, options, dtype):
+    make_model("Llama", dtype=BF16).save_pretrained(tmp_path)
+    assert assert_loads_alike(tmp_path, **options).dtype == dtype
+
+
+@pytest.mark.parametrize(
+    "options", [{"use_safetensors": False}, {"output_loading_info": True}, {"config": "other"}]
+)
+def test_an_option_is_refused_by_name(tmp_path, options):
+    make_model("Llama").save_pretrained(tmp_path)
+    with pytest.raises((TypeError, ValueError), match=min(options)):
+        sk.load(tmp_path, **options)
+
+
+def test_an_unused_table_of_indices_is_no_quantisation(tmp_path):
+    make_model("Llama").save_pretrained(tmp_path)
+    table = {"unused.weight": torch.zeros(2, 2, dtype=torch.int64)}
+    edit_tensors(tmp_path / "model.safetensors", lambda tensors: tensors | table)
+    assert_loads_alike(tmp_path)
+
+
 def save_adapter(folder, config, **changes):
     make_model("Llama", **changes).save_pretrained(folder / "base")
     base = AutoModelForCausalLM.from_pretrained(folder / "base")
@@ -181,6 +206,11 @@ def test_an_adapter_is_merged(tmp_path, config, is_tied):
     torch.testing.assert_close(model(TEXT).logits, expected, atol=2e-4, rtol=1e-4)
     assert not sk.load(tmp_path / "base")(TEXT).logits.allclose(expected, atol=0.01)
     assert (tmp_path / "base/model.safetensors").read_bytes() == stored
+
+
+def test_an_adapter_in_a_subfolder_finds_its_base(tmp_path):
+    adapter = save_adapter(tmp_path, lora())
+    assert_same_tensors(sk.load(tmp_path, subfolder="adapter"), sk.load(adapter))
 
 
 def test_an_adapter_beside_a_whole_model_is_merged_into_that(tmp_path):

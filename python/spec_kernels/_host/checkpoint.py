@@ -135,6 +135,8 @@ def _read_matrix_types(name: str, shard: Path) -> set[torch.dtype]:
             tensor = file.get_slice(key)
             if len(tensor.get_shape()) == 2 and key.endswith("weight"):
                 kinds.add(tensor.get_dtype())
+    # No quantised format stores these: they are tables of indices, or masks.
+    kinds -= {"I64", "BOOL"}
     for kind in kinds - _FLOATS.keys():
         raise refuse_format(name, "FP8" if kind.startswith("F8") else kind)
     return {_FLOATS[kind] for kind in kinds}

@@ -34,10 +34,14 @@ def load(
     from spec_kernels._host.pretrained import open_pretrained
 
     format = None if weights is None else read_format(weights)
-    if taken := options.keys() & {"torch_dtype", "use_safetensors", "output_loading_info"}:
-        raise TypeError(f"sk.load takes no {min(taken)}: it reads safetensors, and has dtype")
+    if options.pop("use_safetensors", None) is False:
+        raise ValueError("sk.load reads only safetensors, so use_safetensors cannot be False")
+    if options.pop("output_loading_info", False):
+        raise TypeError("sk.load takes no output_loading_info: it raises if a weight is missing")
+    older = options.pop("torch_dtype", None)
+    dtype = older if dtype is None else dtype
     if (dtype := None if dtype == "auto" else dtype) is not None:
-        if (named := find_format(dtype)) not in FLOAT_FORMATS:
+        if (named := "f32" if dtype == "float" else find_format(dtype)) not in FLOAT_FORMATS:
             raise TypeError(f"dtype must be {' or '.join(FLOAT_FORMATS.values())}, not {dtype!r}")
         dtype = getattr(torch, FLOAT_FORMATS[named])
     if device is not None:

@@ -36,6 +36,10 @@ def _find_parts(origin: Origin, adapter_options: dict[str, Any]) -> tuple[Origin
     if adapter and not (config_file and Path(origin.name).is_dir()):
         origin = replace(origin, name=read_base_name(adapter))
         config_file = origin.find("config.json")
+        if not config_file and origin.subfolder and "subfolder" not in adapter_options:
+            # The subfolder was the adapter's alone.
+            origin = replace(origin, subfolder=None)
+            config_file = origin.find("config.json")
     if not config_file:
         raise explain_lack(origin, "config.json")
     return adapter, origin.pin(config_file)
@@ -44,8 +48,14 @@ def _find_parts(origin: Origin, adapter_options: dict[str, Any]) -> tuple[Origin
 def _read_config(origin: Origin, options: dict[str, Any]) -> Any:
     if isinstance(config := options.get("config"), transformers.PreTrainedConfig):
         return config
+    if config is not None:
+        # transformers' auto classes ignore a path here, and its model classes read it.
+        raise TypeError(
+            f"config must be a transformers config, not {config!r}: "
+            "read it with AutoConfig.from_pretrained"
+        )
     return transformers.AutoConfig.from_pretrained(
-        config or origin.name, trust_remote_code=options["trust_remote_code"], **origin.hub_options
+        origin.name, trust_remote_code=options["trust_remote_code"], **origin.hub_options
     )
 
 
@@ -121,8 +131,6 @@ def open_pretrained(
     adapter, origin = _find_parts(origin, options.pop("adapter_kwargs", None) or {})
     check_unquantised(origin.name, read_json(require_file(origin, "config.json")))
     config = _read_config(origin, options)
-    if options.get("config"):
-        options["config"] = config
     auto = _choose_class(origin.name, config)
     stored = find_matrix_types(origin, getattr(config, "transformers_weights", None))
 
