@@ -158,6 +158,17 @@ def test_a_pydantic_class_reads_back_what_is_written():
     assert {owner.pet.kind for owner in owners} == {"cat", "dog"}
 
 
+def test_a_format_applies_to_listed_strings():
+    def write(format):
+        schema = {"enum": ["x", "2021-02-29", "2020-02-29", 7], "format": format}
+        return {json.loads(text) for text in walk(compile_for_walks(schema), 60)}
+
+    assert write("date") == {"2020-02-29", 7}
+    assert write("annotation") == {"x", "2021-02-29", "2020-02-29", 7}
+    with pytest.raises(ValueError, match="cannot enforce 'format' 'email'"):
+        write("email")
+
+
 def test_a_url_keeps_to_its_length():
     schema = pydantic.TypeAdapter(pydantic.HttpUrl).json_schema()
     compiled, url = compile_for_walks(schema), "https://a.org/"

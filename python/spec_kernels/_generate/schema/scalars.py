@@ -1,6 +1,7 @@
 """Rewrites the keywords of numbers and strings."""
 
 import math
+import re
 from fractions import Fraction
 
 from spec_kernels._generate.schema.keywords import (
@@ -45,6 +46,13 @@ _XGRAMMAR_FORMATS = {name: name for name in _XGRAMMARS.split()} | {
 _NEVER_EMPTY = ("duration", "email", "hostname", "ipv6", "uri")
 _URL = r"https?://[a-z0-9][a-z0-9.-]{1,62}/[\w.~/?=&+:@,;-]*"
 """For a URI of bounded length, as pydantic's `HttpUrl` is."""
+
+
+def has_format(text: str, format: str) -> bool:
+    if format == "regex" or format in _XGRAMMAR_FORMATS:
+        raise UnsupportedError("format", f"{format!r} on a string that the schema spells out")
+    pattern = _FORMAT_PATTERNS.get(format)
+    return not pattern or re.fullmatch(pattern, text, re.ASCII | re.IGNORECASE) is not None
 
 
 def rewrite_string(parts: Parts) -> Schema:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from spec_kernels._generate.schema.keywords import Parts, Schema, collect, find_sizes
 from spec_kernels._generate.schema.patterns import matches
+from spec_kernels._generate.schema.scalars import has_format
 
 Admits: TypeAlias = Callable[[Any, Schema], bool]
 
@@ -67,7 +68,9 @@ def satisfies(value: Any, parts: Parts, admits: Admits) -> bool:
     if type_ == "array":
         return _array_satisfies(value, parts, admits)
     if type_ == "string":
-        return all(matches(regex, value) for regex in collect(parts, "pattern"))
+        return all(matches(regex, value) for regex in collect(parts, "pattern")) and all(
+            has_format(value, format) for format in collect(parts, "format")
+        )
     return "number" not in types or _number_satisfies(value, parts)
 
 
