@@ -15,7 +15,7 @@ import spec_kernels as sk
 from random_models import make_model
 from small_tokenizers import make_byte_fallback, save_tekken
 from spec_kernels.__main__ import main
-from spec_kernels._chat import comparison, reply
+from spec_kernels._chat import comparison, display, reply
 
 MODEL = "distilbert/distilgpt2"
 QUICK = ["--depth=3", "--max-new-tokens=12"]
@@ -32,6 +32,18 @@ def test_it_streams_transformers_text_and_marks_the_drafts(capsys):
     assert "[" in text
     assert "Drafter: ngram" in report
     assert "texts match: yes" in report
+
+
+@pytest.mark.parametrize(
+    ("encoding", "written"), [("ascii", "é漢\n".encode()), ("latin-1", b"\xe9\\u6f22\n")]
+)
+def test_it_writes_text_that_the_locale_lacks(monkeypatch, encoding, written):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output := io.BytesIO(), encoding))
+    tokenizer = transformers.ByT5Tokenizer(extra_ids=0)
+    stream = display.TextStream(tokenizer, "none", display.Progress())
+    stream(Namespace(tokens=tokenizer.encode("é漢"), accepted=0))
+    stream.end()
+    assert output.getvalue() == written
 
 
 def test_it_applies_the_chat_template_to_standard_input(capsys, monkeypatch, tmp_path):

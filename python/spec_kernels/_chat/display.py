@@ -1,5 +1,7 @@
 """Shows progress, and then the text as it comes."""
 
+import codecs
+import io
 import logging
 import os
 import sys
@@ -44,6 +46,12 @@ class TextStream:
 
     def __init__(self, tokenizer: Any, marks: str, progress: Progress) -> None:
         self._text, self._marks, self._progress = Detokenizer(tokenizer), MARKS[marks], progress
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # An ASCII locale is one that nobody has set, and the prompt is read as UTF-8 too.
+            is_ascii = codecs.lookup(sys.stdout.encoding).name == "ascii"
+            sys.stdout.reconfigure(
+                encoding="utf-8" if is_ascii else None, errors="backslashreplace"
+            )
 
     def __call__(self, emitted: Emitted) -> None:
         self._progress.end_line()
