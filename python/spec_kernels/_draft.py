@@ -107,7 +107,7 @@ class _Rows:
         """Tells `accept` how the tokens were drawn."""
         columns = self._logits.count_columns()
         law = _origins.describe_draw(self._sampling, self._inputs, columns, self._vocab_size)
-        _origins.record_draw(*self._noise, tokens, law, is_distinct)
+        _origins.record_draw(*self._noise, tokens, law, is_distinct, self._inputs.get("logits"))
 
     def bind(self, op: str, nodes: int = 1, replacement: bool = True) -> tuple[Call, Form, int]:
         """Returns the call, its form and its batch size."""
@@ -245,5 +245,6 @@ def draft_ngram(
     call = Call("draft_ngram", framework, inputs)
     batch = call.tensors.shape(0)[0]
     tokens, found = call.run(Form(), device, {"tokens": (batch, depth), "status": (batch,)})
+    _origins.record_choice("draft_ngram", tokens)
     _report(found, status)
     return tokens

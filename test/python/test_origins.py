@@ -168,7 +168,9 @@ def test_a_long_bias_is_compared_at_every_token():
         ({"allowed": MASKS}, {"allowed": MASKS, "draft_saw": "allowed"}),
         ({"logit_bias": {0: 3.0}}, {"logit_bias": 3 * np.eye(V)[0], "draft_saw": "logit_bias"}),
         (FILTERS, {"temperature": 0}),
-        (FILTERS, {"draft_probs": PROBS}),
+        ({"temperature": 0.5}, {"draft_probs": PROBS**2}),
+        ({"top_k": V}, {}),
+        ({}, {"top_k": V + 1}),
         (FILTERS, {"lossy": True}),
         (FILTERS | {"slots": [0, 0]}, {"rule": "match"}),
     ],
@@ -307,6 +309,72 @@ def test_other_siblings_do_not_pass_for_distinct(replacement):
     drafts = Step().call(sk.draft_siblings, DRAFT[:, 0], 2, replacement, slot=0)[:, ::-1]
     with pytest.raises(ValueError, match="in the order drawn"):
         Step().accept(drafts, parents=[0, 0], drawn="without_replacement")
+
+
+@pytest.mark.parametrize("convert", [np.array, torch.tensor])
+@pytest.mark.parametrize(
+    ("drafted", "told"),
+    [
+        ({"temperature": 0.3}, {"draft_probs": PROBS}),
+        ({"temperature": 0}, {"draft_probs": PROBS}),
+        ({"top_k": 5}, {"draft_probs": PROBS}),
+        ({}, {"draft_logits": 0.3 * DRAFT}),
+        ({}, {"draft_logits": DRAFT / 0.3}),
+        ({}, {"draft_logits": TARGET[:, :N]}),
+    ],
+)
+def test_rows_that_the_drafts_were_not_drawn_from(convert, drafted, told):
+    step = Step(convert)
+    with pytest.raises(ValueError, match=f"{min(told)} is not what the drafts were drawn from"):
+        step.accept(step.draft(**drafted), **told)
+    step.accept(step.draft(**drafted), **told, drawn="sampled")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(("temperature", "top_k"), [(1, 0), (0.2, 0), (3, 0), (0.7, 5)])
+def test_rows_may_be_rounded_shifted_or_masked(dtype, temperature, top_k):
+    options = {"temperature": temperature, "top_k": top_k}
+    for position in range(30):
+        step, generator = Step(torch.tensor, position), torch.Generator().manual_seed(position)
+        logits = position * (torch.randn(B, N, V, generator=generator) / 4 + 1)
+        drafts = [step.call(sk.draft, logits[:, i], slot=i, **options) for i in range(N)]
+        drafts = torch.stack(drafts, 1)
+        kept = logits.masked_fill(logits < logits.topk(top_k or V).values[..., -1:], -torch.inf)
+        for told in (
+            {"draft_logits": logits.to(dtype)},
+            {"draft_logits": kept.to(dtype).log_softmax(-1)},
+            {"draft_probs": (kept.to(dtype) / temperature).softmax(-1)},
+            {"draft_probs": torch.eye(V)[drafts]},
+        ):
+            for i in range(N):
+                step.call(sk.draft, logits[:, i], slot=i, **options)
+            step.accept(drafts, **told, **options)
+
+
+def test_a_drawn_draft_is_checked_beside_the_callers_own():
+    def accept(temperature, **options):
+        drafts = Step().draft(slots=[0], temperature=temperature)
+        Step().accept(np.column_stack([drafts, [5] * B]), **options)
+
+    with pytest.raises(ValueError, match=r"another temperature .* by chance"):
+        accept(0.3)
+    accept(0.3, drawn="sampled")
+    accept(1)
+
+
+def test_top_k_for_each_request_may_keep_every_token():
+    Step().accept(Step().draft(top_k=[V, 3, 0]), top_k=[0, 3, V + 5])
+
+
+def test_looked_up_drafts_do_not_pass_for_sampled():
+    def look_up():
+        return sk.draft_ngram([[1, 2, 3, 1]] * B, [4] * B, depth=N, min_n=1, max_n=1)
+
+    with pytest.raises(ValueError, match="pass drawn='chosen'"):
+        Step().accept(look_up())
+    Step().accept(look_up(), drawn="chosen")
+    Step().accept(look_up()[:, ::-1])
+    Step().accept(drafts := look_up(), draft_logits=100 * np.eye(V, dtype=np.float32)[drafts])
 
 
 def choose_chain(logits):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Array, shape_of
 from spec_kernels._origins import laws
 from spec_kernels._origins.laws import Law, read_on_host
 from spec_kernels._sampling import Sampling
@@ -89,6 +89,17 @@ class Drafts:
         if self._starts is None:
             return np.arange(len(rows))[:, None], rows
         return ((self._starts + rows).clip(0, len(array) - 1),)
+
+    def find_row(self, array: Array, request: int, column: int) -> tuple[int, ...]:
+        """Returns the index of a draft's law in an input that may be packed."""
+        row = int(self._parents[request, column]) if self._account.may_branch else column
+        if self._starts is None:
+            return request, row
+        return (min(max(int(self._starts[request, 0]) + row, 0), shape_of(array)[0] - 1),)
+
+    @functools.cached_property
+    def _parents(self) -> Array:
+        return self.find_parents()
 
     def find_judged(self) -> Array:
         """Returns which drafts the rule tests against the draft's law."""

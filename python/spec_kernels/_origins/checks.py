@@ -1,7 +1,7 @@
 """Refuses an account of drafts that the records contradict."""
 
 from spec_kernels._arrays import Array
-from spec_kernels._origins import chosen, sampled, unread
+from spec_kernels._origins import chosen, sampled, unread, values
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import read_on_host
 from spec_kernels._origins.records import LEDGER, SINCE_ACCEPT, Noise, name_step
@@ -30,5 +30,6 @@ def _check_account(account: Account, noise: Noise) -> None:
         drafts = Drafts(account, tokens)
         chosen.check_not_reranked(drafts)
         is_explained = sampled.check_draws(account, drafts, (seeds, positions))
+        values.check_rows(account, drafts, (seeds, positions))
         if not (is_explained or sampled.check_other_noise(account, drafts)):
             chosen.check_not_chosen(account, drafts)

@@ -5,12 +5,15 @@ import numpy as np
 from spec_kernels._arrays import Array
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
-from spec_kernels._origins.laws import read_on_host
+from spec_kernels._origins.laws import read_on_host, read_option
+from spec_kernels._origins.probes import read_row, view_rows
 from spec_kernels._origins.records import LEDGER, SINCE_ACCEPT, Noise, Place
 from spec_kernels._sharding import Shard
 
 _LEAST_CHANCE = 1e-12
 """How seldom a caller's own draws may be taken for choices."""
+_CERTAIN_GAP = 25
+"""How far one logit must lie above all others to have all the mass."""
 
 
 def check_not_reranked(drafts: Drafts) -> None:
@@ -29,14 +32,45 @@ def check_not_chosen(account: Account, drafts: Drafts) -> None:
         for op, rows, tokens in SINCE_ACCEPT.choices
         if op == "draft_top_k" and rows and rows % batch == 0 and not isinstance(tokens, Place)
     ]
+    found += [
+        tokens
+        for op, rows, tokens in SINCE_ACCEPT.choices
+        if op == "draft_ngram" and rows == batch and _starts_drafts(tokens, drafts)
+    ]
     if account.states_method or not found:
         return
     chosen, is_judged = np.concatenate(found, 1), drafts.find_judged()
     for tokens, counts in zip(drafts.tokens.T, is_judged.T, strict=True):
         if not (chosen == tokens[:, None]).any(1)[counts].all():
             return
-    if account.has_logits or _is_no_chance(account, drafts, chosen, is_judged):
+    if account.has_logits:
+        if not _is_certain(account, drafts, is_judged):
+            raise errors.refuse_chosen()
+    elif _is_no_chance(account, drafts, chosen, is_judged):
         raise errors.refuse_chosen()
+
+
+def _starts_drafts(proposed: Array | Place, drafts: Drafts) -> bool:
+    if isinstance(proposed, Place):
+        return False
+    depth = min(proposed.shape[1], drafts.tokens.shape[1])
+    tokens = drafts.tokens[:, :depth]
+    return bool(((tokens == proposed[:, :depth]) | (tokens < 0)).all())
+
+
+def _is_certain(account: Account, drafts: Drafts, is_judged: Array) -> bool:
+    """Whether `draft_logits` put all their mass on the drafts, so that to choose is to sample."""
+    if "d2t" in account.inputs or (rows := view_rows(account.inputs["draft_logits"])) is None:
+        return False
+    law = account.describe_root(with_mask=False)
+    for request, column in np.argwhere(is_judged).tolist():
+        row = read_row(rows, drafts.find_row(rows, request, column))
+        if (token := int(drafts.tokens[request, column])) >= len(row):
+            return False
+        least = row[token].item() - _CERTAIN_GAP * read_option(law, "temperature", request)
+        if (row >= least).sum() > 1:
+            return False
+    return True
 
 
 def _is_no_chance(account: Account, drafts: Drafts, chosen: Array, is_judged: Array) -> bool:
@@ -62,5 +96,7 @@ def check_unread(account: Account, noise: Noise) -> None:
     ):
         raise errors.refuse_reranked()
     may_be_sampled = account.states_method or SINCE_ACCEPT.draws or LEDGER.find_step(noise)
-    if account.has_logits and not may_be_sampled and any(own.rows == batch for own in choices):
+    # A lookup is no sign: its drafts may come with one-hot logits, or give way to the caller's own.
+    has_chosen = any(own.rows == batch and own.op != "draft_ngram" for own in choices)
+    if account.has_logits and not may_be_sampled and has_chosen:
         raise errors.refuse_chosen()

@@ -36,17 +36,29 @@ def refuse_other_law(names: Collection[str], is_distinct: bool) -> ValueError:
     )
 
 
+def refuse_other_rows(name: str) -> ValueError:
+    advice = (
+        "the very logits that the draft op got for each draft, and leave the temperature to "
+        "sampling"
+        if name == "draft_logits"
+        else "the probabilities after the draft's temperature and filters, or pass draft_logits"
+    )
+    return ValueError(
+        f"{name} is not what the drafts were drawn from, which biases the output: pass {advice}"
+    )
+
+
 def allow_for_chance(refusal: ValueError) -> ValueError:
     return ValueError(
-        f"{refusal}. If these drafts equal another step's only by chance, pass drawn='sampled'"
+        f"{refusal}. If these drafts equal other draws only by chance, pass drawn='sampled'"
     )
 
 
 def refuse_chosen() -> ValueError:
     return ValueError(
-        "these drafts were chosen by draft_top_k or expand, so testing them against the draft's "
-        "law would bias the output: leave that out, or pass drawn='chosen'. If they were sampled "
-        "after all, pass drawn='sampled'"
+        "these drafts were chosen by draft_top_k, expand or draft_ngram, so testing them against "
+        "the draft's law would bias the output: leave that out, or pass drawn='chosen'. If they "
+        "were sampled after all, pass drawn='sampled'"
     )
 
 

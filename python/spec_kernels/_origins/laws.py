@@ -102,12 +102,20 @@ def describe_draw(
     """Describes the law of logits with `columns` under a call's `inputs`, less those `unseen`."""
     ids = count_ids(inputs, columns, vocab_size)
     law: Law = {"order": sampling.stages}
-    law["vocab_size"] = _pack_word(columns if "d2t" in inputs else ids)
+    size = columns if "d2t" in inputs else ids
+    law["vocab_size"] = _pack_word(size)
     has_history = "history" in inputs and "history" not in unseen
     for name, value in sampling.active.items():
         if has_history or name not in PENALTIES:
             is_number = type(value) in (int, float)
             law[name] = _pack_float(value) if is_number else _summarize(name, inputs[name], ids)
+    if words := law.get("top_k"):
+        # A k that keeps every token is the same as none.
+        if len(words) > 4:
+            top_k = np.frombuffer(words, np.float32)
+            law["top_k"] = (top_k * (top_k < size)).tobytes()
+        elif read_option(law, "top_k", 0) >= size:
+            del law["top_k"]
     if not inputs.keys().isdisjoint(_SUMMARIES):
         for name in _SUMMARIES:
             if name in inputs and name not in unseen:
@@ -120,6 +128,11 @@ def _summarize(name: str, value: Any, ids: int) -> bytes | None:
     return (
         None if values is None else bytes(_SUMMARIES.get(name, _as_floats)(values, ids).tobytes())
     )
+
+
+def read_option(law: Law, name: str, request: int) -> float:
+    words = law.get(name) or _NEUTRAL[name]
+    return float(struct.unpack_from("f", words, 4 * request if len(words) > 4 else 0)[0])
 
 
 def add_rank(law: Law, rank: int) -> Law:

@@ -10,6 +10,7 @@ import numpy as np
 
 from spec_kernels._arrays import Array, Framework, is_torch_tensor
 from spec_kernels._origins.laws import Law, add_rank, read_on_host
+from spec_kernels._origins.probes import Probe, take_probes
 
 _HOST = Framework()
 
@@ -64,6 +65,7 @@ class Draw(NamedTuple):
     tokens: bytes | None
     """As int32, or None if the step is on a GPU."""
     law: tuple[tuple[str, Any], ...]
+    probe: Probe | None
 
 
 Draws: TypeAlias = dict[Draw, int]
@@ -157,18 +159,25 @@ LEDGER, SINCE_ACCEPT = _Ledger(), _SinceAccept()
 
 
 def record_draw(
-    seeds: Array, positions: Array, slot: int, tokens: Array, law: Law, is_distinct: bool = False
+    seeds: Array,
+    positions: Array,
+    slot: int,
+    tokens: Array,
+    law: Law,
+    is_distinct: bool = False,
+    logits: Array = None,
 ) -> None:
     """`tokens` is [B], or [B, K] for siblings."""
     noise = name_step(seeds, positions)
     drawn = read_on_host(tokens) if type(noise[0]) is type(noise[1]) is bytes else None
-    if tokens.ndim == 1:
-        own = None if drawn is None else drawn.tobytes()
-        return _add(noise, Draw(slot, own, tuple(law.items())))
-    for rank in range(tokens.shape[1]):
+    probes: list[Probe | None] = [None] * (1 if tokens.ndim == 1 else tokens.shape[1])
+    if drawn is not None and type(noise[1]) is bytes:
+        drawn = drawn.reshape(len(drawn), len(probes))
+        probes = take_probes(logits, noise[1], drawn, law)
+    for rank, probe in enumerate(probes):
         own = None if drawn is None else drawn[:, rank].tobytes()
         shaped = add_rank(law, rank if is_distinct else 0)
-        _add(noise, Draw(slot + rank, own, tuple(shaped.items())))
+        _add(noise, Draw(slot + rank, own, tuple(shaped.items()), probe))
 
 
 def _add(noise: Noise, draw: Draw) -> None:

@@ -28,7 +28,7 @@ class _Origin(NamedTuple):
 def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     """Returns whether draws explain the drafts."""
     step, laws = LEDGER.find_step(noise), drafts.list_laws()
-    on_record = step[0] if len(step) == 1 else {draw for draws in step for draw in draws.copy()}
+    on_record = {draw[:3] for draws in step for draw in draws.copy()}
     by_column, size = drafts.tokens.tobytes("F"), 4 * len(drafts.tokens)
     in_doubt = [
         i
@@ -47,15 +47,15 @@ def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     for request in is_suspect.nonzero()[0][-_MAX_SUSPECTS:].tolist():
         columns = is_judged[request].nonzero()[0].tolist()
         origins = _find_origins(account, noise, request, drafts.tokens[request], columns, laws)
-        if not all(origins):
-            return False
         if not _has_distinct([{o.draw.slot for o in own if not o.differences} for own in origins]):
             # One request's tokens may equal another draw's by chance, but a batch's hardly will.
             confirmed = [
                 [o for o in own if _gave_all(o, noise, drafts.tokens[:, i], is_judged[:, i])]
                 for i, own in zip(columns, origins, strict=True)
             ]
-            if all(confirmed) and (refusal := _find_refusal(account, noise, confirmed)):
+            if not all(confirmed):
+                _check_explained(account, columns, origins, confirmed)
+            elif refusal := _find_refusal(account, noise, confirmed):
                 if all(any(origin.times for origin in own) for own in confirmed):
                     raise refusal
                 # That step is over, and a program may use its seeds again for draws of its own.
@@ -63,6 +63,23 @@ def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
                     raise errors.allow_for_chance(refusal)
             return False
     return True
+
+
+def _check_explained(
+    account: Account,
+    columns: list[int],
+    origins: list[list[_Origin]],
+    confirmed: list[list[_Origin]],
+) -> None:
+    """For drafts of which some are the caller's own, so only a column's own slot speaks for it."""
+    if account.states_method or not account.has_logits:
+        return
+    fitting = {o.draw for own in origins for o in own if not o.differences}
+    for column, possible, own in zip(columns, origins, confirmed, strict=True):
+        wrong = [o for o in own if o.times and o.draw.slot == column and o.draw not in fitting]
+        if wrong and all(o.differences for o in possible):
+            refusal = errors.refuse_other_law(wrong[-1].differences, account.is_distinct)
+            raise errors.allow_for_chance(refusal)
 
 
 def check_other_noise(account: Account, drafts: Drafts) -> bool:
