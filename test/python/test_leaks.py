@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from spec_kernels._origins import records
 from steps import Stepper
 
 LIBC = ctypes.CDLL(None)
@@ -25,6 +26,8 @@ class HeapCounts(ctypes.Structure):
 
 
 def count_bytes():
+    # The record of draws grows and shrinks within a bound, which test_origins.py checks.
+    records.LEDGER.__init__()
     gc.collect()
     if count := getattr(LIBC, "__sanitizer_get_current_allocated_bytes", None):
         count.restype = ctypes.c_size_t

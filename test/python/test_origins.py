@@ -444,9 +444,11 @@ def test_a_gpus_buffer_names_a_step_only_until_it_changes(unreadable):
 @pytest.mark.parametrize(("batch", "steps"), [(1, 5000), (50_000, 100)])
 def test_the_records_are_bounded(batch, steps):
     seeds, tokens = np.arange(batch), np.zeros(batch, np.int32)
+    logits = np.broadcast_to(DRAFT[0, 0], (batch, V))
+    law = laws.describe_draw(sk.Sampling(), {}, V, None)
     tracemalloc.start()
     for position in range(steps):
-        records.record_draw(seeds, seeds + position, 0, tokens, {})
+        records.record_draw(seeds, seeds + position, 0, tokens, law, logits=logits)
     gc.collect()
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

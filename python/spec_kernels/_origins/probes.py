@@ -1,5 +1,6 @@
 """Keeps a few of the logits that a draft was drawn from, to compare with what `accept` is given."""
 
+from array import array
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ class Probe(NamedTuple):
     columns: int
     is_mapped: bool
     """Whether `d2t` hides the token's column."""
-    values: tuple[float, ...]
+    sample: bytes
+    """As float32."""
 
 
 def view_rows(given: Any) -> Array | None:
@@ -36,9 +38,9 @@ def read_row(rows: Array, index: tuple[int, ...]) -> Array:
     return read_on_host((rows[0][index],)) if type(rows) is tuple else rows[index]
 
 
-def sample_row(row: Array, token: int, columns: int, is_mapped: bool) -> tuple[float, ...]:
+def sample_row(row: Array, token: int, columns: int, is_mapped: bool) -> bytes:
     spread = row[: columns : -(-columns // _SPREAD)].tolist()
-    return tuple(spread) if is_mapped else (row[token].item(), *spread)
+    return array("f", spread if is_mapped else [row[token].item(), *spread]).tobytes()
 
 
 def take_probes(logits: Any, positions: bytes, tokens: Array, law: Law) -> list[Probe | None]:

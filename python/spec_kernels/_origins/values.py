@@ -1,6 +1,7 @@
 """Checks `draft_logits` or `draft_probs` against the logits that the drafts were drawn from."""
 
 import math
+from array import array
 
 import numpy as np
 
@@ -34,8 +35,8 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
         row = read_row(rows, drafts.find_row(rows, probe.request, column))
         told = sample_row(row, *probe[1:4])
         if account.has_logits:
-            return told == probe.values or _fits_logits(probe, dict(draw.law), told)
-        return _fits_probs(probe, dict(draw.law), told, row)
+            return told == probe.sample or _fits_logits(probe, dict(draw.law), _unpack(told))
+        return _fits_probs(probe, dict(draw.law), _unpack(told), row)
 
     for draw, times in draws:
         if not (times and draw.probe and draw.slot < account.num_drafts):
@@ -59,36 +60,42 @@ def _list_tokens(draw: Draw) -> Array:
     return np.frombuffer(draw.tokens or b"", np.int32)
 
 
-def _find_reference(probe: Probe) -> int:
+def _unpack(sample: bytes) -> list[float]:
+    return array("f", sample).tolist()
+
+
+def _find_reference(probe: Probe, drawn: list[float]) -> int:
     """Rows are compared as log-ratios to one column, so a constant shift changes nothing."""
-    return probe.values.index(max(probe.values)) if probe.is_mapped else 0
+    return drawn.index(max(drawn)) if probe.is_mapped else 0
 
 
-def _fits_logits(probe: Probe, law: Law, told: tuple[float, ...]) -> bool:
-    temperature, at = read_option(law, "temperature", probe.request), _find_reference(probe)
+def _fits_logits(probe: Probe, law: Law, told: list[float]) -> bool:
+    drawn = _unpack(probe.sample)
+    temperature, at = read_option(law, "temperature", probe.request), _find_reference(probe, drawn)
     if not temperature:
         return True
-    error = (_SLACK + _ROUNDING * (abs(probe.values[at]) + abs(told[at]))) / temperature
+    error = (_SLACK + _ROUNDING * (abs(drawn[at]) + abs(told[at]))) / temperature
     floor, is_filtered = math.log(_NEGLIGIBLE), not law.keys().isdisjoint(_FILTERS)
-    for ours, theirs in zip(probe.values, told, strict=True):
-        ratios = (ours - probe.values[at]) / temperature, (theirs - told[at]) / temperature
+    for ours, theirs in zip(drawn, told, strict=True):
+        ratios = (ours - drawn[at]) / temperature, (theirs - told[at]) / temperature
         # Either side may have masked what a filter drops anyway.
         if not (is_filtered and min(ratios) <= floor) and _differ(*ratios, floor, error):
             return False
     return True
 
 
-def _fits_probs(probe: Probe, law: Law, told: tuple[float, ...], row: Array) -> bool:
-    temperature, at = read_option(law, "temperature", probe.request), _find_reference(probe)
+def _fits_probs(probe: Probe, law: Law, told: list[float], row: Array) -> bool:
+    drawn = _unpack(probe.sample)
+    temperature, at = read_option(law, "temperature", probe.request), _find_reference(probe, drawn)
     if not told[at] > 0 or not law.keys().isdisjoint(("logit_bias", *PENALTIES)):
         return True
     if not temperature:
         return probe.is_mapped or not any(_NEGLIGIBLE_IN_F16 < p != told[at] for p in told)
-    error = (_SLACK + 2 * _ROUNDING * abs(probe.values[at])) / temperature + 2**-23 / told[at]
-    for ours, theirs in zip(probe.values, told, strict=True):
+    error = (_SLACK + 2 * _ROUNDING * abs(drawn[at])) / temperature + 2**-23 / told[at]
+    for ours, theirs in zip(drawn, told, strict=True):
         if theirs > 0:
             least = _NEGLIGIBLE if theirs * 2**24 % 1 else _NEGLIGIBLE_IN_F16
-            ratios = (ours - probe.values[at]) / temperature, math.log(theirs / told[at])
+            ratios = (ours - drawn[at]) / temperature, math.log(theirs / told[at])
             if _differ(*ratios, math.log(least / told[at]), error):
                 return False
     # No token that has mass may be outside the top k.
