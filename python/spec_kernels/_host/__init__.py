@@ -47,8 +47,8 @@ __all__ = [
 
 def check_model(role: str, model: Any) -> None:
     """Raises unless a decoder can be made of `model`."""
-    from spec_kernels._host.fallback import check_usual_loop, explain_foreign, explain_undraftable
     from spec_kernels._host.families import find_family
+    from spec_kernels._host.foreign import check_usual_loop, explain_foreign, explain_undraftable
 
     check_generates(role, model)
     if role != "draft":
@@ -99,12 +99,12 @@ def make_decoder(
         is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
         drafts_callers_code: Whether a model with a hook, or the like, may get drafts after a trial.
     """
-    from spec_kernels._host.fallback import (
+    from spec_kernels._host.families import find_family
+    from spec_kernels._host.foreign import (
         explain_callers_code,
         explain_foreign,
         explain_undraftable,
     )
-    from spec_kernels._host.families import find_family
     from spec_kernels._host.mtp_decoder import MtpDecoder
     from spec_kernels._host.paged import PagedDecoder
     from spec_kernels._host.stock import StockDecoder

@@ -1,40 +1,27 @@
-"""Decides, for each call, how much of a model we may run in our own way.
+"""Decides, for each call, whether a model can run on paged attention.
 
 The paged decoder skips parts of transformers' code, so it takes only a model in which it knows
 every module. Any other model runs its own forward method.
 """
 
-import re
-import sys
 from typing import Any
 
 import torch
 
 from spec_kernels._delta_shape import measure_record
 from spec_kernels._host.families import Family, find_family
+from spec_kernels._host.foreign import explain_foreign, list_modules
 from spec_kernels._host.models import (
     decoder_config,
-    is_stateful,
-    make_own_cache,
     rope_types,
     text_model,
-    unused_modules,
 )
 from spec_kernels._host.modules import (
     GatedRmsNorm,
     Mixer,
     OffsetRmsNorm,
     TreeDeltaNet,
-    explain_changed,
     original_class,
-)
-from spec_kernels._host.stock_code import (
-    are_layers_functions_stock,
-    explain_foreign_attention,
-    explain_wrapped,
-    find_patched_function,
-    is_stock,
-    package_of,
 )
 from spec_kernels._limits import MAX_HEAD_SIZE, MAX_RECURRENT_LAYERS
 
@@ -43,83 +30,6 @@ _ROW_WISE = ("Linear", "Conv1D", "Embedding", "LayerNorm", "Dropout", "Identity"
 _CONTAINERS = ("ModuleList", "Guard")
 # Whatever the types of their weights, these give that of their input.
 _KEEPING_TYPES = (GatedRmsNorm, OffsetRmsNorm, TreeDeltaNet)
-_WINDOWED_MASKS = {
-    "create_chunked_causal_mask",
-    "create_masks_for_generate",
-    "create_sliding_window_causal_mask",
-}
-_CROPPABLE_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
-# Layers of these packages treat each position alike. The last holds the code of a checkpoint.
-_LIBRARIES = ("accelerate", "bitsandbytes", "peft", "transformers_modules")
-_INPUT_METHODS = ("prepare_inputs_for_generation", "_prepare_position_ids_for_generation")
-_LOOP_METHODS = ("_sample", "_prefill", "_update_model_kwargs_for_generation")
-_ONE_TOKEN_A_PASS = ("cpmant", "prophetnet")
-
-
-def _list_modules(model: Any) -> list[tuple[str, Any]]:
-    unused = unused_modules(model)
-    return [(name, module) for name, module in model.named_modules() if module not in unused]
-
-
-def _list_files(modules: list[tuple[str, Any]]) -> set[str]:
-    """Returns the names of transformers' files that define these modules."""
-    kinds = {original_class(module) for _, module in modules}
-    files = {base.__module__ for kind in kinds for base in kind.__mro__}
-    return {file for file in files if file.startswith("transformers.models.")}
-
-
-def _explain_misnumbered(model: Any) -> str | None:
-    """transformers sizes its masks by the cache of layer 0, and adds to a cache by its index."""
-    places = [
-        (re.sub(r"\d+", "", name), index)
-        for name, module in model.named_modules(remove_duplicate=False)
-        if isinstance(index := vars(module).get("layer_idx"), int)
-    ]
-    if len(set(places)) < len(places):
-        return "two of its layers have one layer_idx"
-    return "no layer has a layer_idx of 0" if places and all(i for _, i in places) else None
-
-
-def _is_librarys(module: Any) -> bool:
-    if package_of(vars(module).get("_hf_hook")) in _LIBRARIES:
-        return not (module._forward_hooks or module._forward_pre_hooks)
-    return package_of(type(module).forward) in _LIBRARIES and not explain_wrapped(module)
-
-
-def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
-    for name, module in modules:
-        is_container = type(module).forward is torch.nn.Module.forward
-        if not is_container and (change := explain_changed(module)):
-            return f"{name or 'the model'}'s {change}"
-    for file in _list_files(modules):
-        if function := find_patched_function(file):
-            return f"transformers' {function} was replaced"
-    if not are_layers_functions_stock():
-        return "one of torch's functions was replaced"
-    for method in (getattr(model, name) for name in _INPUT_METHODS):
-        if not (is_stock(method) or package_of(method) in _LIBRARIES):
-            return "the model prepares its inputs in its own way"
-    return explain_foreign_attention(decoder_config(model)._attn_implementation)
-
-
-def explain_foreign(model: Any) -> str | None:
-    """Returns what code of a model is not torch's or transformers', and so may do anything."""
-    return _explain_foreign(model, _list_modules(model))
-
-
-def explain_callers_code(model: Any) -> str | None:
-    """Like `explain_foreign`, but passes over the layers of libraries that we know."""
-    modules = _list_modules(model)
-    return _explain_foreign(model, [pair for pair in modules if not _is_librarys(pair[1])])
-
-
-def check_usual_loop(model: Any) -> None:
-    for name in _LOOP_METHODS:
-        if not is_stock(getattr(model, name)):
-            raise ValueError(
-                f"this {type(model).__name__} has its own {name}, which is a part of transformers' "
-                "decoding loop that ours would skip; use the model's own generate"
-            )
 
 
 def _explain_unknown(family: Family, model: Any, modules: list[tuple[str, Any]]) -> str | None:
@@ -176,10 +86,8 @@ def _explain_stock_attention(family: Family, model: Any, attention: Any) -> str 
     if size > MAX_HEAD_SIZE or size * model.dtype.itemsize % 4:
         return f"the kernels take no heads of size {size}"
     queries, keys = family.count_heads(model)
-    if (
-        attention.project_in.packed.shape[0]
-        != ((1 + family.gates_attention) * queries + 2 * keys) * size
-    ):
+    heads = (1 + family.gates_attention) * queries + 2 * keys
+    if attention.project_in.packed.shape[0] != heads * size:
         return "an attention layer has other heads than the config says"
     if "sliding_window" in vars(attention):
         slides = config.layer_types[attention.layer_idx] == "sliding_attention"
@@ -211,8 +119,8 @@ def explain_unpaged(model: Any) -> str | None:
         return "see sk.accelerate"
     if not (family := find_family(model)):
         return f"there is no paged attention for a {type(model).__name__}"
-    modules, config = _list_modules(model), decoder_config(model)
-    if reason := _explain_foreign(model, modules):
+    modules, config = list_modules(model), decoder_config(model)
+    if reason := explain_foreign(model):
         return reason
     if not all(family.owns(layer, "DecoderLayer", "Block") for layer in family.layers_of(model)):
         return "a decoder layer was replaced"
@@ -227,24 +135,3 @@ def explain_unpaged(model: Any) -> str | None:
     if torch.is_autocast_enabled(model.device.type):
         return "autocast is on"
     return _explain_unknown(family, model, modules) or _explain_stock_layers(family, model)
-
-
-def explain_undraftable(model: Any, length: int) -> str | None:
-    """Returns why texts of up to `length` tokens must get just the passes of `generate`."""
-    if model.config.model_type in _ONE_TOKEN_A_PASS:
-        return "it takes one token in a pass"
-    if reason := _explain_misnumbered(model):
-        return reason
-    layers = make_own_cache(model).layers
-    if not is_stateful(model):
-        for kind in {type(layer).__name__ for layer in layers}.difference(_CROPPABLE_LAYERS):
-            return f"a {kind} of its cache cannot be rolled back"
-    # The cache drops the keys outside a window even if no mask has it. What a token sees then
-    # depends on the pass that it is in.
-    window = min((getattr(layer, "sliding_window", length) for layer in layers), default=length)
-    if window < length and not any(
-        _WINDOWED_MASKS & vars(sys.modules[file]).keys()
-        for file in _list_files(_list_modules(model))
-    ):
-        return f"its config has a window of {window} that only transformers' cache applies"
-    return None
