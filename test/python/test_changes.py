@@ -160,13 +160,18 @@ def test_mixed_types_give_the_models_own_tokens(cause):
         assert found.sequences.equal(model.generate(PROMPTS, **LENGTH))
 
 
-def test_a_type_that_changes_in_the_middle_of_a_call_is_an_error():
+def test_a_change_in_the_middle_of_a_call_is_an_error():
     model = sk.accelerate(make_llama(dtype=torch.bfloat16))
+    norm = model.model.layers[1].input_layernorm
 
-    def steer(_):
-        model.model.layers[0].register_forward_hook(lambda module, x, y: y + STEERING)
+    def widen(_):
+        norm.weight.data = norm.weight.data.float()
 
     with pytest.raises(TypeError, match=r"of torch\.float32, but the pass has room for"):
+        sk.generate(model, PROMPTS, draft=None, on_tokens=widen, **LENGTH)
+    norm.bfloat16()
+    steer = functools.partial(CHANGES["a steering hook"], model)
+    with pytest.raises(RuntimeError, match=r"changed during generation: model\.layers\.0's"):
         sk.generate(model, PROMPTS, draft=None, on_tokens=steer, **LENGTH)
 
 

@@ -18,8 +18,11 @@ class Loop:
         self.batch = Batch(job)
         self.stepper = Stepper(job, self.batch, meter)
         self.steps = 0
+        self.prompt_seconds = 0.0
+
+    def read_prompts(self) -> None:
         self.stepper.prefill()
-        self.prompt_seconds = meter.lap("prompt")
+        self.prompt_seconds = self.meter.lap("prompt")
 
     def find_limits(self) -> Array:
         """Returns the greatest depths. The target's own token fills a sequence's last place."""

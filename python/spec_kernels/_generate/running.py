@@ -1,6 +1,7 @@
 """What `generate` and `custom_generate` do once they have read their arguments."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ from spec_kernels._generate.statistics import Meter
 from spec_kernels._generate.stopping import Stopping
 from spec_kernels._generate.tokenizers import find_tokenizer
 from spec_kernels._generate.warming import WarmUpDepths
-from spec_kernels._host import verifies_trees, vocabulary_size
+from spec_kernels._host import vocabulary_size
 from spec_kernels._results import Finish, Status
 from spec_kernels._sampling import Sampling, check_sampling
 from spec_kernels._tree import Tree
@@ -109,13 +110,9 @@ def make_job(
     return job
 
 
-def _decode(job: Job, meter: Meter) -> Batch:
-    if not (job.max_new_tokens and job.prompts.tokens):
-        batch = Batch(job)
-        batch.finished[:] = Finish.LENGTH
-        return batch
-    meter.lap("setup")
-    loop = Loop(job, meter)
+def _step_to_the_end(loop: Loop) -> None:
+    job, meter = loop.job, loop.meter
+    loop.read_prompts()
     usual = AutoDepths(loop) if job.depth == "auto" and job.shape.depth else FixedDepths(loop)
     policy = WarmUpDepths(loop, usual) if wants_general_kernels() else usual
     meter.lap("setup")
@@ -126,6 +123,22 @@ def _decode(job: Job, meter: Meter) -> Batch:
         meter.lap("schedule")
         policy.record(depths, loop.step(depths))
         meter.lap("schedule")
+
+
+def _decode(job: Job, meter: Meter) -> Batch:
+    import torch
+
+    if not (job.max_new_tokens and job.prompts.tokens):
+        batch = Batch(job)
+        batch.finished[:] = Finish.LENGTH
+        return batch
+    meter.lap("setup")
+    with torch.no_grad():
+        loop = Loop(job, meter)
+        # Inference mode is quicker, but a caller's code could not reuse the tensors that it keeps.
+        is_all_ours = loop.stepper.decoder.verifies_trees and not job.runs_callers_code
+        with torch.inference_mode() if is_all_ours else nullcontext():
+            _step_to_the_end(loop)
     return loop.batch
 
 
@@ -148,10 +161,7 @@ def run(job: Job, meter: Meter) -> Generation:
     import torch
 
     ids, meter.stats.device = job.prompts.ids, str(job.model.device)
-    # Inference mode is quicker, but what a caller's code keeps of its tensors could not be reused.
-    is_all_ours = verifies_trees(job.model) and not job.runs_callers_code
-    with torch.inference_mode() if is_all_ours else torch.no_grad():
-        batch = _decode(job, meter)
+    batch = _decode(job, meter)
     _report_failures(job, batch)
 
     counts = batch.texts.lengths - batch.prompt_lens

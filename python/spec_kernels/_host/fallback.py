@@ -77,16 +77,17 @@ def _explain_stock_delta_net(net: Any) -> str | None:
     return None
 
 
-def _explain_stock_attention(family: Family, model: Any, attention: Any) -> str | None:
+def _explain_stock_attention(
+    attention: Any, config: Any, heads: int, dtype: torch.dtype
+) -> str | None:
+    """`heads` counts all that its projections give."""
     if reason := _explain_unfused(attention, "an attention layer"):
         return reason
     if not attention.is_causal:
         return "it sees later tokens"
-    config, size = decoder_config(model), attention.head_dim
-    if size > MAX_HEAD_SIZE or size * model.dtype.itemsize % 4:
+    size = attention.head_dim
+    if size > MAX_HEAD_SIZE or size * dtype.itemsize % 4:
         return f"the kernels take no heads of size {size}"
-    queries, keys = family.count_heads(model)
-    heads = (1 + family.gates_attention) * queries + 2 * keys
     if attention.project_in.packed.shape[0] != heads * size:
         return "an attention layer has other heads than the config says"
     if "sliding_window" in vars(attention):
@@ -102,13 +103,15 @@ def _explain_stock_layers(family: Family, model: Any) -> str | None:
         return "it has no layer with attention"
     if len(nets) > MAX_RECURRENT_LAYERS:
         return f"the kernels take at most {MAX_RECURRENT_LAYERS} gated delta nets"
-    mixers = family.mixers_of(model)
-    if len(mixers) > decoder_config(model).num_hidden_layers:
+    mixers, config = family.mixers_of(model), decoder_config(model)
+    if len(mixers) > config.num_hidden_layers:
         return "it has more layers than its config says"
     if [getattr(mixer, "layer_idx", None) for mixer in mixers] != list(range(len(mixers))):
         return "its layers are not in the order of their layer_idx"
+    queries, keys = family.count_heads(model)
+    heads, dtype = (1 + family.gates_attention) * queries + 2 * keys, model.dtype
     for attention in attentions:
-        if reason := _explain_stock_attention(family, model, attention):
+        if reason := _explain_stock_attention(attention, config, heads, dtype):
             return reason
     return next(filter(None, map(_explain_stock_delta_net, nets)), None)
 
@@ -120,7 +123,7 @@ def explain_unpaged(model: Any) -> str | None:
     if not (family := find_family(model)):
         return f"there is no paged attention for a {type(model).__name__}"
     modules, config = list_modules(model), decoder_config(model)
-    if reason := explain_foreign(model):
+    if reason := explain_foreign(model, modules):
         return reason
     if not all(family.owns(layer, "DecoderLayer", "Block") for layer in family.layers_of(model)):
         return "a decoder layer was replaced"

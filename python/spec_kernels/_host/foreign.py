@@ -73,7 +73,9 @@ def _is_librarys(module: Any) -> bool:
     return package_of(type(module).forward) in _LIBRARIES and not explain_wrapped(module)
 
 
-def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
+def explain_foreign(model: Any, modules: list[tuple[str, Any]] | None = None) -> str | None:
+    """Returns what code of a model is not torch's or transformers', and so may do anything."""
+    modules = list_modules(model) if modules is None else modules
     for name, module in modules:
         is_container = type(module).forward is torch.nn.Module.forward
         if not is_container and (change := explain_changed(module)):
@@ -89,15 +91,10 @@ def _explain_foreign(model: Any, modules: list[tuple[str, Any]]) -> str | None:
     return explain_foreign_attention(decoder_config(model)._attn_implementation)
 
 
-def explain_foreign(model: Any) -> str | None:
-    """Returns what code of a model is not torch's or transformers', and so may do anything."""
-    return _explain_foreign(model, list_modules(model))
-
-
 def explain_callers_code(model: Any) -> str | None:
     """Like `explain_foreign`, but passes over the layers of libraries that we know."""
     modules = list_modules(model)
-    return _explain_foreign(model, [pair for pair in modules if not _is_librarys(pair[1])])
+    return explain_foreign(model, [pair for pair in modules if not _is_librarys(pair[1])])
 
 
 def check_usual_loop(model: Any) -> None:

@@ -6,7 +6,8 @@ method would, and otherwise runs that.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -19,6 +20,10 @@ from spec_kernels._host.stock_code import (
     explain_wrapped,
     is_stock_method,
 )
+from spec_kernels._tracing import is_traced
+
+CHECKED: ContextVar[Container[Any]] = ContextVar("checked", default=())
+"""During a paged pass, the MLPs that were found to apply when its decoder was made."""
 
 
 class Replacement:
@@ -31,7 +36,7 @@ class Replacement:
     _parameters: dict[str, Any]
 
     def applies(self) -> bool:
-        return bool(is_stock_method(self.original, self.original.forward))
+        return is_stock_method(self.original, self.original.forward)  # type: ignore[no-any-return]
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         # pickle cannot find a class that was made at run time.
@@ -166,10 +171,12 @@ class FusedMlp(Fused):
         return super().applies() and module.__dict__.get("act") is function
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if not self.applies():
-            return super().forward(x)  # type: ignore[misc]
+        if is_traced() or self not in CHECKED.get():
+            if not self.applies():
+                return super().forward(x)  # type: ignore[misc]
+            x = _read_input(self, x)
         biases = [layer._parameters["bias"] for layer in self.inputs]
-        return self._project_out(self.project_in(_read_input(self, x), *biases))
+        return self._project_out(self.project_in(x, *biases))
 
 
 def _divide_by_rms(x: torch.Tensor, epsilon: float) -> torch.Tensor:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.hooks import RemovableHandle
 
 from spec_kernels._arrays import Array
 from spec_kernels._commit import commit_kv
+from spec_kernels._host.fallback import explain_unpaged
 from spec_kernels._host.families import Family
 from spec_kernels._host.models import cache_keyword, position_limit, text_model, vocabulary_size
-from spec_kernels._host.modules import is_packed
+from spec_kernels._host.modules import CHECKED, FusedMlp, is_packed
 from spec_kernels._host.paged_cache import PagedCache
 from spec_kernels._host.paged_pass import Heads, PagedPass, Slots
 from spec_kernels._host.protocol import Level, Rows
@@ -53,7 +55,10 @@ class PagedDecoder:
         family, base = self._family, text_model(model)
         self._embed = getattr(base, family.embedding)
         self._learned: Any = family.learned_positions and getattr(base, family.learned_positions)
-        self._layers = family.layers_of(model)
+        self._model, self._layers = model, family.layers_of(model)
+        mlps = (mlp for mlp in family.mlps_of(model) if isinstance(mlp, FusedMlp))
+        self._mlps = {mlp for mlp in mlps if mlp.applies()}
+        self._hooks_made = RemovableHandle.next_id
         self._norm = getattr(base, family.final_norm)
         self._project = model.lm_head
         self._cap = model.config.final_logit_softcapping if family.caps_logits else None
@@ -81,7 +86,22 @@ class PagedDecoder:
     def _look_up(self, tokens: Array) -> Array:
         return self._embed(tokens.clamp(0, self._last_token))
 
+    def _check_no_new_hook(self) -> None:
+        """A callback may add one between passes. torch counts all hooks that are made."""
+        if self._hooks_made != RemovableHandle.next_id:
+            self._hooks_made = RemovableHandle.next_id
+            if reason := explain_unpaged(self._model):
+                raise RuntimeError(f"the model was changed during generation: {reason}")
+
     def _forward(self, step: PagedPass, tokens: Array, positions: Array) -> Array:
+        self._check_no_new_hook()
+        token = CHECKED.set(self._mlps)
+        try:
+            return self._run_layers(step, tokens, positions)
+        finally:
+            CHECKED.reset(token)
+
+    def _run_layers(self, step: PagedPass, tokens: Array, positions: Array) -> Array:
         positions = positions.clamp(0, int(min(self._cache.capacity, self._limit)) - 1)
         cache = {cache_keyword(): step}
         hidden = tokens[None] if tokens.is_floating_point() else self._look_up(tokens[None])

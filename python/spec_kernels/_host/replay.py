@@ -13,6 +13,7 @@ from spec_kernels import _native
 from spec_kernels._kernels import RECORDED_CALLS
 
 _KEPT_LAYOUTS = 64
+_CPU = torch.device("cpu")
 
 
 class _Recording(NamedTuple):
@@ -21,11 +22,16 @@ class _Recording(NamedTuple):
     dtype: torch.dtype
 
 
-def _check_fits(out: torch.Tensor, shape: torch.Size, dtype: torch.dtype) -> None:
-    if out.dtype != dtype or out.numel() != shape.numel() or not out.is_contiguous():
+def _check_fits(spare: torch.Tensor, result: torch.Tensor) -> None:
+    is_alike = (spare.dtype, spare.device, spare.numel()) == (
+        result.dtype,
+        result.device,
+        result.numel(),
+    )
+    if not (is_alike and spare.is_contiguous()):
         raise TypeError(
-            f"a layer gave {list(shape)} of {dtype}, but the pass has room for "
-            f"{list(out.shape)} of {out.dtype}"
+            f"a layer gave {list(result.shape)} of {result.dtype}, but the pass has room for "
+            f"{list(spare.shape)} of {spare.dtype}"
         )
 
 
@@ -44,28 +50,32 @@ class Replay:
 
     def __call__(self, *moving: torch.Tensor, spare: torch.Tensor = None) -> torch.Tensor:
         """Returns the result, for which it may use `spare`. That must have its size and type."""
-        layouts = tuple([(t.shape, t.stride(), t.dtype, t.is_cpu, t.is_neg()) for t in moving])
-        recording = self._recordings.get(layouts)
-        if recording is None or not (spare is None or spare.is_cpu):
-            result = self._record(layouts, moving)
-            if spare is not None:
-                _check_fits(spare, result.shape, result.dtype)
-            return result
+        layouts: tuple[object, ...] = ()
+        addresses = []
+        for tensor in moving if spare is None else (*moving, spare):
+            layouts += tensor.shape, tensor.stride(), tensor.dtype, tensor.is_cpu, tensor.is_neg()
+            addresses.append(tensor.data_ptr())
+        key = len(moving), layouts
+        if (recording := self._recordings.get(key)) is None:
+            return self._record(key, moving, spare)
         launch, shape, dtype = recording
         if spare is None:
-            spare = torch.empty(*shape, dtype=dtype, device="cpu")
-        else:
-            _check_fits(spare, shape, dtype)
-        launch(*[tensor.data_ptr() for tensor in moving], spare.data_ptr())
+            spare = torch.empty(*shape, dtype=dtype, device=_CPU)
+            addresses.append(spare.data_ptr())
+        launch(*addresses)
         return spare
 
-    def _record(self, layouts: object, moving: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    def _record(
+        self, key: object, moving: tuple[torch.Tensor, ...], spare: torch.Tensor
+    ) -> torch.Tensor:
         calls: list[tuple[_native.Library, str, _native.Tensors]] = []
         token = RECORDED_CALLS.set(calls)
         try:
             result = self._call(*moving)
         finally:
             RECORDED_CALLS.reset(token)
+        if spare is not None:
+            _check_fits(spare, result)
         if not result.is_cpu or not result.numel():
             return result
         ((library, entry, arguments),) = calls
@@ -78,5 +88,5 @@ class Replay:
             if len(self._recordings) >= _KEPT_LAYOUTS:
                 self._recordings.clear()
             launch = _native.Launch(library, entry, arguments, loose)
-            self._recordings[layouts] = _Recording(launch, result.shape, result.dtype)
+            self._recordings[key] = _Recording(launch, result.shape, result.dtype)
         return result
