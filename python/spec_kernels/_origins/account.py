@@ -111,10 +111,17 @@ class Drafts:
         is_judged &= ((status == 0) & (temperature != 0))[:, None]
         if not account.may_branch:
             return np.logical_and.accumulate(is_judged, 1)
-        requests = np.arange(len(is_judged))
-        for column, parents in enumerate(self.find_parents().T):
-            is_judged[:, column] &= (parents == 0) | is_judged[requests, parents - 1]
-        return is_judged
+        return is_judged if is_judged.all() else self._sum_along_paths(~is_judged)[:, 1:] == 0
+
+    def _sum_along_paths(self, own: Array) -> Array:
+        """Returns [B, N+1]: each row's sum of `own` [B, N] from the root's child down to itself."""
+        sums, above = np.zeros((2, len(own), own.shape[1] + 1), np.uint32)
+        sums[:, 1:], above[:, 1:] = own, self._parents
+        requests = np.arange(len(own))[:, None]
+        # Each round doubles the length of the paths that have been summed.
+        while above.any():
+            sums, above = sums + sums[requests, above], above[requests, above]
+        return sums
 
     def list_laws(self) -> list[Law]:
         """Returns the law that each column is said to be drawn from."""
@@ -130,26 +137,26 @@ class Drafts:
             varying["rank"] = self._rank_siblings()
         if not varying:
             return [root] * account.num_drafts
-        return [
-            root | {name: words[:, column].tobytes() for name, words in varying.items()}
-            for column in range(account.num_drafts)
-        ]
+        laws_by_column = [root.copy() for _ in range(account.num_drafts)]
+        for name, words in varying.items():
+            for law, column in zip(laws_by_column, words.T, strict=True):
+                law[name] = column.tobytes()
+        return laws_by_column
 
     def _hash_histories(self, at_root: Array) -> Array:
         parents, own = self.find_parents(), laws.hash_tokens(self.tokens)
         if not self._account.may_branch:
             return at_root[:, None] + own.cumsum(1, np.uint32) - own
-        requests = np.arange(len(own))
-        at_rows = at_root[:, None].repeat(own.shape[1] + 1, 1)
-        for column in range(own.shape[1]):
-            at_rows[:, column + 1] = at_rows[requests, parents[:, column]] + own[:, column]
-        return at_rows[requests[:, None], parents]
+        return at_root[:, None] + np.take_along_axis(self._sum_along_paths(own), parents, 1)
 
     def _rank_siblings(self) -> Array:
         """Counts the children that each draft's parent has had before it."""
-        ranks, children = np.zeros((2, *self.tokens.shape), np.uint32)
-        requests = np.arange(len(ranks))
-        for column, parents in enumerate(self.find_parents().T):
-            ranks[:, column] = children[requests, parents]
-            children[requests, parents] += self.tokens[:, column] >= 0
+        requests = np.arange(len(self.tokens))[:, None]
+        order = self._parents.argsort(1, kind="stable")
+        parents, is_token = self._parents[requests, order], self.tokens[requests, order] >= 0
+        before = is_token.cumsum(1, np.uint32) - is_token
+        is_first = np.ones_like(is_token)
+        is_first[:, 1:] = parents[:, 1:] != parents[:, :-1]
+        ranks = np.empty_like(before)
+        ranks[requests, order] = before - np.maximum.accumulate(before * is_first, 1)
         return ranks

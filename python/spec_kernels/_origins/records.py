@@ -105,6 +105,12 @@ class _Ledger:
             )
         return found
 
+    def knows_a_seed(self, noise: HostNoise) -> bool:
+        """Is false only if no request of this step has been part of another."""
+        seeds = (own for steps in self.generations for own, _ in steps.copy() if type(own) is bytes)
+        known = np.frombuffer(b"".join(seeds), np.int64)
+        return not set(known.tolist()).isdisjoint(np.frombuffer(noise[0], np.int64).tolist())
+
     def list_draws(self) -> list[Draw]:
         steps = [draws for own in self.generations for draws in own.copy().values()]
         return [draw for draws in steps for draw in draws.copy()]

@@ -27,7 +27,9 @@ class _Origin(NamedTuple):
 
 def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     """Returns whether draws explain the drafts."""
-    step, laws = LEDGER.find_step(noise), drafts.list_laws()
+    if not (step := LEDGER.find_step(noise)) and not LEDGER.knows_a_seed(noise):
+        return not drafts.find_judged().any()
+    laws = drafts.list_laws()
     on_record = {draw[:3] for draws in step for draw in draws.copy()}
     by_column, size = drafts.tokens.tobytes("F"), 4 * len(drafts.tokens)
     in_doubt = [

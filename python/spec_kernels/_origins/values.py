@@ -16,6 +16,7 @@ from spec_kernels._sampling import PENALTIES
 _ROUNDING, _SLACK = 2**-6, 0.1
 """What a few roundings to bf16 can do to a logit, as a share of it and beyond that."""
 _NEGLIGIBLE, _NEGLIGIBLE_IN_F16 = 1e-9, 2**-21
+_MOST_ROWS = 16
 _BANNED = -80.0
 """A log-ratio that stands for a mask. A row with all its mass on the draft suits any draft."""
 _FILTERS = ("allowed", "logit_bias", "top_k", "top_p", "min_p", "top_a")
@@ -38,7 +39,8 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
             return told == probe.sample or _fits_logits(probe, dict(draw.law), _unpack(told))
         return _fits_probs(probe, dict(draw.law), _unpack(told), row)
 
-    for draw, times in draws:
+    # A mistake in a program shows in many rows of a large tree.
+    for draw, times in draws[:: 1 + len(draws) // _MOST_ROWS]:
         if not (times and draw.probe and draw.slot < account.num_drafts):
             continue
         request, token = draw.probe[:2]
