@@ -91,21 +91,24 @@ def print_counts():
     draft()
     print(1 + len(set(os.listdir("/proc/self/task")) - before), torch.get_num_threads())
 
-# A call before torch is imported may settle on another OpenMP than torch's.
-draft()
-import torch
+# The threads stay, so that no pool is handed on. LLVM's OpenMP would also hand on the main
+# thread's workers when that thread lowers its count, so the main thread runs no kernel.
+def run_and_stay(work):
+    finished = threading.Semaphore(0)
+    def stay():
+        work()
+        finished.release()
+        threading.Event().wait()
+    threading.Thread(target=stay, daemon=True).start()
+    finished.acquire(timeout=300)
 
-# The threads stay, so that no pool is handed on.
-finished = threading.Semaphore(0)
-def work():
-    print_counts()
-    finished.release()
-    threading.Event().wait()
+# A call before torch is imported may settle on another OpenMP than torch's.
+run_and_stay(draft)
+import torch
 
 for count in 8, 1, 5:
     torch.set_num_threads(count)
-    threading.Thread(target=work, daemon=True).start()
-    finished.acquire(timeout=300)
+    run_and_stay(print_counts)
 """
 
 
