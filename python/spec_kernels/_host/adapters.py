@@ -17,7 +17,13 @@ from spec_kernels._host.origin import Origin
 
 def find_adapter(origin: Origin) -> Origin | None:
     """Returns `origin`, pinned, if it has an adapter."""
-    if not (config_file := find_adapter_config_file(origin.name, **origin.hub_options)):
+    # In a folder, transformers 5.17's own search ignores `subfolder`.
+    config_file = (
+        origin.find(ADAPTER_CONFIG_NAME)
+        if Path(origin.name).is_dir()
+        else find_adapter_config_file(origin.name, **origin.hub_options)
+    )
+    if not config_file:
         return None
     if not find_spec("peft"):
         raise ImportError(f"'{origin.name}' has an adapter, which needs peft: pip install peft")
