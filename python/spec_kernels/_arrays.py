@@ -390,6 +390,11 @@ def library_of(array: Array) -> Any:
     return sys.modules["torch"] if is_torch_tensor(array) else np
 
 
+def widen_bf16(bits: Array) -> Array:
+    """Returns the float32 values of a NumPy array that holds the bits of bf16 numbers."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
 def as_float32(array: Array) -> Array:
     if is_torch_tensor(array):
         return array.float()

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from spec_kernels._arrays import Array, as_float32, is_torch_tensor, library_of, rearrange
+from spec_kernels._arrays import (
+    Array,
+    as_float32,
+    is_torch_tensor,
+    library_of,
+    rearrange,
+    widen_bf16,
+)
 from spec_kernels._packing import PANEL_OUTPUTS, PackedType, unpack, view_scales
 
 _SOURCES_THAT_OVERFLOW = {
@@ -47,7 +54,7 @@ def _has_suspect(words: Array, least: int) -> bool:
 def _check_panel(source: Array, words: Array, type_: PackedType, panel: int) -> None:
     rows = rearrange(source, lambda array: array[panel * PANEL_OUTPUTS :][:PANEL_OUTPUTS])
     if type(rows) is tuple:
-        rows = (rows[0].astype(np.uint32) << 16).view(np.float32)
+        rows = widen_bf16(rows[0])
     library, rows = library_of(rows), as_float32(rows)
     with np.errstate(over="ignore", invalid="ignore"):
         packed = unpack(words[panel : panel + 1], type_._replace(outputs=len(rows)))

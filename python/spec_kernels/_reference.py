@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spec_kernels import _native
-from spec_kernels._arrays import Array, is_torch_tensor, view_on_host
+from spec_kernels._arrays import Array, is_torch_tensor, view_on_host, widen_bf16
 from spec_kernels._cache import COMPILER, raise_if_biased
 
 
@@ -23,7 +23,7 @@ def _list_fp8_values() -> Array:
 
 def _widen(bits: Array) -> Array:
     if bits.itemsize == 2:
-        return (bits.astype(np.uint32) << 16).view(np.float32)
+        return widen_bf16(bits)
     values = _list_fp8_values()
     return np.concatenate([values, -values])[bits]
 

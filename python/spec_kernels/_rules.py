@@ -8,7 +8,7 @@ from spec_kernels._ir import Rule
 _RULES = ("auto", "match", "target_only", "rejection", "traversal", "block")
 _METHODS = ("sampled", "without_replacement", "chosen")
 _EDITS = ("sorted", "cut", "reranked")
-_OPTIONAL = ("history", "allowed", "logit_bias")
+DRAFT_MAY_SEE = ("history", "allowed", "logit_bias")
 
 
 def _read_drawn(drawn: str | tuple[str, ...] | None) -> tuple[str, str | None]:
@@ -31,11 +31,11 @@ def read_draft_saw(
         return ()
     names = [draft_saw] if isinstance(draft_saw, str) else list(draft_saw)
     for name in names:
-        if name not in _OPTIONAL:
-            raise ValueError(f"draft_saw may name {list(_OPTIONAL)}, not {name!r}")
+        if name not in DRAFT_MAY_SEE:
+            raise ValueError(f"draft_saw may name {list(DRAFT_MAY_SEE)}, not {name!r}")
         if given[name] is None:
             raise ValueError(f"draft_saw names {name}, so accept needs that argument too")
-    return tuple(name for name in _OPTIONAL if name in names)
+    return tuple(name for name in DRAFT_MAY_SEE if name in names)
 
 
 @functools.cache

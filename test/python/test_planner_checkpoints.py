@@ -9,16 +9,9 @@ import pytest
 
 from spec_kernels.__main__ import main
 from spec_kernels._planner.commands import PLANNER
+from test_planner import LLAMA as DENSE
 
 OPTIONS = ["--device=h100", "--acceptance=0.8", "--batches=1", "--json"]
-DENSE = {
-    "model_type": "llama",
-    "hidden_size": 1000,
-    "intermediate_size": 2000,
-    "num_hidden_layers": 10,
-    "num_attention_heads": 10,
-    "vocab_size": 5000,
-}
 SPARSE = DENSE | {"n_routed_experts": 50, "n_shared_experts": 1, "num_experts_per_tok": 2}
 # In millions, over all layers.
 ATTENTION, UP, DOWN, TABLE, EXPERTS, ROUTERS = 40, 40, 20, 5, 3000, 0.5

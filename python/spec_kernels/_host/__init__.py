@@ -1,6 +1,5 @@
 """Runs transformers models. Importing this imports neither torch nor transformers."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -199,13 +198,6 @@ def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None = None, **o
     return mtp.load_mtp(model, name_or_path, options)
 
 
-def _announce(model: Any) -> Any:
-    report = model.acceleration.snapshot()
-    level = logging.INFO if report.is_bit_identical else logging.WARNING
-    logging.getLogger("spec_kernels").log(level, "%s: %s", type(model).__name__, report)
-    return model
-
-
 def accelerate(model: Any, weights: object = None) -> Any:
     """Swaps our kernels into a transformers model, in place, and returns it.
 
@@ -237,5 +229,5 @@ def accelerate(model: Any, weights: object = None) -> Any:
     if format:
         check_range(model, format)
     convert(model, PackingOptions(format))
-    _announce(model)
+    model.acceleration.announce()
     return given

@@ -1,6 +1,7 @@
 """Finds what an accelerated model's report must say, each time that it is read."""
 
 import dataclasses
+import logging
 import weakref
 from typing import Any
 
@@ -65,6 +66,11 @@ class LiveAcceleration(Acceleration):
             own["_latest"] = _inspect(model)
         latest: Acceleration = own["_latest"]
         return latest
+
+    def announce(self) -> None:
+        report, model = self.snapshot(), vars(self)["_model"]()
+        level = logging.INFO if report.is_bit_identical else logging.WARNING
+        logging.getLogger("spec_kernels").log(level, "%s: %s", type(model).__name__, report)
 
     def __getattr__(self, name: str) -> Any:
         if name not in (field.name for field in dataclasses.fields(Acceleration)):

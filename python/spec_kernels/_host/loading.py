@@ -28,7 +28,6 @@ def load(
     require_models("sk.load")
     import torch
 
-    from spec_kernels._host import _announce
     from spec_kernels._host.checkpoint import refuse_format
     from spec_kernels._host.conversion import convert
     from spec_kernels._host.pretrained import open_pretrained
@@ -56,4 +55,5 @@ def load(
     with torch.inference_mode(False):
         model, packing = open_pretrained(name, options | {"dtype": dtype or "auto"}, format, device)
     convert(model, packing)
-    return _announce(model)
+    model.acceleration.announce()
+    return model

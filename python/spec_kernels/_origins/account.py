@@ -9,12 +9,13 @@ import numpy as np
 from spec_kernels._arrays import Array, shape_of
 from spec_kernels._origins import laws
 from spec_kernels._origins.laws import Law, read_on_host
+from spec_kernels._rules import DRAFT_MAY_SEE
 from spec_kernels._sampling import Sampling
 
 
 @functools.cache
 def _list_unseen(draft_saw: tuple[str, ...], with_mask: bool) -> set[str]:
-    unseen = {"history", "allowed", "logit_bias"}.difference(draft_saw)
+    unseen = set(DRAFT_MAY_SEE).difference(draft_saw)
     unseen |= set() if with_mask else {"allowed"}
     return unseen | {"prompt_lens"} if "history" in unseen else unseen
 
@@ -73,8 +74,9 @@ class Drafts:
     def _read(self, name: str) -> Array:
         return read_on_host(self._account.inputs[name])
 
-    def find_parents(self) -> Array:
-        """Returns rows. Those of a malformed tree, whose request has failed, are made safe."""
+    @functools.cached_property
+    def parents(self) -> Array:
+        """The row of each draft's parent. A malformed tree has failed, and is made safe."""
         account, own = self._account, np.arange(self._account.num_drafts)
         if "parents" not in account.inputs:
             shared = own if account.tree is None else np.array(account.tree[: len(own)])
@@ -92,17 +94,14 @@ class Drafts:
 
     def find_row(self, array: Array, request: int, column: int) -> tuple[int, ...]:
         """Returns the index of a draft's law in an input that may be packed."""
-        row = int(self._parents[request, column]) if self._account.may_branch else column
+        row = int(self.parents[request, column]) if self._account.may_branch else column
         if self._starts is None:
             return request, row
         return (min(max(int(self._starts[request, 0]) + row, 0), shape_of(array)[0] - 1),)
 
     @functools.cached_property
-    def _parents(self) -> Array:
-        return self.find_parents()
-
-    def find_judged(self) -> Array:
-        """Returns which drafts the rule tests against the draft's law."""
+    def is_judged(self) -> Array:
+        """Which drafts the rule tests against the draft's law."""
         account, is_judged = self._account, self.tokens >= 0
         temperature = account.sampling.temperature
         if type(temperature) is not float:
@@ -116,7 +115,7 @@ class Drafts:
     def _sum_along_paths(self, own: Array) -> Array:
         """Returns [B, N+1]: each row's sum of `own` [B, N] from the root's child down to itself."""
         sums, above = np.zeros((2, len(own), own.shape[1] + 1), np.uint32)
-        sums[:, 1:], above[:, 1:] = own, self._parents
+        sums[:, 1:], above[:, 1:] = own, self.parents
         requests = np.arange(len(own))[:, None]
         # Each round doubles the length of the paths that have been summed.
         while above.any():
@@ -132,7 +131,7 @@ class Drafts:
         if "allowed" in account.draft_saw:
             ids = laws.count_ids(account.inputs, account.draft_columns, account.find_limit())
             masks = laws.hash_masks(self._read("allowed"), ids)
-            varying["allowed"] = masks[self.read_at_rows(masks, self.find_parents())]
+            varying["allowed"] = masks[self.read_at_rows(masks, self.parents)]
         if account.is_distinct and account.may_branch:
             varying["rank"] = self._rank_siblings()
         if not varying:
@@ -144,16 +143,16 @@ class Drafts:
         return laws_by_column
 
     def _hash_histories(self, at_root: Array) -> Array:
-        parents, own = self.find_parents(), laws.hash_tokens(self.tokens)
+        own = laws.hash_tokens(self.tokens)
         if not self._account.may_branch:
             return at_root[:, None] + own.cumsum(1, np.uint32) - own
-        return at_root[:, None] + np.take_along_axis(self._sum_along_paths(own), parents, 1)
+        return at_root[:, None] + np.take_along_axis(self._sum_along_paths(own), self.parents, 1)
 
     def _rank_siblings(self) -> Array:
         """Counts the children that each draft's parent has had before it."""
         requests = np.arange(len(self.tokens))[:, None]
-        order = self._parents.argsort(1, kind="stable")
-        parents, is_token = self._parents[requests, order], self.tokens[requests, order] >= 0
+        order = self.parents.argsort(1, kind="stable")
+        parents, is_token = self.parents[requests, order], self.tokens[requests, order] >= 0
         before = is_token.cumsum(1, np.uint32) - is_token
         is_first = np.ones_like(is_token)
         is_first[:, 1:] = parents[:, 1:] != parents[:, :-1]

@@ -19,7 +19,7 @@ _CERTAIN_GAP = 25
 def check_not_reranked(drafts: Drafts) -> None:
     for op, _, tokens in SINCE_ACCEPT.choices:
         is_same = isinstance(tokens, np.ndarray) and np.array_equal(tokens, drafts.tokens)
-        if op == "rerank" and is_same and drafts.find_judged().any():
+        if op == "rerank" and is_same and drafts.is_judged.any():
             raise errors.refuse_reranked()
 
 
@@ -39,14 +39,14 @@ def check_not_chosen(account: Account, drafts: Drafts) -> None:
     ]
     if account.states_method or not found:
         return
-    chosen, is_judged = np.concatenate(found, 1), drafts.find_judged()
-    for tokens, counts in zip(drafts.tokens.T, is_judged.T, strict=True):
+    chosen = np.concatenate(found, 1)
+    for tokens, counts in zip(drafts.tokens.T, drafts.is_judged.T, strict=True):
         if not (chosen == tokens[:, None]).any(1)[counts].all():
             return
     if account.has_logits:
-        if not _is_certain(account, drafts, is_judged):
+        if not _is_certain(account, drafts):
             raise errors.refuse_chosen()
-    elif _is_no_chance(account, drafts, chosen, is_judged):
+    elif _is_no_chance(account, drafts, chosen):
         raise errors.refuse_chosen()
 
 
@@ -58,12 +58,12 @@ def _starts_drafts(proposed: Array | Place, drafts: Drafts) -> bool:
     return bool(((tokens == proposed[:, :depth]) | (tokens < 0)).all())
 
 
-def _is_certain(account: Account, drafts: Drafts, is_judged: Array) -> bool:
+def _is_certain(account: Account, drafts: Drafts) -> bool:
     """Whether `draft_logits` put all their mass on the drafts, so that to choose is to sample."""
     if "d2t" in account.inputs or (rows := view_rows(account.inputs["draft_logits"])) is None:
         return False
     law = account.describe_root(with_mask=False)
-    for request, column in np.argwhere(is_judged).tolist():
+    for request, column in np.argwhere(drafts.is_judged).tolist():
         row = read_row(rows, drafts.find_row(rows, request, column))
         if (token := int(drafts.tokens[request, column])) >= len(row):
             return False
@@ -73,12 +73,12 @@ def _is_certain(account: Account, drafts: Drafts, is_judged: Array) -> bool:
     return True
 
 
-def _is_no_chance(account: Account, drafts: Drafts, chosen: Array, is_judged: Array) -> bool:
+def _is_no_chance(account: Account, drafts: Drafts, chosen: Array) -> bool:
     """Whether draws from `draft_probs` could hardly all have been among the `chosen`."""
     given = account.inputs["draft_probs"]
     if type(given) is Shard or "d2t" in account.inputs or (probs := read_on_host(given)) is None:
         return False
-    rows = drafts.read_at_rows(probs, drafts.find_parents())
+    rows, is_judged = drafts.read_at_rows(probs, drafts.parents), drafts.is_judged
     ids = chosen.clip(0, probs.shape[-1] - 1)[:, None]
     mass = probs[(*(index[..., None] for index in rows), ids)].sum(-1, float)[is_judged]
     if mass.clip(0, 1).prod() >= _LEAST_CHANCE:

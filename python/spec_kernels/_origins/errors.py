@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-_SEEN = ("history", "allowed", "logit_bias")
+from spec_kernels._rules import DRAFT_MAY_SEE
 
 
 def refuse_shared_slot() -> ValueError:
@@ -24,9 +24,9 @@ def refuse_other_law(names: Collection[str], is_distinct: bool) -> ValueError:
             "drawn, which would bias the output: say in drawn how they came about"
         )
     advice = "give the draft op and accept the same values"
-    if any(name in _SEEN or name.endswith("_penalty") for name in names):
+    if any(name in DRAFT_MAY_SEE or name.endswith("_penalty") for name in names):
         advice += (
-            f", and name in draft_saw those of {', '.join(_SEEN)} that the draft op got. A "
+            f", and name in draft_saw those of {', '.join(DRAFT_MAY_SEE)} that the draft op got. A "
             "draft's history ends with its ancestors, and its mask is its parent's"
         )
     return ValueError(

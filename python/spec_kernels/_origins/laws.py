@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spec_kernels import _native
-from spec_kernels._arrays import Array, is_torch_tensor
+from spec_kernels._arrays import Array, is_torch_tensor, widen_bf16
 from spec_kernels._sampling import OPTIONS, PENALTIES, Sampling
 
 Law: TypeAlias = dict[str, Any]
@@ -35,7 +35,7 @@ def read_on_host(value: Any) -> Array | None:
             return None
         return (value.detach().float() if value.is_floating_point() else value).numpy()
     view = value if type(value) is tuple else _native.view_in_numpy(value)
-    return (view[0].astype(np.uint32) << 16).view(np.float32) if type(view) is tuple else view
+    return widen_bf16(view[0]) if type(view) is tuple else view
 
 
 def _hash_rows(words: Array) -> Array:

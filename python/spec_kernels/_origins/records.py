@@ -183,12 +183,9 @@ def record_draw(
     for rank, probe in enumerate(probes):
         own = None if drawn is None else drawn[:, rank].tobytes()
         shaped = add_rank(law, rank if is_distinct else 0)
-        _add(noise, Draw(slot + rank, own, tuple(shaped.items()), probe))
-
-
-def _add(noise: Noise, draw: Draw) -> None:
-    LEDGER.add(noise, draw)
-    SINCE_ACCEPT.draws.append(draw)
+        draw = Draw(slot + rank, own, tuple(shaped.items()), probe)
+        LEDGER.add(noise, draw)
+        SINCE_ACCEPT.draws.append(draw)
 
 
 def record_choice(op: str, tokens: Array) -> None:

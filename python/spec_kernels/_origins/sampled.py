@@ -28,7 +28,7 @@ class _Origin(NamedTuple):
 def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     """Returns whether draws explain the drafts."""
     if not (step := LEDGER.find_step(noise)) and not LEDGER.knows_a_seed(noise):
-        return not drafts.find_judged().any()
+        return not drafts.is_judged.any()
     laws = drafts.list_laws()
     on_record = {draw[:3] for draws in step for draw in draws.copy()}
     by_column, size = drafts.tokens.tobytes("F"), 4 * len(drafts.tokens)
@@ -39,7 +39,7 @@ def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     ]
     if not in_doubt:
         return True
-    is_judged = drafts.find_judged()
+    is_judged = drafts.is_judged
     is_suspect = np.zeros(len(is_judged), bool)
     for column in in_doubt:
         is_clear = _match_own_slot(account, step, column, drafts.tokens[:, column], laws[column])
@@ -98,9 +98,7 @@ def check_other_noise(account: Account, drafts: Drafts) -> bool:
 
     # A step that has waited its turn may have the tokens of a later one, so any draw can vouch.
     draws = [*reversed(SINCE_ACCEPT.draws), *LEDGER.list_draws()]
-    for tokens, law, is_judged in zip(
-        columns, drafts.list_laws(), drafts.find_judged().T, strict=True
-    ):
+    for tokens, law, is_judged in zip(columns, drafts.list_laws(), drafts.is_judged.T, strict=True):
         differences = (compare(draw, law, is_judged) for draw in draws if draw.tokens == tokens)
         if (names := next(differences)) and all(differences):
             raise errors.allow_for_chance(errors.refuse_other_law(names, account.is_distinct))

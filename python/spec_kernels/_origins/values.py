@@ -46,7 +46,7 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
         request, token = draw.probe[:2]
         if drafts.tokens[request, draw.slot] != token or fits(draw, draw.slot):
             continue
-        is_judged = drafts.find_judged()[:, draw.slot]
+        is_judged = drafts.is_judged[:, draw.slot]
         is_same = _list_tokens(draw) == drafts.tokens[:, draw.slot]
         if not (is_judged[request] and is_same[is_judged].all()):
             continue
