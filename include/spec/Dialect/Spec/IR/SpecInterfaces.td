@@ -78,6 +78,24 @@ def Spec_SpecializableOpInterface
   ];
 }
 
+def Spec_FusingOpInterface : OpInterface<"FusingOpInterface"> {
+  let cppNamespace = "::mlir::spec";
+  let description = [{
+    An op whose kernel can also compute some of its neighbours, with the bits
+    that their own kernels would give. Each method returns nothing if the
+    neighbour can be fused, and otherwise the reason why it cannot.
+  }];
+  defvar reason = "::std::optional<::llvm::StringRef>";
+  let methods = [
+    InterfaceMethod<"Judges the op that defines one of its operands.", reason,
+      "refuseProducer", (ins "::mlir::OpOperand &":$operand), [{}],
+      [{ return "its kernel reads all its operands from memory"; }]>,
+    InterfaceMethod<"Judges the only user of one of its results.", reason,
+      "refuseConsumer", (ins "::mlir::OpOperand &":$use), [{}],
+      [{ return "its kernel writes all its results to memory"; }]>
+  ];
+}
+
 def Spec_CacheOpInterface
     : OpInterface<"CacheOpInterface", [Spec_StepOpInterface]> {
   let cppNamespace = "::mlir::spec";
