@@ -8,8 +8,8 @@ from unittest import mock
 import torch
 
 from machine import print_machine
-from spec_kernels import _cache, _kernels
 from spec_kernels._arrays import Framework
+from spec_kernels._jit import cache, calls
 from steps import (
     DEPTH,
     DRAFTERS,
@@ -26,13 +26,13 @@ from timing import interleave, print_table
 def on_variant(steps: list[Step], flags: list[str]) -> Callable[[], None]:
     """Returns a run of `steps` whose kernel is compiled with `flags`."""
     variant = mock.patch.multiple(
-        _kernels,
+        calls,
         _libraries={},
-        load_library=lambda source, _, device: _cache.load_library(source, flags, device),
+        load_library=lambda source, _, device: cache.load_library(source, flags, device),
     )
     # A kept workspace spares the unfused variant its page faults.
     workspace = mock.patch.object(
-        _kernels.Call, "_allocate", staticmethod(functools.cache(Framework().empty))
+        calls.Call, "_allocate", staticmethod(functools.cache(Framework().empty))
     )
 
     def run() -> None:

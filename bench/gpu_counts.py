@@ -19,7 +19,7 @@ import numpy as np
 import spec_kernels as sk
 from simulator import Tensor, load_simulator
 from spec_kernels._arrays import Framework
-from spec_kernels._cache import COMPILER
+from spec_kernels._jit.cache import COMPILER
 from timing import print_table
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "accept.mlir"

@@ -15,8 +15,9 @@ import machine
 import spec_kernels as sk
 from linear_contenders import choose_input_type, pack_copies
 from linear_layers import FLOATS, Bind, Call, Contender, Layer, write_source
-from spec_kernels import _cache, _native
+from spec_kernels import _native
 from spec_kernels._arrays import Array
+from spec_kernels._jit.cache import COMPILER
 
 # Python's share of a call is slight on a layer of this size or more.
 _LARGE_SIZE = 1 << 22
@@ -69,7 +70,13 @@ def _open_library(source: str) -> c_void_p:
     library = c_void_p()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "linear.so")
-        command = [str(_cache.COMPILER), "-", f"--target={machine.get_target()}", "-o", str(path)]
+        command = [
+            str(COMPILER),
+            "-",
+            f"--target={machine.get_target()}",
+            "-o",
+            str(path),
+        ]
         subprocess.run(command, input=source, text=True, check=True)
         _check(_load_runtime().spec_library_open(bytes(path), _Device(), byref(library)))
     return library

@@ -14,7 +14,7 @@ import torch
 
 import spec_kernels as sk
 from spec_kernels._arrays import Array
-from spec_kernels._pages import allocate_words
+from spec_kernels._arrays.pages import allocate_words
 
 PAGE_SIZE = 16
 _GREEDY = sk.Sampling(temperature=0)

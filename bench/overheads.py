@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 import spec_kernels as sk
-from spec_kernels import _cache, _kernels, _native
+from spec_kernels import _native
 from spec_kernels._arrays import Array, DeviceKind
+from spec_kernels._jit import cache, calls
 from timing import interleave, print_table
 
 CALLS = 2000
@@ -54,7 +55,7 @@ def time_calls() -> None:
 
 def find_source(sampling: sk.Sampling, **options: Array) -> bytes:
     """Returns the IR that `sk.accept` compiles."""
-    with mock.patch.object(_kernels, "load_library", wraps=_cache.load_library) as load:
+    with mock.patch.object(calls, "load_library", wraps=cache.load_library) as load:
         sk.accept(**make_inputs(vocabulary=151936), sampling=sampling, **options)
     return str(load.call_args.args[0]).encode()
 
@@ -74,7 +75,7 @@ def time_compiles() -> None:
     host = _native.device_target(DeviceKind.CPU, 0)
     choices = [f"--target={host}", "--target=cpu", "--target=sm_90 --ptxas=none", "--target=sm_90"]
     with tempfile.TemporaryDirectory() as folder:
-        command = [str(_cache.COMPILER), "-", "--depths=4", "-o", str(Path(folder, "library.so"))]
+        command = [str(cache.COMPILER), "-", "--depths=4", "-o", str(Path(folder, "library.so"))]
         rows = []
         for flags in choices:
             compile_ = partial(subprocess.run, command + flags.split(), check=True)

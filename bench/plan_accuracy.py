@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 
 from machine import print_machine
 from model_pass import ModelPass, Sizes
-from spec_kernels._planner.commands import PLANNER
-from spec_kernels._planner.measure import Profiler
-from spec_kernels._planner.plots import save
+from spec_kernels._commands.planner.commands import PLANNER
+from spec_kernels._commands.planner.measure import Profiler
+from spec_kernels._commands.planner.plots import save
 from timing import interleave, print_table
 
 # Batch, depth and context.

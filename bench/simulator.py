@@ -3,7 +3,7 @@
 import ctypes
 import functools
 
-from spec_kernels._tools import PREFIX
+from spec_kernels._commands.tools import PREFIX
 
 
 class Tensor(ctypes.Structure):

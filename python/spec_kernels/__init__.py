@@ -1,18 +1,10 @@
 """Exact, fused kernels for speculative decoding, compiled on first use."""
 
-from spec_kernels._accept import accept
-from spec_kernels._append import append_kv
-from spec_kernels._attention import tree_attention
+from spec_kernels._arguments.slots import PageIndex
+from spec_kernels._arguments.tree import Tree
+from spec_kernels._arrays.sharding import Shard, ShardedVocabulary
 from spec_kernels._audit import AuditReport, AuditRequest, AuditStep, Language, audit
-from spec_kernels._cache import CompileError, MissingKernelError, forbid_compiling
-from spec_kernels._commit import Commit, commit_kv
-from spec_kernels._confidence import calibrate, record_confidence, top_confidence
-from spec_kernels._deployment import precompile, warm_up
-from spec_kernels._depth_table import DepthTable
-from spec_kernels._draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
-from spec_kernels._eagle import Candidates, DraftTree, Frontier, expand, rerank
-from spec_kernels._embed import embed
-from spec_kernels._generate import (
+from spec_kernels._generation import (
     Drafter,
     Emitted,
     Generation,
@@ -20,21 +12,29 @@ from spec_kernels._generate import (
     custom_generate,
     generate,
 )
-from spec_kernels._host import Acceleration, accelerate, load, load_mtp
-from spec_kernels._kernels import simulator_counts
-from spec_kernels._library import EntryPoint, Library
-from spec_kernels._linear import linear
+from spec_kernels._generation.cost_profile import CostCurve, CostProfile
+from spec_kernels._generation.depth_table import DepthTable
+from spec_kernels._jit.cache import CompileError, MissingKernelError, forbid_compiling
+from spec_kernels._jit.calls import simulator_counts
+from spec_kernels._jit.deployment import precompile, warm_up
+from spec_kernels._jit.library import EntryPoint, Library
+from spec_kernels._jit.precompiled import use_precompiled
+from spec_kernels._models import Acceleration, accelerate, load, load_mtp
 from spec_kernels._native import LibraryError
-from spec_kernels._packed import PackedWeight, pack
-from spec_kernels._precompiled import use_precompiled
-from spec_kernels._profile import CostCurve, CostProfile
-from spec_kernels._recurrence import allocate_records, commit_state, tree_delta_rule
-from spec_kernels._results import Acceptance, Counters, Finish, Status
-from spec_kernels._sampling import Sampling
-from spec_kernels._schedule import PackedRows, Schedule, pack_rows, schedule
-from spec_kernels._sharding import Shard, ShardedVocabulary
-from spec_kernels._slots import PageIndex
-from spec_kernels._tree import Tree
+from spec_kernels._ops.accept import accept
+from spec_kernels._ops.append import append_kv
+from spec_kernels._ops.attention import tree_attention
+from spec_kernels._ops.commit import Commit, commit_kv
+from spec_kernels._ops.confidence import calibrate, record_confidence, top_confidence
+from spec_kernels._ops.draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
+from spec_kernels._ops.eagle import Candidates, DraftTree, Frontier, expand, rerank
+from spec_kernels._ops.embed import embed
+from spec_kernels._ops.linear import linear
+from spec_kernels._ops.packed import PackedWeight, pack
+from spec_kernels._ops.recurrence import allocate_records, commit_state, tree_delta_rule
+from spec_kernels._ops.results import Acceptance, Counters, Finish, Status
+from spec_kernels._ops.schedule import PackedRows, Schedule, pack_rows, schedule
+from spec_kernels._types.sampling import Sampling
 
 __all__ = [
     "Acceleration",

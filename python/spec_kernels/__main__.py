@@ -5,10 +5,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from spec_kernels._audit import command as audit_command
-from spec_kernels._chat import command as generate_command
-from spec_kernels._planner import commands as planner_commands
-from spec_kernels._tools import CMAKE_FOLDER, PREFIX
+from spec_kernels._commands import audit as audit_command
+from spec_kernels._commands.chat import command as generate_command
+from spec_kernels._commands.planner import commands as planner_commands
+from spec_kernels._commands.tools import CMAKE_FOLDER, PREFIX
 
 
 class _PrintPath(argparse.Action):

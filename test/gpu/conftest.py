@@ -8,7 +8,7 @@ import torch
 
 import simulated_gpu
 import spec_kernels as sk
-from spec_kernels import _cache
+from spec_kernels._jit import cache
 
 
 class Gpu:
@@ -69,12 +69,15 @@ def cubins(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> N
     """The package itself compiles PTX alone, so these libraries must stay out of its cache."""
     if not request.config.getoption("--cubins"):
         return
-    compile_source, folder = _cache.compile_source, Path(_cache.cache_folder(), "cubins")
+    compile_source, folder = (
+        cache.compile_source,
+        Path(cache.cache_folder(), "cubins"),
+    )
 
     def assemble(source: str, flags: list[str]) -> bytes:
         library = compile_source(source, [flag for flag in flags if flag != "--ptxas=none"])
         assert library.count(b"\x7fELF") > 1, "the library has no cubin"
         return library
 
-    monkeypatch.setattr(_cache, "compile_source", assemble)
+    monkeypatch.setattr(cache, "compile_source", assemble)
     monkeypatch.setenv("SPEC_KERNELS_CACHE", str(folder))

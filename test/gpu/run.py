@@ -22,8 +22,9 @@ BUNDLE = HERE.parents[1]
 MAX_PROCESSES = 16
 
 DESCRIBE_MACHINE = """
-import platform, subprocess, sys, spec_kernels, torch
-subprocess.run([spec_kernels._cache.COMPILER, "--version"], check=True, stdout=subprocess.DEVNULL)
+import platform, subprocess, sys, torch
+from spec_kernels._jit.cache import COMPILER
+subprocess.run([COMPILER, "--version"], check=True, stdout=subprocess.DEVNULL)
 if "--simulator" in sys.argv:
     gpu = "the PTX simulator, and no GPU"
 elif torch.cuda.is_available():

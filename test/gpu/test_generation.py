@@ -5,7 +5,7 @@ import torch
 
 import spec_kernels as sk
 from random_models import draw_tokens, make_model
-from spec_kernels._generate.step import Stepper
+from spec_kernels._generation.step import Stepper
 
 NEW_TOKENS = 12
 TREE = sk.Tree([0, 0, 1, 1, 2, 3])

@@ -10,8 +10,8 @@ import torch
 import spec_kernels as sk
 from spec_kernels import _native
 from spec_kernels._arrays import DeviceKind
-from spec_kernels._cache import compile_source
-from spec_kernels._tools import PREFIX
+from spec_kernels._commands.tools import PREFIX
+from spec_kernels._jit.cache import compile_source
 
 HERE = Path(__file__).parent
 

@@ -13,7 +13,9 @@ import pytest
 
 import spec_kernels as sk
 from gpu_memory import Mirror, View, driver_name
-from spec_kernels import _arrays, _kernels, _library, _native
+from spec_kernels import _arrays, _native
+from spec_kernels._jit import calls as calls_module
+from spec_kernels._jit import library
 
 _DEVICE_PARAMETERS = ("device", "side")
 _SIMULATORS_METERS = ("simulator_counts", "RowMeter")
@@ -107,7 +109,7 @@ def pytest_configure(config: pytest.Config) -> None:
     patches = pytest.MonkeyPatch()
     config.add_cleanup(patches.undo)
     patches.setattr(_native, "Library", _open)
-    for module in _kernels, _library:
+    for module in calls_module, library:
         patches.setattr(module, "choose_device", _choose_device)
     # They must stand still, as beside a real GPU, even if the simulator is the driver.
     patches.setattr(sk, "simulator_counts", sk.simulator_counts().copy)

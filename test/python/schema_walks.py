@@ -6,8 +6,8 @@ import json
 import numpy as np
 import xgrammar
 
-from spec_kernels._generate.grammar import compile_rewritten
-from spec_kernels._generate.schema import rewrite_schema
+from spec_kernels._generation.grammar import compile_rewritten
+from spec_kernels._generation.schema import rewrite_schema
 
 CHARACTERS = [*map(chr, range(1, 128)), "é", "ü", "\U0001f600"]
 END = len(CHARACTERS)

@@ -9,7 +9,8 @@ from unittest import mock
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from spec_kernels import PackedWeight, _arrays, _kernels
+from spec_kernels import PackedWeight, _arrays
+from spec_kernels._jit import calls
 
 aten = torch.ops.aten
 # On a CPU these reach no op, since the numbers are on the host already.
@@ -64,7 +65,7 @@ def tensors_on_gpu(kernels: str = "sim") -> Iterator[None]:
         mock.patch.object(_arrays, "_TorchOnGpu", _TorchOnSimulator),
         # Models and their packed weights tell each other their device, in torch's words.
         mock.patch.multiple(PackedWeight, device="cpu", to=lambda weight, _: weight),
-        mock.patch.object(_kernels, "choose_device", choose_device),
+        mock.patch.object(calls, "choose_device", choose_device),
     ):
         yield
 

@@ -14,7 +14,7 @@ from transformers import GenerationMixin
 
 import spec_kernels as sk
 from random_models import OTHERS, VOCABULARY, draw_tokens, make_model
-from spec_kernels._host import quantized_copy, verifies_trees
+from spec_kernels._models import quantized_copy, verifies_trees
 
 CLOSE = {"atol": 2e-4, "rtol": 1e-4}
 TEXT = draw_tokens(2, 7)

@@ -8,8 +8,8 @@ import torch
 
 import spec_kernels as sk
 from random_models import draw_tokens, make_model
-from spec_kernels._generate import costs, estimators, model_drafter, step
-from spec_kernels._host.paged import PagedDecoder
+from spec_kernels._generation import costs, estimators, model_drafter, step
+from spec_kernels._models.paged import PagedDecoder
 from test_speculation import Oracle, accelerated, sibling
 
 PROMPT = draw_tokens(1, 5)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import spec_kernels as sk
-from spec_kernels import _files
+from spec_kernels._support import files
 
 PROGRAM = """
 import numpy as np, spec_kernels as sk
@@ -42,7 +42,7 @@ def fail(process):
     """Returns the exception that ended it."""
     _, errors = process.communicate(timeout=120)
     assert process.returncode == 1, errors
-    return errors.partition("spec_kernels._cache.")[2]
+    return errors.partition("spec_kernels._jit.cache.")[2]
 
 
 @pytest.fixture(autouse=True)
@@ -247,9 +247,9 @@ def test_the_next_process_rebuilds_and_removes_what_a_killed_one_left(tmp_path, 
 
 
 def test_a_folder_in_use_is_never_removed(tmp_path):
-    with _files.scratch_folder(tmp_path) as used:
+    with files.scratch_folder(tmp_path) as used:
         make_old(tmp_path)
-        _files.store_file(b"", tmp_path / "file")
+        files.store_file(b"", tmp_path / "file")
         assert used.is_dir()
 
 

@@ -5,7 +5,7 @@ import pytest
 import spec_kernels as sk
 from mtp_heads import save_with_head
 from random_models import VOCABULARY, draw_tokens, make_model
-from spec_kernels._host import paged_cache
+from spec_kernels._models import paged_cache
 from test_hybrid import DENSE, make_pair
 from test_speculation import BATCH, TREE, accelerated, sibling
 

@@ -10,8 +10,8 @@ import spec_kernels as sk
 import torch_calls
 from random_models import draw_tokens, make_model
 from simulated_gpu import CaptureError, capture, capturing, tensors_on_gpu, without_host_arrays
-from spec_kernels._generate.sampler import Sampler
-from spec_kernels._generate.step import Stepper
+from spec_kernels._generation.sampler import Sampler
+from spec_kernels._generation.step import Stepper
 
 PROMPTS = draw_tokens(2, 5)
 TREE = sk.Tree([0, 0, 1, 1, 2, 3])

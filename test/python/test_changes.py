@@ -16,7 +16,7 @@ from changes import CHANGES, FOLLOWED, PASS_WISE, STEERING, steer_the_first_sequ
 from model_classes import make_any_model
 from oracles import MostlyRight, pad_left
 from random_models import draw_tokens, make_model
-from spec_kernels._host.projection import Projection
+from spec_kernels._models.projection import Projection
 
 PROMPTS = draw_tokens(2, 7)
 LENGTH = {"max_new_tokens": 12}

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 import spec_kernels as sk
 from random_models import PAGED, VOCABULARY, draw_tokens, make_model
-from spec_kernels._host import Level, Rows, make_decoder
+from spec_kernels._models import Level, Rows, make_decoder
 
 DEPTH = 3
 CLOSE = {"atol": 2e-4, "rtol": 1e-4}

@@ -15,7 +15,8 @@ import torch
 
 import random_models
 import spec_kernels as sk
-from spec_kernels import _cache, _kernels, _precompiled
+from spec_kernels._jit import cache as cache_module
+from spec_kernels._jit import calls, precompiled
 
 V, WIDTH = 52, 32
 GREEDY = sk.Sampling(0)
@@ -23,9 +24,9 @@ GREEDY = sk.Sampling(0)
 
 def restart(monkeypatch, cache=None):
     """Forgets all that a new process would not know."""
-    monkeypatch.setattr(_kernels, "_libraries", {})
-    monkeypatch.setattr(_cache, "_warmed", {})
-    monkeypatch.setattr(_precompiled, "_chosen", None)
+    monkeypatch.setattr(calls, "_libraries", {})
+    monkeypatch.setattr(cache_module, "_warmed", {})
+    monkeypatch.setattr(precompiled, "_chosen", None)
     monkeypatch.setattr(sk.forbid_compiling, "_choice", None)
     if cache:
         monkeypatch.setenv("SPEC_KERNELS_CACHE", str(cache))
@@ -171,7 +172,7 @@ def folder(original, tmp_path):
 def test_a_folder_serves_a_process_with_no_compiler_and_no_cache(folder, tmp_path):
     program = """
 import numpy as np, spec_kernels as sk
-sk._cache.COMPILER = sk._cache.COMPILER.with_name("absent")
+sk._jit.cache.COMPILER = sk._jit.cache.COMPILER.with_name("absent")
 noise = {"seeds": [1, 2], "positions": [0, 0]}
 for device in "cpu", "sim":
     for sampling in sk.Sampling(0), sk.Sampling(0.9, top_p=0.01):
@@ -293,7 +294,7 @@ def test_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(root / "examples")
     for command in re.findall(r"^spec-compile (.*)", text, re.M):
-        subprocess.run([_cache.COMPILER, *command.split()], check=True)
+        subprocess.run([cache_module.COMPILER, *command.split()], check=True)
     blocks = re.findall(r"```python\n(.*?)```", text, re.S)
     assert blocks
     exec("\n".join(blocks), {})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from spec_kernels._cache import COMPILER
+from spec_kernels._jit.cache import COMPILER
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]

@@ -15,7 +15,7 @@ import spec_kernels as sk
 from random_models import make_model
 from small_tokenizers import make_byte_fallback, save_tekken
 from spec_kernels.__main__ import main
-from spec_kernels._chat import comparison, display, reply
+from spec_kernels._commands.chat import comparison, display, reply
 
 MODEL = "distilbert/distilgpt2"
 QUICK = ["--depth=3", "--max-new-tokens=12"]

@@ -14,8 +14,8 @@ import transformers
 import spec_kernels as sk
 from oracles import MostlyRight, generate_alone, new_tokens, pad_left
 from random_models import draw_tokens, make_model
-from spec_kernels import _cache
-from spec_kernels._generate.statistics import Meter
+from spec_kernels._generation.statistics import Meter
+from spec_kernels._jit import cache as cache_module
 from test_speculation import BATCH, TREE, accelerated
 
 PROMPT = draw_tokens(1, 6)
@@ -272,9 +272,9 @@ def test_a_refusal_ends_the_streamer():
 def test_compiling_counts_as_set_up(monkeypatch):
     clock = iter(range(100))
     monkeypatch.setattr(time, "perf_counter", lambda: next(clock))
-    monkeypatch.setattr(_cache, "_find_or_build", lambda *_: None)
+    monkeypatch.setattr(cache_module, "_find_or_build", lambda *_: None)
     meter = Meter(sk.Statistics())
-    _cache.load_library("", [], None)
+    cache_module.load_library("", [], None)
     meter.lap("draft")
     assert (meter.stats.seconds["setup"], meter.stats.seconds["draft"]) == pytest.approx((1, 2))
 

@@ -14,9 +14,9 @@ from torch.testing import assert_close
 import spec_kernels as sk
 from mtp_heads import Head, save_with_head
 from random_models import HYBRID, VOCABULARY, draw_tokens, make_model
-from spec_kernels._chat.reply import pick_drafter
-from spec_kernels._generate.model_drafter import ModelSource
-from spec_kernels._host import recurrent
+from spec_kernels._commands.chat.reply import pick_drafter
+from spec_kernels._generation.model_drafter import ModelSource
+from spec_kernels._models import recurrent
 
 DENSE = "Qwen3_5Text"
 # The longest prompt is prefilled in two pieces, and the shortest leaves a head nothing to read.

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import spec_kernels as sk
-from spec_kernels._cache import COMPILER
+from spec_kernels._jit.cache import COMPILER
 
 SOURCE = """
 !rows = tensor<?x?x24xbf16>

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import spec_kernels as sk
-from spec_kernels import _kernels, _limits
+from spec_kernels._jit import calls
+from spec_kernels._support import limits
 
 ROOT = Path(__file__).parents[2]
 
@@ -76,8 +77,8 @@ def test_a_size_is_refused_before_anything_compiles(limit, call, monkeypatch):
     def stop(*arguments):
         raise PassedError
 
-    monkeypatch.setattr(_kernels, "_libraries", {})
-    monkeypatch.setattr(_kernels, "load_library", stop)
+    monkeypatch.setattr(calls, "_libraries", {})
+    monkeypatch.setattr(calls, "load_library", stop)
     with contextlib.suppress(PassedError):
         call(limit)
     with pytest.raises(ValueError, match=rf"\b{limit}\b"):
@@ -113,6 +114,6 @@ def test_python_has_the_limits_of_the_compiler():
             r"k(Max\w+) = (?:int64_t\{)?(\d+)(?:\} << (\d+))?;", header
         )
     }
-    python = {name: getattr(_limits, name) for name in compiler if hasattr(_limits, name)}
+    python = {name: getattr(limits, name) for name in compiler if hasattr(limits, name)}
     assert python.items() <= compiler.items()
     assert len(python) >= 9

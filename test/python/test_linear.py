@@ -11,8 +11,8 @@ from torch.nn import functional
 
 import spec_kernels as sk
 from layers import FLOATS, FORMATS, IN, OUT, WEIGHT_ERRORS, assert_close, draw, group_peaks, product
-from spec_kernels import _kernels
 from spec_kernels._arrays import DeviceKind
+from spec_kernels._jit import calls
 
 WEIGHT, BIAS, X = draw(OUT, IN) / 8, draw(OUT), draw(5, IN)
 ACTIVATIONS = {
@@ -164,7 +164,7 @@ def test_results_are_of_the_inputs_kind(weight):
 
 def test_on_the_cpu_a_shape_compiles_once(monkeypatch):
     sk.linear(X[:1], sk.pack(WEIGHT))
-    monkeypatch.setattr(_kernels, "load_library", None)
+    monkeypatch.setattr(calls, "load_library", None)
     for leading in (9,), (3, 11), (200,):
         sk.linear(draw(*leading, IN), sk.pack(-WEIGHT))
 

@@ -20,7 +20,7 @@ import spec_kernels as sk
 from mtp_heads import Head, save_with_head
 from random_models import VOCABULARY, draw_tokens, make_model
 from small_tokenizers import make_byte_fallback
-from spec_kernels._generate.tokenizers import find_tokenizer
+from spec_kernels._generation.tokenizers import find_tokenizer
 
 TEXT = draw_tokens(1, 7)
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from spec_kernels._tools import PREFIX
+from spec_kernels._commands.tools import PREFIX
 
 TESTS = Path(__file__).with_name("test_kv_updates.py")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import spec_kernels as sk
-from spec_kernels._cache import COMPILER, compile_source
+from spec_kernels._jit.cache import COMPILER, compile_source
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9")
 # LLVM fills in a "%", and the dynamic loader expands "$LIB".

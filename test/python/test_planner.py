@@ -12,8 +12,8 @@ import transformers
 
 import spec_kernels as sk
 from spec_kernels.__main__ import main
-from spec_kernels._cache import COMPILER
-from spec_kernels._planner.commands import PLANNER
+from spec_kernels._commands.planner.commands import PLANNER
+from spec_kernels._jit.cache import COMPILER
 
 ROOT = Path(__file__).parents[2]
 QWEN = ROOT / "examples/qwen3.5-27b.json"

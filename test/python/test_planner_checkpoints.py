@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from spec_kernels.__main__ import main
-from spec_kernels._planner.commands import PLANNER
+from spec_kernels._commands.planner.commands import PLANNER
 from test_planner import LLAMA as DENSE
 
 OPTIONS = ["--device=h100", "--acceptance=0.8", "--batches=1", "--json"]
@@ -193,7 +193,11 @@ def run_offline(tmp_path):
             (folder / "snapshots" / commit / file).write_text(json.dumps(contents))
 
     def run(*arguments):
-        command = [sys.executable, "-c", "from spec_kernels._tools import spec_plan; spec_plan()"]
+        command = [
+            sys.executable,
+            "-c",
+            "from spec_kernels._commands.tools import spec_plan; spec_plan()",
+        ]
         environment = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
         return subprocess.run(
             [*command, *OPTIONS, *arguments], capture_output=True, text=True, env=environment

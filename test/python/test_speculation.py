@@ -9,7 +9,7 @@ import torch
 
 import spec_kernels as sk
 from random_models import PAGED, VOCABULARY, draw_tokens, make_model
-from spec_kernels._generate import buffers, loop, step
+from spec_kernels._generation import buffers, loop, step
 
 PROMPTS = draw_tokens(3, 9)
 MASK = (torch.arange(9) >= torch.tensor([[7], [4], [0]])).long()

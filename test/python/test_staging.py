@@ -14,8 +14,8 @@ import xgrammar
 import spec_kernels as sk
 from mtp_heads import Head, save_with_head
 from random_models import VOCABULARY, draw_tokens, make_model
-from spec_kernels._generate import buffers
-from spec_kernels._generate.buffers import Buffers
+from spec_kernels._generation import buffers
+from spec_kernels._generation.buffers import Buffers
 
 # No token, length or index.
 POISON = -0x5A5A5A5A

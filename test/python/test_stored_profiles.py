@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import spec_kernels as sk
-from spec_kernels._planner.commands import PLANNER
+from spec_kernels._commands.planner.commands import PLANNER
 
 INPUTS = Path(__file__).parents[1] / "Inputs"
 

@@ -13,7 +13,8 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import random_models
 import spec_kernels as sk
 import torch_calls
-from spec_kernels import _arrays, _kernels
+from spec_kernels import _arrays
+from spec_kernels._jit import calls as calls_module
 from spec_kernels.torch_ops import OPS
 from torch_calls import CALLS, HEADS, TREE, D, N, V
 
@@ -119,9 +120,9 @@ def test_inductor_compiles_a_whole_step_that_copies_no_cache():
         assert_equals_eager(compiled, whole_step, make_step, 19)
 
     arguments, calls = make(make_step, 19), []
-    token = _kernels.RECORDED_CALLS.set(calls)
+    token = calls_module.RECORDED_CALLS.set(calls)
     result, _ = compiled(**arguments)
-    _kernels.RECORDED_CALLS.reset(token)
+    calls_module.RECORDED_CALLS.reset(token)
     assert not result.status.any()
     assert 0 < result.accepted.sum() < result.proposed.sum()
     address = arguments["k_cache"].data_ptr()
@@ -193,7 +194,7 @@ def test_each_call_hands_over_the_stream_that_is_current(monkeypatch):
     framework.stream = lambda: _arrays._TorchOnGpu.stream(framework)
     monkeypatch.setattr(_arrays, "_torch_on_host", lambda: framework)
     library = SimpleNamespace(call=lambda *arguments: streams.append(arguments[-1]))
-    monkeypatch.setattr(_kernels.Call, "_library", lambda *_: library)
+    monkeypatch.setattr(calls_module.Call, "_library", lambda *_: library)
 
     arguments = make(torch_calls.draft_ngram, 5)
     compiled = torch.compile(sk.draft_ngram, backend="aot_eager", fullgraph=True)

@@ -9,7 +9,7 @@ import torch
 import small
 import spec_kernels as sk
 from small import TOLERANCE, P, Q, assert_law, certain, emitted, logits_of, over_many_seeds
-from spec_kernels import _kernels
+from spec_kernels._jit import calls
 
 
 def accept(target, drafts, batch=1, temperature=1.0, q=None, **options):
@@ -92,7 +92,7 @@ def test_new_shapes_and_dynamic_sizes_compile_nothing(monkeypatch):
     accept(certain(1), [1, 1], parents=[[0, 0]])
     accept(certain(1), [1, 1])
     small.accept(certain(1), [1])
-    monkeypatch.setattr(_kernels, "load_library", None)
+    monkeypatch.setattr(calls, "load_library", None)
     for parents in [0, 0, 1], [0, 1, 1, 0], [0, 1, 2], sk.Tree([0, 1]):
         accept(certain(1), [1] * len(getattr(parents, "parents", parents)), 3, parents=parents)
     small.accept(certain(1), [1, 1], 7, history=[1] * 9, stop_tokens=[2, 3, 4], top_p=0.5)

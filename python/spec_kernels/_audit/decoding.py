@@ -7,7 +7,7 @@ import numpy as np
 from spec_kernels._audit.arrays import Ints
 from spec_kernels._audit.languages import PROMPT, Language
 from spec_kernels._audit.protocol import AuditStep, Sampler, read_tokens
-from spec_kernels._sampling import Sampling
+from spec_kernels._types.sampling import Sampling
 
 # Bounds the memory that the logits of a large tree take.
 MAX_BATCH = 16384

@@ -9,8 +9,8 @@ import numpy as np
 from spec_kernels._audit.arrays import Ints
 from spec_kernels._audit.inputs import logits_after, noise_arguments, sampling_arguments
 from spec_kernels._audit.protocol import AuditStep
-from spec_kernels._draft import draft, draft_ngram, draft_siblings, draft_top_k
-from spec_kernels._eagle import Candidates, expand, rerank
+from spec_kernels._ops.draft import draft, draft_ngram, draft_siblings, draft_top_k
+from spec_kernels._ops.eagle import Candidates, expand, rerank
 
 _LONGEST_SUFFIX = 2
 

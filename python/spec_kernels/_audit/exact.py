@@ -5,7 +5,7 @@ import numpy as np
 from spec_kernels._audit.arrays import Floats, Ints
 from spec_kernels._audit.languages import PROMPT, Language
 from spec_kernels._audit.stages import process, softmax
-from spec_kernels._sampling import Sampling
+from spec_kernels._types.sampling import Sampling
 
 MAX_SEQUENCES = 2**22
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from spec_kernels._arguments.processors import has_penalties
 from spec_kernels._audit.arrays import Floats, Ints
 from spec_kernels._audit.languages import PROMPT
 from spec_kernels._audit.protocol import AuditStep
-from spec_kernels._processors import has_penalties
 
 # Kernels are compiled for one vocabulary. Padding lets the languages share them.
 _VOCABULARY_MULTIPLE = 8

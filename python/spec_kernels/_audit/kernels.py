@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._accept import accept
 from spec_kernels._audit.arrays import Ints
 from spec_kernels._audit.drafters import DRAFTERS, Drafts, Shape
 from spec_kernels._audit.inputs import logits_after, noise_arguments, sampling_arguments
 from spec_kernels._audit.protocol import AuditStep
 from spec_kernels._audit.scheduling import make_scheduler
-from spec_kernels._limits import MAX_DRAFTS, check_integer
-from spec_kernels._results import Status
+from spec_kernels._ops.accept import accept
+from spec_kernels._ops.results import Status
+from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 
 _RULES_THAT_READ_Q = ("rejection", "traversal", "block")
 RULES = ("match", "target_only", *_RULES_THAT_READ_Q)

@@ -7,7 +7,7 @@ import numpy as np
 
 from spec_kernels._audit.arrays import Floats, Ints
 from spec_kernels._audit.languages import Language
-from spec_kernels._sampling import Sampling
+from spec_kernels._types.sampling import Sampling
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ from spec_kernels._audit.fit import FitTest, count_sequences, shorten_to_suit
 from spec_kernels._audit.languages import DEFAULT_LANGUAGES, Language, find_language
 from spec_kernels._audit.loading import find_sampler
 from spec_kernels._audit.report import AuditReport, Finding
-from spec_kernels._limits import check_integer
-from spec_kernels._sampling import Sampling, check_sampling
+from spec_kernels._support.limits import check_integer
+from spec_kernels._types.sampling import Sampling, check_sampling
 
 DEFAULT_SIZE = 100_000
 DEFAULT_SIZE_PER_REQUEST = 10_000

@@ -8,7 +8,7 @@ import numpy as np
 from spec_kernels._audit.arrays import Ints
 from spec_kernels._audit.drafters import Drafts
 from spec_kernels._audit.protocol import AuditStep
-from spec_kernels._schedule import schedule
+from spec_kernels._ops.schedule import schedule
 
 
 class Scheduler:

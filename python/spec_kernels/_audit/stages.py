@@ -6,7 +6,7 @@ import numpy as np
 
 from spec_kernels._audit.arrays import Bools, Floats, Ints
 from spec_kernels._audit.languages import PROMPT
-from spec_kernels._sampling import Sampling
+from spec_kernels._types.sampling import Sampling
 
 
 def softmax(logits: Floats) -> Floats:

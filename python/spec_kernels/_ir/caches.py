@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from spec_kernels._ir.form import Form
 from spec_kernels._ir.signature import STATUS_TYPE, Signature, TypedStep, listed_names, tensor_type
-from spec_kernels._limits import MAX_HEAD_SIZE, MAX_VOCABULARY, check_integer
+from spec_kernels._support.limits import MAX_HEAD_SIZE, MAX_VOCABULARY, check_integer
 
 _BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "float8_e4m3fn": 1}
 

@@ -5,8 +5,8 @@ These are tuples because every call builds and hashes them.
 
 from typing import NamedTuple
 
-from spec_kernels._packing import PackedType
-from spec_kernels._sampling import ORDERS
+from spec_kernels._types.packing import PackedType
+from spec_kernels._types.sampling import ORDERS
 
 
 class Rule(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from spec_kernels._ir.form import Form
 from spec_kernels._ir.signature import MLIR_TYPES, STATUS_TYPE, Signature, TypedStep, tensor_type
-from spec_kernels._packing import PackedType
+from spec_kernels._types.packing import PackedType
 
 # The compiler would name these after their ports, which are `x`, `weight` and `bias`.
 _RENAMED = ("packed", "hidden", "head", "head_bias")

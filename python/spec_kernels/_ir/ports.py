@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from spec_kernels._sampling import OPTIONS
+from spec_kernels._types.sampling import OPTIONS
 
 _FLOATS = ("float32", "float16", "bfloat16")
 _IDS = ("int32", "int64")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from spec_kernels._ir.form import Form
 from spec_kernels._ir.signature import Signature, tensor_type
-from spec_kernels._sampling import PENALTIES
+from spec_kernels._types.sampling import PENALTIES
 
 _OPS = {"logit_bias": "bias", "allowed": "mask"}
 

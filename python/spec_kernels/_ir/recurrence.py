@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from spec_kernels._delta_shape import measure_record
 from spec_kernels._ir.caches import row_clauses, write_clauses, write_pair
 from spec_kernels._ir.form import Form
 from spec_kernels._ir.signature import STATUS_TYPE, Signature, TypedStep, listed_names, tensor_type
+from spec_kernels._types.delta_shape import measure_record
 
 
 def _check_layer(signature: Signature) -> None:

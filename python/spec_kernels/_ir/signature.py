@@ -5,7 +5,7 @@ import functools
 
 from spec_kernels import _native
 from spec_kernels._ir.ports import find_port
-from spec_kernels._limits import MAX_VOCABULARY
+from spec_kernels._support.limits import MAX_VOCABULARY
 
 _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _DLPACK_FLOAT8 = (10, 8)

@@ -10,7 +10,7 @@ from spec_kernels._ir.processors import Chain, write_group, write_history
 from spec_kernels._ir.recurrence import RECURRENT_STEPS
 from spec_kernels._ir.scheduling import SCHEDULING_STEPS
 from spec_kernels._ir.signature import Signature, tensor_type
-from spec_kernels._sampling import PENALTIES
+from spec_kernels._types.sampling import PENALTIES
 
 FLOAT_RESULTS = frozenset(
     ["logprobs", "raw_logprobs", "processed_logprobs", "scores", "next_scores", "confidences"]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from spec_kernels._arguments.rules import DRAFT_MAY_SEE
 from spec_kernels._arrays import Array, shape_of
 from spec_kernels._origins import laws
 from spec_kernels._origins.laws import Law, read_on_host
-from spec_kernels._rules import DRAFT_MAY_SEE
-from spec_kernels._sampling import Sampling
+from spec_kernels._types.sampling import Sampling
 
 
 @functools.cache

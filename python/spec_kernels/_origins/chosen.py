@@ -3,12 +3,12 @@
 import numpy as np
 
 from spec_kernels._arrays import Array
+from spec_kernels._arrays.sharding import Shard
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import read_on_host, read_option
 from spec_kernels._origins.probes import read_row, view_rows
 from spec_kernels._origins.records import LEDGER, SINCE_ACCEPT, Noise, Place
-from spec_kernels._sharding import Shard
 
 _LEAST_CHANCE = 1e-12
 """How seldom a caller's own draws may be taken for choices."""

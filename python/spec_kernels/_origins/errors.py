@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from spec_kernels._rules import DRAFT_MAY_SEE
+from spec_kernels._arguments.rules import DRAFT_MAY_SEE
 
 
 def refuse_shared_slot() -> ValueError:

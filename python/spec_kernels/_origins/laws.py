@@ -11,7 +11,7 @@ import numpy as np
 
 from spec_kernels import _native
 from spec_kernels._arrays import Array, is_torch_tensor, widen_bf16
-from spec_kernels._sampling import OPTIONS, PENALTIES, Sampling
+from spec_kernels._types.sampling import OPTIONS, PENALTIES, Sampling
 
 Law: TypeAlias = dict[str, Any]
 """By the name of what shapes it: a 32-bit word for each request or one for all, as bytes, or None

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spec_kernels._arrays import Array, is_torch_tensor
+from spec_kernels._arrays.sharding import Shard
 from spec_kernels._origins.laws import Law, read_on_host
-from spec_kernels._sharding import Shard
 
 _SPREAD = 16
 """About how many columns are kept, beside the drawn token's."""

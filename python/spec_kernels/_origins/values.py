@@ -11,7 +11,7 @@ from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import Law, read_option
 from spec_kernels._origins.probes import Probe, read_row, sample_row, view_rows
 from spec_kernels._origins.records import LEDGER, Draw, HostNoise
-from spec_kernels._sampling import PENALTIES
+from spec_kernels._types.sampling import PENALTIES
 
 _ROUNDING, _SLACK = 2**-6, 0.1
 """What a few roundings to bf16 can do to a logit, as a share of it and beyond that."""

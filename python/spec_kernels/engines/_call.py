@@ -2,7 +2,7 @@
 
 from spec_kernels._arrays import Array, Framework, adopt_in_place, framework_of, is_torch_tensor
 from spec_kernels._ir import Form, is_updated
-from spec_kernels._kernels import Call
+from spec_kernels._jit.calls import Call
 
 _PLAIN = Form()
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arrays import Array, is_torch_tensor
-from spec_kernels._limits import MAX_DRAFTS, check_integer
+from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 from spec_kernels.engines._call import read_framework, run
 
 _generator_lock = threading.Lock()

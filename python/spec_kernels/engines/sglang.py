@@ -13,7 +13,7 @@ and `retrive_next_sibling` its next sibling, or -1. All four are [B, N], and nod
 import math
 
 from spec_kernels._arrays import Array
-from spec_kernels._limits import MAX_DRAFTS, check_fraction, check_integer
+from spec_kernels._support.limits import MAX_DRAFTS, check_fraction, check_integer
 from spec_kernels.engines._call import read_framework, run
 
 _TREE = (

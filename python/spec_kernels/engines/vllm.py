@@ -4,8 +4,8 @@ from typing import Any
 
 from spec_kernels._arrays import Array
 from spec_kernels._ir import Form, Rule
-from spec_kernels._kernels import variant_depth
-from spec_kernels._limits import MAX_DRAFTS, check_integer
+from spec_kernels._jit.calls import variant_depth
+from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 from spec_kernels.engines._call import read_framework, refuse_lossy_options, run
 
 

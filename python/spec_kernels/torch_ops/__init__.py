@@ -3,7 +3,7 @@
 A call of a public function under `torch.compile` imports it, and becomes one of them.
 """
 
-from spec_kernels._extras import require_models
+from spec_kernels._support.extras import require_models
 
 require_models(__name__, ["torch"])
 

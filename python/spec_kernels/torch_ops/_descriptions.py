@@ -7,19 +7,19 @@ from typing import Any
 
 import torch
 
-from spec_kernels._accept import accept
-from spec_kernels._append import append_kv
-from spec_kernels._attention import tree_attention
-from spec_kernels._commit import commit_kv
-from spec_kernels._confidence import calibrate, record_confidence, top_confidence
-from spec_kernels._draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
-from spec_kernels._eagle import DraftTree, expand, rerank
-from spec_kernels._embed import embed
-from spec_kernels._linear import linear
-from spec_kernels._packing import FLOAT_FORMATS, read_format
-from spec_kernels._recurrence import commit_state, tree_delta_rule
-from spec_kernels._results import Acceptance
-from spec_kernels._schedule import PackedRows, Schedule, pack_rows, schedule
+from spec_kernels._ops.accept import accept
+from spec_kernels._ops.append import append_kv
+from spec_kernels._ops.attention import tree_attention
+from spec_kernels._ops.commit import commit_kv
+from spec_kernels._ops.confidence import calibrate, record_confidence, top_confidence
+from spec_kernels._ops.draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
+from spec_kernels._ops.eagle import DraftTree, expand, rerank
+from spec_kernels._ops.embed import embed
+from spec_kernels._ops.linear import linear
+from spec_kernels._ops.recurrence import commit_state, tree_delta_rule
+from spec_kernels._ops.results import Acceptance
+from spec_kernels._ops.schedule import PackedRows, Schedule, pack_rows, schedule
+from spec_kernels._types.packing import FLOAT_FORMATS, read_format
 from spec_kernels.torch_ops._op import GatheringOp, Op, Result
 from spec_kernels.torch_ops._parameters import (
     LAYERS,

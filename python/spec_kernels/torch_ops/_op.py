@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from spec_kernels._commit import Commit
-from spec_kernels._draft import Processors
+from spec_kernels._ops.commit import Commit
+from spec_kernels._ops.draft import Processors
 from spec_kernels.torch_ops._parameters import KINDS, TENSOR, Fields, Plain
 
 

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import torch
 
-from spec_kernels._eagle import Candidates, Frontier
-from spec_kernels._packed import PackedWeight, check_packed, view_data
-from spec_kernels._packing import read_dtype
-from spec_kernels._sampling import OPTIONS, ORDERS, Sampling, check_sampling
-from spec_kernels._slots import PageIndex
-from spec_kernels._tree import Tree
+from spec_kernels._arguments.slots import PageIndex
+from spec_kernels._arguments.tree import Tree
+from spec_kernels._ops.eagle import Candidates, Frontier
+from spec_kernels._ops.packed import PackedWeight, check_packed, view_data
+from spec_kernels._types.packing import read_dtype
+from spec_kernels._types.sampling import OPTIONS, ORDERS, Sampling, check_sampling
 
 Fields: TypeAlias = dict[str, Any]
 """An op's arguments by name. Those that are None may be left out."""

@@ -1,0 +1,102 @@
+"""Reads the arguments that say where a request's rows and slots are, and how a cache is stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spec_kernels._arrays import Array, Framework, rearrange, shape_of
+from spec_kernels._support.limits import MAX_DRAFTS, check_float, check_integer
+
+_LAYOUTS = {"NHD": "[pages, page_size, Hkv, D]", "HND": "[pages, Hkv, page_size, D]"}
+
+
+@dataclass(frozen=True, eq=False)
+class PageIndex:
+    """FlashInfer's form of a page table."""
+
+    indptr: Array
+    """[B+1]. Request b has the pages `indices[indptr[b]:indptr[b + 1]]`."""
+    indices: Array
+    last_page_len: Array = None
+    """[B] slots in use on each last page, with the tree's rows. Read if `context_lens` is None."""
+
+
+def check_layout(layout: str) -> None:
+    if not isinstance(layout, str) or layout not in _LAYOUTS:
+        raise ValueError(f"layout must be 'NHD' or 'HND', not {layout!r}")
+
+
+def view_as_nhd(name: str, cache: Array, layout: str) -> Array:
+    """The kernels take any strides, so one serves both layouts."""
+    if len(shape := shape_of(cache)) != 4:
+        raise ValueError(f"'{name}' must be {_LAYOUTS[layout]}, but it is {list(shape)}")
+    return cache if layout == "NHD" else rearrange(cache, lambda array: array.swapaxes(1, 2))
+
+
+def add_packed_rows(
+    inputs: dict[str, object], framework: Framework, row_offsets: Array, max_drafts: int | None
+) -> int | None:
+    """Returns N, or None if rows are not packed."""
+    if (row_offsets is None) != (max_drafts is None):
+        raise ValueError("packed rows need both row_offsets and max_drafts")
+    if row_offsets is None:
+        return None
+    inputs["row_offsets"] = framework.adopt("row_offsets", row_offsets)
+    inputs["max_drafts"] = num_drafts = check_integer("max_drafts", max_drafts, 0, MAX_DRAFTS)
+    return num_drafts
+
+
+def add_slots(
+    inputs: dict[str, object],
+    framework: Framework,
+    page_table: Array | PageIndex,
+    context_lens: Array,
+    row_offsets: Array,
+    max_drafts: int | None,
+) -> int:
+    """Returns the batch size."""
+    adopt = framework.adopt
+    is_index = isinstance(page_table, PageIndex)
+    if context_lens is not None:
+        inputs["context_lens"] = lengths = adopt("context_lens", context_lens)
+    elif is_index and page_table.last_page_len is not None:
+        inputs["last_page_lens"] = lengths = adopt("last_page_len", page_table.last_page_len)
+    else:
+        raise ValueError("context_lens may be None only beside caches and a last_page_len")
+    if is_index:
+        inputs["page_indices"] = adopt("indices", page_table.indices)
+        inputs["page_offsets"] = adopt("indptr", page_table.indptr)
+    elif page_table is not None:
+        inputs["page_table"] = adopt("page_table", page_table)
+
+    add_packed_rows(inputs, framework, row_offsets, max_drafts)
+    # `Call` checks the rank.
+    return framework.last_size(lengths)
+
+
+def count_drafts(name: str, rows: Array, max_drafts: int | None, row: str = "heads, D") -> int:
+    """Returns the N of [B, N+1, `row`], after `add_packed_rows` has checked `max_drafts`."""
+    shape = shape_of(rows)
+    if max_drafts is not None:
+        return int(max_drafts)
+    if len(shape) != 2 + len(row.split()):
+        raise ValueError(f"'{name}' must be [B, N+1, {row}], but it is {list(shape)}")
+    return check_integer(f"the number of rows of '{name}'", shape[1], 1, MAX_DRAFTS + 1) - 1
+
+
+def _for_each_head(framework: Framework, scale: Array, heads: int) -> Array:
+    return rearrange(scale, lambda array: framework.repeat(array.reshape(()), heads))
+
+
+def add_scales(inputs: dict[str, object], framework: Framework, k_scale: Any, v_scale: Any) -> None:
+    for name, scale in (("k_scale", k_scale), ("v_scale", v_scale)):
+        if scale is None:
+            continue
+        if np.isscalar(scale) or (isinstance(scale, np.ndarray) and scale.ndim == 0):
+            inputs[name] = check_float(name, scale, positive=True)
+            continue
+        inputs[name] = array = framework.adopt_rows(name, scale)
+        if shape_of(array) in ((), (1,)):
+            # Engines keep a layer's scale on the GPU, where reading it would make the host wait.
+            inputs[name] = _for_each_head(framework, array, shape_of(inputs["k_cache"])[2])

@@ -1,0 +1,175 @@
+"""Drafts chains and trees with a language model."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spec_kernels._arrays import Array
+from spec_kernels._generation.buffers import Buffers, Packing, offsets_of
+from spec_kernels._generation.draft_cache import DraftCache
+from spec_kernels._generation.job import Batch, Job
+from spec_kernels._generation.sampler import Sampler, last_layer
+from spec_kernels._generation.sources import Advance, Proposal, Source
+from spec_kernels._models import Level, Rows, vocabulary_size
+from spec_kernels._ops.draft import draft, draft_siblings, draft_top_k
+
+
+@dataclass(eq=False)
+class Pass:
+    """One pass of the draft model, over the A sequences that draft a level."""
+
+    rows: Rows
+    """After the first pass, its tokens are still to be drawn."""
+    sequences: Array
+    """[A]"""
+    offsets: Array
+    """[B+1], for one row a sequence."""
+    spread: Array
+    """[B]: each sequence's place among the A. Those that sit out borrow a place."""
+    last_rows: Array
+    """[A], or None if each sequence has one row."""
+
+
+class ModelSource(Source):
+    def __init__(
+        self, job: Job, batch: Batch, sampler: Sampler, buffers: Buffers, cache: DraftCache
+    ) -> None:
+        import torch
+
+        self._batch, self._sampler, self._buffers = batch, sampler, buffers
+        self._shape, self._drafting = job.shape, job.drafting
+        self.cache = cache
+        self._levels = [job.shape.parents_at(depth) for depth in range(job.shape.depth)]
+        self._depths = np.zeros(batch.size, np.int32)
+        self.vocabulary: dict[str, Any] = {}
+        """What `accept` must be told too, if it reads this model's logits."""
+        if vocabulary_size(job.draft) != vocabulary_size(job.model):
+            self.vocabulary["vocab_size"] = vocabulary_size(job.model)
+        self._is_shorter = vocabulary_size(job.draft) < vocabulary_size(job.model)
+        self._options = sampler.options | self.vocabulary
+
+        # Leaves never pass through the draft model, so its tree has the other rows alone.
+        inner = [row for level in self._levels for row in level]
+        links = [inner.index(job.shape.parents[row - 1]) for row in inner[1:]]
+        self._inner = torch.tensor(links, dtype=torch.int32, device=job.model.device)
+
+    def limit(self, depths: Array) -> Array:
+        return np.minimum(depths, self.cache.find_room())
+
+    def plan(self, depths: Array) -> Callable[[], Proposal]:
+        self._depths = depths
+        first = self.cache.catch_up(depths > 0, self._buffers)
+        passes = [self._describe(depths > 0, *first)]
+        passes += [self._plan_level(depths, depth) for depth in range(1, depths.max())]
+        return functools.partial(self._propose, passes)
+
+    def _describe(self, is_drafting: Array, rows: Rows, packing: Packing | None) -> Pass:
+        put, offsets = self._buffers.put, offsets_of(is_drafting)
+        last_rows = None
+        if packing is not None and len(packing.rows) > offsets[-1]:
+            last_rows = put(packing.offsets[1:][is_drafting] - 1)
+        spread = put(np.minimum(offsets[:-1], offsets[-1] - 1))
+        return Pass(rows, put(is_drafting.nonzero()[0]), put(offsets), spread, last_rows)
+
+    def _plan_level(self, depths: Array, depth: int) -> Pass:
+        put, is_drafting, width = self._buffers.put, depths > depth, len(self._levels[depth])
+        before_root = self._batch.texts.lengths - 1
+        positions = before_root[is_drafting] + depth
+        self.cache.count_pass(positions.repeat(width), positions)
+        if self._shape.tree:
+            grid = put(positions[:, None].repeat(width, 1))
+            rows = Rows(None, grid, None, put(before_root[is_drafting]), 0)
+        else:
+            contexts = put(np.where(is_drafting, before_root + depth, 0))
+            rows = Rows(None, put(positions), put(offsets_of(is_drafting)), contexts, 0)
+        return self._describe(is_drafting, rows, None)
+
+    def _find_hidden(self, step: Pass, depth: int, before: Pass, outputs: Array) -> Array:
+        """Returns a level's `hidden`, given the outputs of the pass before. A model needs none."""
+
+    def _run(self, step: Pass, depth: int, tokens: list[Array], hidden: Array) -> Array:
+        """Returns the outputs for the rows of a depth that have children."""
+        import torch
+
+        decoder, rows, parents = self.cache.decoder, step.rows, self._levels[depth]
+        if not depth:
+            outputs = decoder.run(rows)
+            return outputs if step.last_rows is None else outputs.index_select(0, step.last_rows)
+        if not self._shape.tree:
+            own = tokens[-1].index_select(0, step.sequences)
+            return decoder.run(replace(rows, tokens=own, hidden=hidden))
+        own = torch.stack([tokens[row - 1] for row in parents], 1).index_select(0, step.sequences)
+        so_far = self._inner[: sum(map(len, self._levels[1 : depth + 1]))]
+        level = Level(step.sequences, own, rows.positions, rows.context_lens, so_far, hidden)
+        return decoder.run_level(level)
+
+    def _find_history(self, row: int, tokens: list[Array]) -> Array:
+        import torch
+
+        if not self._sampler.has_penalties:
+            return None
+        path = [tokens[own - 1][:, None] for own in self._shape.path_to(row)]
+        return torch.cat([self._sampler.history, *path], 1)
+
+    def _draw_coupled(self, step: Pass, depth: int, outputs: Array, history: Array) -> Array:
+        """Draws with the noise that the target will use at this position, so they often agree."""
+        logits, head = last_layer(self.cache.decoder, outputs)
+        options = head | ({} if self._is_shorter else self.vocabulary)
+        if depth:
+            options["positions"] = self._sampler.positions + depth
+        # A root's token is not read.
+        found = self._sampler.accept(
+            logits, step.sequences, step.offsets, 0, history=history, **options
+        )
+        return found.tokens
+
+    def _draw_children(self, row: int, logits: Array, history: Array) -> Array:
+        """Returns [B, K] for the most children that any row has, so that one kernel serves."""
+        count, options = max(self._shape.children), self._options | {"history": history}
+        if self._drafting != "sampled":
+            return draft_top_k(logits, count, **_without(options, "seeds")).tokens
+        options |= {"positions": self._sampler.positions, "slot": self._shape.parents.index(row)}
+        if not self._shape.tree:
+            return draft(logits, **options)[:, None]
+        return draft_siblings(logits, self._shape.children[row], False, **options)
+
+    def _propose(self, passes: list[Pass]) -> Proposal:
+        import torch
+
+        tokens: list[Array] = []
+        laws: dict[int, Array] = {}
+        outputs: Array = None
+        for depth, step in enumerate(passes):
+            hidden = self._find_hidden(step, depth, passes[depth - 1], outputs) if depth else None
+            outputs, parents = self._run(step, depth, tokens, hidden), self._levels[depth]
+            if self._drafting == "coupled" and not self._shape.tree:
+                history = self._find_history(depth, tokens)
+                tokens.append(self._draw_coupled(step, depth, outputs, history)[:, 0])
+                continue
+            logits = self.cache.decoder.logits(outputs).unflatten(0, (-1, len(parents)))
+            if len(logits) < self._batch.size:
+                logits = logits.index_select(0, step.spread)
+            for row, own in zip(parents, logits.unbind(1), strict=True):
+                children = self._draw_children(row, own, self._find_history(row, tokens))
+                tokens += children.unbind(1)[: self._shape.children[row]]
+                laws[row] = own
+        if self._drafting != "sampled":
+            return Proposal(torch.stack(tokens, 1))
+        # The law of a leaf is not read.
+        every_row = [laws.get(row, laws[0]) for row in range(len(tokens) + 1)]
+        return Proposal(torch.stack(tokens, 1), torch.stack(every_row, 1))
+
+    def advance(self, advances: list[Advance], hidden: Array) -> None:
+        if not self._shape.tree:
+            for sequence, tokens, _ in advances:
+                # The chain's last draft never passed through the model.
+                if (depth := self._depths[sequence]) > 0:
+                    self.cache.keep(sequence, max(0, min(len(tokens), depth) - 1))
+        self._depths = np.zeros_like(self._depths)
+
+
+def _without(options: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key != name}

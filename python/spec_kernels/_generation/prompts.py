@@ -1,0 +1,123 @@
+"""Reads and checks the prompts, and what comes one to a prompt."""
+
+import inspect
+import numbers
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spec_kernels._arrays import Array
+from spec_kernels._models import position_limit, vocabulary_size
+from spec_kernels._support.limits import check_integer
+
+# 2^64 over the golden ratio, whose multiples lie as far apart as any can.
+_ROW_STRIDE = 0x9E3779B97F4A7C15
+
+
+@dataclass(frozen=True, eq=False)
+class Prompts:
+    ids: Array
+    """[B, width]: what the output starts with, padding included."""
+    tokens: list[list[int]]
+    """The same without the padding."""
+    encoder_inputs: dict[str, Any] | None = None
+    sources: list[list[int]] | None = None
+    """The encoder's tokens, if it reads text."""
+    token_types: list[list[int]] | None = None
+    """Those of `tokens`, if the caller gave any."""
+
+    @property
+    def padded_sources(self) -> Array:
+        """What transformers' `encoder_` options read, which for a decoder alone is its prompt."""
+        return (self.encoder_inputs or {}).get("input_ids", self.ids)
+
+    @property
+    def own_sources(self) -> list[list[int]]:
+        return self.sources or self.tokens
+
+
+def to_tensor(name: str, value: Any) -> Array:
+    import torch
+
+    try:
+        return torch.as_tensor(value)
+    except (KeyError, RuntimeError, TypeError, ValueError):
+        raise TypeError(
+            f"{name} must be a [B, length] array such as the tokenizer's .{name}, with rows of "
+            f"one length, but it is a {type(value).__name__}"
+        ) from None
+
+
+def read_tokens(name: str, ids: Array, mask: Array, vocabulary: int) -> list[list[int]]:
+    if ids.ndim != 2:
+        raise ValueError(f"{name} must be [B, length], but it is {list(ids.shape)}")
+    if ids.is_floating_point() and ids.numel():
+        raise TypeError(f"{name} must hold integers, not {ids.dtype}")
+    rows: list[list[int]] = ids.tolist()
+    if mask is not None:
+        if mask.shape != ids.shape:
+            raise ValueError(f"attention_mask must be {list(ids.shape)}, not {list(mask.shape)}")
+        pairs = zip(ids.cpu(), mask.cpu(), strict=True)
+        rows = [row[keep.bool()].tolist() for row, keep in pairs]
+    for index, row in enumerate(rows):
+        if not row:
+            raise ValueError(f"prompt {index} is empty")
+        if min(row) < 0 or max(row) >= vocabulary:
+            raise ValueError(f"prompt {index} has a token outside the model's vocabulary")
+    return rows
+
+
+def infer_mask(model: Any, config: Any, ids: Array) -> Array:
+    """Returns the mask that transformers takes where it is given none, or None."""
+    if ids.ndim != 2 or "attention_mask" not in inspect.signature(model.forward).parameters:
+        return None
+    mask = model._prepare_attention_mask_for_generation(ids.to(model.device), config, {})
+    # A prompt cannot be all padding.
+    return mask.where(mask.any(1, keepdim=True), 1)
+
+
+def read_prompts(model: Any, ids: Array, mask: Array, types: Array) -> Prompts:
+    tokens = read_tokens("input_ids", ids, mask, vocabulary_size(model))
+    if types is None:
+        return Prompts(ids, tokens)
+    if "token_type_ids" not in inspect.signature(model.forward).parameters:
+        raise ValueError(f"a {type(model).__name__} takes no token_type_ids")
+    if types.shape != ids.shape:
+        raise ValueError(f"token_type_ids must be {list(ids.shape)}, not {list(types.shape)}")
+    own_types = read_tokens("token_type_ids", types, mask, vocabulary_size(model))
+    return Prompts(ids, tokens, token_types=own_types)
+
+
+def check_room(model: Any, prompts: Prompts, max_new_tokens: int) -> None:
+    limit = position_limit(model)
+    for index, prompt in enumerate(prompts.tokens):
+        # The last new token is never fed back.
+        end = len(prompt) + max_new_tokens - 1
+        if end > limit:
+            raise ValueError(
+                f"prompt {index} has {len(prompt)} tokens, so {max_new_tokens} more would pass "
+                f"the model's limit of {limit:.0f} positions, from its config"
+            )
+
+
+def one_per_row(name: str, values: Any, batch: int) -> list[Any]:
+    rows = values.tolist() if hasattr(values, "tolist") else values
+    if not isinstance(rows, list | tuple | range):
+        raise TypeError(f"{name} must be a number or one per prompt, not {values!r}")
+    if len(rows) != batch:
+        raise ValueError(f"{name} has {len(rows)} values for {batch} prompts")
+    return list(rows)
+
+
+def read_seeds(seed: Any, batch: int) -> Array:
+    """Returns [B] int64."""
+    if seed is None:
+        seeds = [secrets.randbits(64) for _ in range(batch)]
+    elif isinstance(seed, numbers.Number):
+        first = check_integer("seed", seed, -(2**63))
+        seeds = [first + row * _ROW_STRIDE for row in range(batch)]
+    else:
+        seeds = [check_integer("seed", s, -(2**63)) for s in one_per_row("seed", seed, batch)]
+    return np.array([own % 2**64 for own in seeds], np.uint64).view(np.int64)

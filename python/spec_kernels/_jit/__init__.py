@@ -1,0 +1,1 @@
+"""Finds, compiles, keeps and calls kernel libraries."""

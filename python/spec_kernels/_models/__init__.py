@@ -1,0 +1,233 @@
+"""Runs transformers models. Importing this imports neither torch nor transformers."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spec_kernels._models.costs import PassCost, pass_cost
+from spec_kernels._models.loading import load
+from spec_kernels._models.models import (
+    check_generates,
+    encode,
+    is_stateful,
+    position_limit,
+    vocabulary_size,
+)
+from spec_kernels._models.protocol import Decoder, Level, Rows
+from spec_kernels._models.report import Acceleration
+from spec_kernels._models.wrappers import unwrap
+from spec_kernels._support.extras import require_models
+from spec_kernels._types.packing import find_format, read_format
+
+__all__ = [
+    "Acceleration",
+    "Decoder",
+    "Level",
+    "PassCost",
+    "Rows",
+    "accelerate",
+    "check_model",
+    "encode",
+    "explain_no_trees",
+    "find_mtp",
+    "is_mtp",
+    "load",
+    "load_mtp",
+    "make_decoder",
+    "pass_cost",
+    "position_limit",
+    "quantized_copy",
+    "share_cache",
+    "unwrap",
+    "verifies_trees",
+    "vocabulary_size",
+]
+
+
+def check_model(role: str, model: Any) -> None:
+    """Raises unless a decoder can be made of `model`."""
+    from spec_kernels._models.families import find_family
+    from spec_kernels._models.foreign import check_usual_loop, explain_foreign, explain_undraftable
+
+    check_generates(role, model)
+    if role != "draft":
+        check_usual_loop(model)
+    if is_mtp(model):
+        if role != "draft":
+            raise ValueError(f"{role} is an MTP head, which can only be a draft")
+        if reason := explain_no_trees(model):
+            raise ValueError(f"the MTP head cannot run: {reason}")
+    if not is_stateful(model):
+        if role == "draft" and (reason := explain_undraftable(model, 0)):
+            raise ValueError(f"a {type(model).__name__} cannot be a draft, as {reason}")
+        return
+    start = f"{role} is a {type(model).__name__}, whose recurrent state"
+    if not ((family := find_family(model)) and family.delta_in):
+        raise ValueError(f"{start} cannot be rolled back")
+    # A target that its user has changed is decoded without drafts.
+    is_changed = role != "draft" and hasattr(model, "acceleration") and explain_foreign(model)
+    if not is_changed and (reason := explain_no_trees(model)):
+        raise ValueError(f"{start} can be rolled back only in spec_kernels' layers: {reason}")
+
+
+def make_decoder(
+    model: Any,
+    batch: int,
+    max_length: int | Sequence[int],
+    *,
+    max_drafts: int,
+    encoder_inputs: Mapping[str, Any] | None = None,
+    token_types: list[list[int]] | None = None,
+    hidden_states: bool = False,
+    use_cache: bool = True,
+    is_draft: bool = False,
+    drafts_callers_code: bool = True,
+) -> Decoder:
+    """Returns the fastest decoder that a model allows, once it has passed `check_model`.
+
+    Args:
+        max_length: The longest context, for all sequences or for each.
+        max_drafts: The most rows after a root, in a pass or in all the levels of a tree.
+        encoder_inputs: For an encoder-decoder, whose encoder runs now: `input_ids`,
+            `input_features` or `encoder_outputs`, and optionally `attention_mask`, each [B, ...].
+            A decoder's tokens are then those from the decoder's start token on. A decoder alone
+            may get another model's `encoder_outputs`.
+        token_types: Those of each prompt. New tokens have the last one's.
+        hidden_states: Whether `Decoder.hidden_states` and those of a prefill will be read.
+        use_cache: If false, a model that may notice the cache reads its whole text in each pass.
+        is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
+        drafts_callers_code: Whether a model with a hook, or the like, may get drafts after a trial.
+    """
+    from spec_kernels._models.families import find_family
+    from spec_kernels._models.foreign import (
+        explain_callers_code,
+        explain_foreign,
+        explain_undraftable,
+    )
+    from spec_kernels._models.mtp_decoder import MtpDecoder
+    from spec_kernels._models.paged import PagedDecoder
+    from spec_kernels._models.stock import StockDecoder
+    from spec_kernels._models.stock_inputs import StockInputs
+
+    lengths = max_length if isinstance(max_length, Sequence) else [max_length] * batch
+    undraftable = None if is_draft else explain_undraftable(model, max(lengths, default=0))
+    has_more_inputs = encoder_inputs or token_types
+    if not (undraftable or has_more_inputs or explain_no_trees(model)):
+        family = find_family(model)
+        assert family
+        if is_mtp(model):
+            return MtpDecoder(model, family, lengths, max_drafts)
+        return PagedDecoder(model, family, lengths, max_drafts, hidden_states)
+    if is_stateful(model):
+        undraftable = f"its recurrent state cannot be rolled back: {explain_no_trees(model)}"
+    foreign = None if is_draft else explain_foreign(model)
+    if (
+        foreign
+        and not (undraftable or drafts_callers_code)
+        and (own := explain_callers_code(model))
+    ):
+        undraftable = f"{own}; if that code treats all positions alike, give depth a number"
+    return StockDecoder(
+        model,
+        StockInputs(model, batch, encoder_inputs, token_types),
+        batch,
+        0 if is_draft else max_drafts,
+        foreign=foreign,
+        undraftable=undraftable,
+        hidden_states=hidden_states,
+        use_cache=use_cache,
+    )
+
+
+def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:
+    """Returns a decoder for a `quantized_copy` that reads and writes the cache of the model's.
+
+    There is none unless both are paged. It may write only after the model's contexts.
+    """
+    from spec_kernels._models.paged import PagedDecoder
+
+    if isinstance(decoder, PagedDecoder) and verifies_trees(copy):
+        return decoder.on_same_cache(copy)
+    return None
+
+
+def explain_no_trees(model: Any) -> str | None:
+    from spec_kernels._models.fallback import explain_unpaged
+
+    return explain_unpaged(model)
+
+
+def verifies_trees(model: Any) -> bool:
+    return not explain_no_trees(model)
+
+
+def quantized_copy(model: Any, format: str = "int4") -> Any:
+    """Returns an accelerated copy that shares all but its linear layers with `model`.
+
+    It is kept for as long as the model is, and made again if the model's weights have changed.
+    """
+    from spec_kernels._models import conversion
+
+    return conversion.quantized_copy(model, read_format(format))
+
+
+def is_mtp(model: Any) -> bool:
+    """Whether a transformers model is what `load_mtp` returns."""
+    return hasattr(model.base_model, "pre_fc_norm_hidden")
+
+
+def find_mtp(model: Any) -> Any:
+    from spec_kernels._models import mtp
+
+    return mtp.find_mtp(model)
+
+
+def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None = None, **options: Any) -> Any:
+    """Returns a multi-token-prediction head, to be the `draft` of an accelerated `model`.
+
+    `draft="mtp"` calls this with its defaults, once. The head is packed as the model is.
+
+    Args:
+        name_or_path: The checkpoint that has the head; by default the model's own.
+        options: `revision`, `token`, `cache_dir`, `local_files_only`, `subfolder` or `variant`.
+    """
+    require_models("sk.load_mtp")
+    from spec_kernels._models import mtp
+
+    check_generates("model", model := unwrap(model))
+    return mtp.load_mtp(model, name_or_path, options)
+
+
+def accelerate(model: Any, weights: object = None) -> Any:
+    """Swaps our kernels into a transformers model, in place, and returns it.
+
+    `model.acceleration` then says which layers were left alone, and whether output is bit-identical
+    at any depth and batch. The model still runs and generates, but cannot be trained, saved, cast
+    or moved.
+
+    Args:
+        weights: A format of `pack`. By default the model's own type, which loses nothing.
+    """
+    require_models("sk.accelerate")
+    from transformers import PreTrainedModel
+
+    from spec_kernels._models.conversion import convert
+    from spec_kernels._models.packing import PackingOptions, check_range
+    from spec_kernels._models.stand_in import StandIn
+
+    given, model = model, unwrap(model)
+    if not isinstance(model, PreTrainedModel):
+        raise TypeError(f"model must be a transformers model, not a {type(model).__name__}")
+    format = None if weights is None else read_format(weights)
+    for weight in model.parameters():
+        is_rounded = isinstance(weight, StandIn) and weight.format != find_format(weight.dtype)
+        if is_rounded and format not in (None, weight.format):
+            raise ValueError(
+                f"the weights are packed as {weight.format} already; "
+                f"load the model again to pack them as {format}"
+            )
+    if format:
+        check_range(model, format)
+    convert(model, PackingOptions(format))
+    model.acceleration.announce()
+    return given

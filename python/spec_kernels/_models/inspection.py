@@ -1,0 +1,93 @@
+"""Finds what an accelerated model's report must say, each time that it is read."""
+
+import dataclasses
+import logging
+import weakref
+from typing import Any
+
+import torch
+
+from spec_kernels._models.fallback import explain_unpaged
+from spec_kernels._models.families import find_family
+from spec_kernels._models.models import unused_modules
+from spec_kernels._models.modules import FusedMlp, PackedLinear, TreeDeltaNet
+from spec_kernels._models.packing import explain_unpacked
+from spec_kernels._models.report import Acceleration
+
+
+def _explain_unfused_mlps(model: Any) -> dict[Any, str]:
+    if not (family := find_family(model)):
+        return {}
+    return {
+        mlp: "it was changed, hooked or not packed"
+        if family.activation_of(mlp)
+        else "the kernels lack its activation"
+        for mlp in family.mlps_of(model)
+        if not (isinstance(mlp, FusedMlp) and mlp.applies())
+    }
+
+
+def _inspect(model: Any) -> Acceleration:
+    unpaged, unfused = explain_unpaged(model), _explain_unfused_mlps(model)
+    unused = unused_modules(model)
+    unused |= {net._modules["conv1d"] for net in model.modules() if isinstance(net, TreeDeltaNet)}
+    left_alone, weights = {}, []
+    for name, module in model.named_modules():
+        ranks = {weight.ndim for weight in module.parameters(recurse=False)} - {0, 1}
+        if isinstance(module, PackedLinear) and module.applies():
+            weights.append(module.packed_weight)
+        elif module in unused:
+            continue
+        elif unpaged and type(module).__name__.endswith(("Attention", "GatedDeltaNet")):
+            left_alone[name] = unpaged
+        elif module in unfused:
+            left_alone[name] = unfused[module]
+        elif ranks and not isinstance(module, torch.nn.Embedding):
+            left_alone[name] = explain_unpacked(module) or "it is not packed"
+    return Acceleration(
+        weights=" and ".join(sorted({weight.format for weight in weights})) or "nothing",
+        packed_layers=len(weights),
+        packed_bytes=sum(packed.nbytes for packed in {weight.packed for weight in weights}),
+        has_paged_attention=not unpaged,
+        left_alone=left_alone,
+    )
+
+
+class LiveAcceleration(Acceleration):
+    """Follows its model, which hooks, adapters and new layers may change at any time."""
+
+    def __init__(self, model: Any) -> None:
+        # A strong reference would keep the weights until the garbage collector runs.
+        vars(self).update(_model=weakref.ref(model), _latest=None)
+
+    def snapshot(self) -> Acceleration:
+        own = vars(self)
+        if (model := own["_model"]()) is not None:
+            own["_latest"] = _inspect(model)
+        latest: Acceleration = own["_latest"]
+        return latest
+
+    def announce(self) -> None:
+        report, model = self.snapshot(), vars(self)["_model"]()
+        level = logging.INFO if report.is_bit_identical else logging.WARNING
+        logging.getLogger("spec_kernels").log(level, "%s: %s", type(model).__name__, report)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (field.name for field in dataclasses.fields(Acceleration)):
+            raise AttributeError(f"an Acceleration has no {name!r}")
+        return getattr(self.snapshot(), name)
+
+    def __eq__(self, other: object) -> bool:
+        return self.snapshot() == other
+
+    def __repr__(self) -> str:
+        return repr(self.snapshot())
+
+    def __str__(self) -> str:
+        return str(self.snapshot())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy of the model gets a report that follows the copy.
+        if (model := vars(self)["_model"]()) is None:
+            return Acceleration, dataclasses.astuple(self.snapshot())
+        return LiveAcceleration, (model,)

@@ -1,0 +1,57 @@
+"""Writes a draft tree's keys and values into a KV cache."""
+
+from spec_kernels._arguments.slots import (
+    PageIndex,
+    add_scales,
+    add_slots,
+    check_layout,
+    count_drafts,
+    view_as_nhd,
+)
+from spec_kernels._arrays import Array, adopt_in_place, framework_of
+from spec_kernels._ir import Form
+from spec_kernels._jit.calls import CacheCall, Results, variant_of_rows
+from spec_kernels._ops.tracing import traceable
+
+_PLAIN = Form()
+
+
+@traceable
+def append_kv(
+    keys: Array,
+    values: Array,
+    k_cache: Array,
+    v_cache: Array,
+    page_table: Array | PageIndex,
+    context_lens: Array,
+    *,
+    k_scale: float | Array = None,
+    v_scale: float | Array = None,
+    layout: str = "NHD",
+    row_offsets: Array = None,
+    max_drafts: int | None = None,
+    status: Array = None,
+    device: str | None = None,
+) -> Array:
+    """Writes row r of `keys` and `values` [B, N+1, Hkv, D] to slot `context_len + r`, in place.
+
+    Each number is divided by its scale and rounded to the cache's type, and FP8 saturates at 448.
+    Returns each request's `Status` as [B]. One that fails changes nothing. The other arguments
+    are `tree_attention`'s.
+    """
+    check_layout(layout)
+    framework = framework_of("k_cache", k_cache)
+    inputs = {
+        "keys": framework.adopt_rows("keys", keys),
+        "values": framework.adopt_rows("values", values),
+        "k_cache": view_as_nhd("k_cache", adopt_in_place("k_cache", k_cache), layout),
+        "v_cache": view_as_nhd("v_cache", adopt_in_place("v_cache", v_cache), layout),
+    }
+    batch = add_slots(inputs, framework, page_table, context_lens, row_offsets, max_drafts)
+    depth = variant_of_rows(count_drafts("keys", inputs["keys"], max_drafts))
+    add_scales(inputs, framework, k_scale, v_scale)
+
+    call = CacheCall("append_kv", framework, inputs)
+    results: Results = {"status": ((batch,), "int32")}
+    (found,) = call.launch(_PLAIN, device, results, depth, ("keys", "values"), status=status)
+    return framework.export_result(found)

@@ -1,0 +1,99 @@
+"""Attention for a draft tree, over a KV cache."""
+
+from spec_kernels._arguments.slots import (
+    PageIndex,
+    add_scales,
+    add_slots,
+    check_layout,
+    count_drafts,
+    view_as_nhd,
+)
+from spec_kernels._arguments.tree import Tree, add_attended_tree
+from spec_kernels._arrays import Array, framework_of, shape_of
+from spec_kernels._ir import Form
+from spec_kernels._jit.calls import CacheCall, Results
+from spec_kernels._ops.tracing import traceable
+from spec_kernels._support.limits import MAX_INT32, check_float, check_integer
+
+_PLAIN, _WITH_LSE = Form(), Form(reports=("lse",))
+
+
+@traceable
+def tree_attention(
+    q: Array,
+    k_cache: Array,
+    v_cache: Array,
+    page_table: Array | PageIndex,
+    context_lens: Array,
+    *,
+    parents: Array | Tree = None,
+    scale: float | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    sinks: Array = None,
+    k_scale: float | Array = None,
+    v_scale: float | Array = None,
+    layout: str = "NHD",
+    return_lse: bool = False,
+    row_offsets: Array = None,
+    max_drafts: int | None = None,
+    status: Array = None,
+    device: str | None = None,
+) -> Array:
+    """Attends from each row of a draft tree to the context, its ancestors and itself.
+
+    Row r's key and value must be in slot `context_len + r` already: see `append_kv`. Its position
+    is `context_len` plus its depth. Returns an array like `q`, with NaN for a request that fails.
+
+    Args:
+        q: [B, N+1, Hq, D]. With fewer rows than the tree, it holds the last ones.
+        k_cache, v_cache: [pages, page_size, Hkv, D], of q's type or a narrower one, such as FP8.
+        page_table: [B, P] page ids, a `PageIndex`, or None for a contiguous cache, in which
+            request b has page b alone.
+        context_lens: [B] slots before the root's. None to go by a `PageIndex`'s `last_page_len`.
+        parents: The row of each draft token's parent: [N] for the batch, [B, N], or a `Tree` to
+            compile for. By default a chain.
+        scale: Multiplies the scores; 1 / sqrt(D) by default.
+        window: How many positions a row sees, its own included.
+        softcap: Turns a score s into softcap * tanh(s / softcap).
+        sinks: [Hq], one more score for each head, whose value is 0.
+        k_scale, v_scale: A number or float32 [Hkv], which multiplies what the cache stores.
+        layout: "NHD", or "HND" for caches of [pages, Hkv, page_size, D].
+        return_lse: Also returns the natural log of each softmax's sum, as float32 [B, N+1, Hq].
+        row_offsets: [B+1], for packed rows: `q` and the results then start with [T], and `parents`
+            may be [T]. A request has the first rows of its tree. Rows of no request give zeros.
+        max_drafts: N, for packed rows.
+        status: [B] int32 or int64, to be filled with each request's `Status`.
+        device: "cpu", "cuda", "sim", "reference", or None for where `q` lives.
+    """
+    check_layout(layout)
+    framework = framework_of("q", q)
+    adopt = framework.adopt_rows
+    inputs = {
+        "q": (q := adopt("q", q)),
+        "k_cache": view_as_nhd("k_cache", adopt("k_cache", k_cache), layout),
+        "v_cache": view_as_nhd("v_cache", adopt("v_cache", v_cache), layout),
+    }
+    batch = add_slots(inputs, framework, page_table, context_lens, row_offsets, max_drafts)
+    num_drafts, shape = count_drafts("q", q, max_drafts), shape_of(q)
+    is_packed = max_drafts is not None
+    form = _WITH_LSE if return_lse else _PLAIN
+    form, depth = add_attended_tree(inputs, framework, "q", parents, batch, num_drafts, form)
+    if scale is not None:
+        inputs["scale"] = check_float("scale", scale, positive=False)
+    if window is not None:
+        inputs["window"] = min(check_integer("window", window, 1), MAX_INT32)
+    if softcap is not None:
+        inputs["softcap"] = check_float("softcap", softcap, positive=True)
+    if sinks is not None:
+        inputs["sinks"] = framework.adopt("sinks", sinks)
+    add_scales(inputs, framework, k_scale, v_scale)
+
+    call = CacheCall("tree_attention", framework, inputs)
+    results: Results = {"output": (shape, call.dtype("q")), "status": ((batch,), "int32")}
+    if return_lse:
+        results["lse"] = (shape[:-1], "float32")
+    heads = ("q", "k_cache", "v_cache")
+    output, _, *lse = call.launch(form, device, results, depth, heads, is_packed, status)
+    output = framework.export_result(output)
+    return (output, *framework.export(lse)) if lse else output

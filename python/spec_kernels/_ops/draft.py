@@ -1,0 +1,251 @@
+"""The ops that propose tokens from one row of logits, or from the history."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypedDict
+
+from spec_kernels import _origins
+from spec_kernels._arguments import processors as processors_module
+from spec_kernels._arrays import Array, framework_of, framework_of_ids
+from spec_kernels._ir import Form
+from spec_kernels._jit.calls import Call
+from spec_kernels._ops.head import Logits
+from spec_kernels._ops.packed import PackedWeight
+from spec_kernels._ops.tracing import traceable
+from spec_kernels._support.limits import MAX_DRAFTS, MAX_NGRAM, MAX_VOCABULARY, check_integer
+from spec_kernels._types.sampling import Sampling, check_sampling
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+UNPROCESSED = Sampling()
+
+
+class Processors(TypedDict, total=False):
+    """The optional arguments of a draft op, which `draft` describes."""
+
+    history: Array
+    prompt_lens: Array
+    allowed: Array
+    logit_bias: Array | Mapping[int, float]
+    vocab_size: int | None
+    d2t: Array
+    head: PackedWeight | None
+    head_bias: Array
+
+
+@dataclass(eq=False)
+class Children:
+    """The likeliest tokens of each row, the best first."""
+
+    tokens: Array
+    """[B, K], padded with -1 once no token is left."""
+    logprobs: Array
+    """[B, K] float32 under the processed logits, padded with -inf."""
+    status: Array
+    """[B]: 0, or a `Status` that says why the request failed."""
+
+
+class _Rows:
+    """A draft op's logits, and the arguments of their processors."""
+
+    def __init__(
+        self,
+        logits: Array,
+        sampling: Sampling,
+        *,
+        history: Array = None,
+        prompt_lens: Array = None,
+        allowed: Array = None,
+        logit_bias: Array | Mapping[int, float] = None,
+        vocab_size: int | None = None,
+        d2t: Array = None,
+        head: PackedWeight | None = None,
+        head_bias: Array = None,
+        **unknown: object,
+    ) -> None:
+        if unknown:
+            known = ", ".join(Processors.__annotations__)
+            raise TypeError(f"unknown argument {min(unknown)!r}; a draft op's options are {known}")
+        check_sampling(sampling)
+        self._sampling, self._past = sampling, (history, prompt_lens)
+        self._framework = framework = framework_of("logits", logits)
+        self._logits = Logits(framework, "logits", logits, head, head_bias)
+        self._inputs = inputs = self._logits.inputs
+        processors_module.add_options(inputs, framework, sampling, history, prompt_lens)
+        if allowed is not None:
+            inputs["allowed"] = framework.adopt("allowed", processors_module.read_mask(allowed))
+
+        self._vocab_size = self._columns = None
+        if vocab_size is not None:
+            self._vocab_size = check_integer("vocab_size", vocab_size, 1, MAX_VOCABULARY)
+            self._columns = max(self._vocab_size, self._targets_columns(logit_bias))
+        if logit_bias is not None:
+            columns = self._columns or self._logits.count_columns()
+            bias = processors_module.read_bias(logit_bias, columns)
+            inputs["logit_bias"] = framework.adopt("logit_bias", bias)
+        if d2t is not None:
+            if self._vocab_size is None:
+                raise ValueError("d2t needs vocab_size, the size of the target's vocabulary")
+            processors_module.check_map(d2t, self._vocab_size)
+            inputs["d2t"] = framework.adopt("d2t", d2t)
+
+    def _targets_columns(self, logit_bias: Array) -> int:
+        """A bias or a mask that was made for the target covers its padding too."""
+        if logit_bias is not None and not isinstance(logit_bias, Mapping):
+            return self._framework.last_size(self._framework.adopt("logit_bias", logit_bias))
+        if "allowed" in self._inputs:
+            return 32 * self._framework.last_size(self._inputs["allowed"]) - 31
+        return 0
+
+    def add_noise(self, seeds: Array, positions: Array, slot: int, count: int = 1) -> None:
+        self._noise = seeds, positions, check_integer("slot", slot, 0, MAX_DRAFTS - count)
+        self._inputs["seeds"] = self._framework.adopt("seeds", seeds)
+        self._inputs["positions"] = self._framework.adopt("positions", positions)
+        self._inputs["slot"] = self._noise[2]
+
+    def record(self, tokens: Array, is_distinct: bool = False) -> None:
+        """Tells `accept` how the tokens were drawn."""
+        columns = self._logits.count_columns()
+        law = _origins.describe_draw(self._sampling, self._inputs, columns, self._vocab_size)
+        _origins.record_draw(*self._noise, tokens, law, is_distinct, self._inputs.get("logits"))
+
+    def bind(self, op: str, nodes: int = 1, replacement: bool = True) -> tuple[Call, Form, int]:
+        """Returns the call, its form and its batch size."""
+        form = Form(self._sampling.stages, self._vocab_size, self._columns, nodes, replacement)
+        call, form = self._logits.bind(op, form, self._past)
+        return call, form, call.tensors.shape(0)[0]
+
+
+def _report(found: Array, status: Array) -> None:
+    if status is None:
+        return
+    if tuple(status.shape) != tuple(found.shape):
+        raise ValueError(f"'status' must be {list(found.shape)}, but it is {list(status.shape)}")
+    status[...] = found
+
+
+@traceable
+def draft(
+    logits: Array,
+    *,
+    sampling: Sampling,
+    seeds: Array,
+    positions: Array,
+    slot: int,
+    status: Array = None,
+    device: str | None = None,
+    **processors: "Unpack[Processors]",
+) -> Array:
+    """Samples each request's next draft token from `logits` [B, V], and returns them as [B].
+
+    A request that fails gets -1, which `accept` reads as no draft.
+
+    Args:
+        seeds, positions: [B], as this step's `accept` will get them.
+        slot: The index of the draft token. No two of a request may share one.
+        status: [B], of the logits' kind, to be filled with each request's `Status`.
+        vocab_size: How many ids of the target are real tokens. Give `accept` the same.
+        d2t: [V]. Column i is the target's id i + d2t[i]. It needs `vocab_size`.
+        history: [B, H] tokens up to and with this draft's parent, so with its draft ancestors,
+            padded with -1. Without it the penalties are skipped.
+        prompt_lens: [B], where the output starts in `history`.
+        allowed: [B, words], the parent's row of `accept`'s mask.
+        logit_bias: As for `accept`.
+        head, head_bias: The model's last layer, from `pack`. `logits` then holds the hidden states
+            [B, in], and the logits are `linear(hidden, head, head_bias)`.
+
+    If you give `history`, `allowed` or `logit_bias`, name them in `accept`'s `draft_saw`.
+    """
+    rows = _Rows(logits, sampling, **processors)
+    rows.add_noise(seeds, positions, slot)
+    call, form, batch = rows.bind("draft")
+    tokens, found = call.run(form, device, {"tokens": (batch,), "status": (batch,)})
+    rows.record(tokens)
+    _report(found, status)
+    return tokens
+
+
+@traceable
+def draft_siblings(
+    logits: Array,
+    count: int,
+    replacement: bool = True,
+    *,
+    sampling: Sampling,
+    seeds: Array,
+    positions: Array,
+    slot: int,
+    status: Array = None,
+    device: str | None = None,
+    **processors: "Unpack[Processors]",
+) -> Array:
+    """Samples `count` children of one node, and returns them as [B, count] in the order drawn.
+
+    They take the slots from `slot` on. Without `replacement` they are distinct, padded with -1,
+    and `accept` needs `drawn="without_replacement"`. The other arguments are `draft`'s.
+    """
+    count = check_integer("count", count, 1, MAX_DRAFTS)
+    rows = _Rows(logits, sampling, **processors)
+    rows.add_noise(seeds, positions, slot, count)
+    call, form, batch = rows.bind("draft_siblings", count, bool(replacement))
+    tokens, found = call.run(form, device, {"tokens": (batch, count), "status": (batch,)})
+    rows.record(tokens, is_distinct=not replacement)
+    _report(found, status)
+    return tokens
+
+
+@traceable
+def draft_top_k(
+    logits: Array,
+    count: int,
+    *,
+    sampling: Sampling = UNPROCESSED,
+    device: str | None = None,
+    **processors: "Unpack[Processors]",
+) -> Children:
+    """Chooses the `count` likeliest children of one node. The lowest id wins a tie.
+
+    They are not sampled, so give `accept` no draft law. The other arguments are `draft`'s.
+    """
+    count = check_integer("count", count, 1, MAX_DRAFTS)
+    call, form, batch = _Rows(logits, sampling, **processors).bind("draft_top_k", count)
+    results = {"tokens": (batch, count), "logprobs": (batch, count), "status": (batch,)}
+    children = Children(*call.run(form, device, results))
+    _origins.record_choice("draft_top_k", children.tokens)
+    return children
+
+
+@traceable
+def draft_ngram(
+    history: Array,
+    lengths: Array,
+    *,
+    depth: int,
+    min_n: int,
+    max_n: int,
+    status: Array = None,
+    device: str | None = None,
+) -> Array:
+    """Proposes what followed each history's suffix before, as [B, depth] padded with -1.
+
+    It takes the longest suffix of `min_n` to `max_n` tokens that occurs earlier, and the earliest
+    occurrence of that. `history` is [B, H], of which `lengths` [B] tokens count. `status` is as
+    for `draft`.
+    """
+    framework = framework_of_ids("history", history)
+    depth = check_integer("depth", depth, 0, MAX_DRAFTS)
+    min_n = check_integer("min_n", min_n, 1, MAX_NGRAM)
+    inputs = {
+        "history": framework.adopt("history", history),
+        "lengths": framework.adopt("lengths", lengths),
+        "depth": depth,
+        "min_n": min_n,
+        "max_n": check_integer("max_n", max_n, min_n, MAX_NGRAM),
+    }
+    call = Call("draft_ngram", framework, inputs)
+    batch = call.tensors.shape(0)[0]
+    tokens, found = call.run(Form(), device, {"tokens": (batch, depth), "status": (batch,)})
+    _origins.record_choice("draft_ngram", tokens)
+    _report(found, status)
+    return tokens

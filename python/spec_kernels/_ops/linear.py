@@ -1,0 +1,72 @@
+"""Linear layers on packed weights."""
+
+import functools
+import math
+
+from spec_kernels._arrays import Array, framework_of, reshape, shape_of
+from spec_kernels._ir import Form
+from spec_kernels._jit.calls import Call
+from spec_kernels._ops.packed import PackedWeight, add_packed
+from spec_kernels._ops.tracing import traceable
+from spec_kernels._types.packing import PackedType, read_dtype
+
+_ACTIVATIONS = ("gelu", "gelu_tanh", "silu", "relu")
+
+
+@functools.cache
+def _make_form(type_: PackedType, activation: str | None, dtype: str) -> Form:
+    return Form(packed=type_, activation=activation, dtype=dtype)
+
+
+@traceable
+def linear(
+    x: Array,
+    packed: PackedWeight,
+    bias: Array = None,
+    *,
+    activation: str | None = None,
+    up: PackedWeight | None = None,
+    up_bias: Array = None,
+    dtype: object = None,
+    device: str | None = None,
+) -> Array:
+    """Returns `activation(x @ weight.T + bias)` as [..., out], with no gradient.
+
+    Up to 64 rows take one pass over the weights. A row's result has the same bits whatever the
+    other rows and the threads. Beside int8 and int4 weights, `x` is quantised to int8.
+
+    Args:
+        x: [..., in].
+        packed: The [out, in] weights, from `pack`.
+        bias: [out].
+        activation: "gelu", "gelu_tanh", "silu" or "relu".
+        up, up_bias: A second layer of the same shape and format, whose result multiplies the
+            first one's, as in a gated MLP.
+        dtype: The result's type; by default `x`'s. Sums are in float32 either way.
+        device: "cpu", "cuda", "sim", "reference", or None for where `x` lives.
+    """
+    if activation is not None and activation not in _ACTIVATIONS:
+        raise ValueError(f"activation must be one of {list(_ACTIVATIONS)}, not {activation!r}")
+    framework = framework_of("x", x)
+    x = framework.adopt_rows("x", x)
+    if not (shape := shape_of(x)):
+        raise ValueError("'x' must be [..., in], but it is []")
+    *leading, size = shape
+    rows, is_matrix = math.prod(leading), len(leading) == 1
+
+    inputs = {"x": x if is_matrix else reshape(x, rows, size)}
+    type_ = add_packed(inputs, framework, "packed", packed)
+    if bias is not None:
+        inputs["bias"] = framework.adopt("bias", bias)
+    if up is not None and (up_type := add_packed(inputs, framework, "up", up)) != type_:
+        raise ValueError(f"'up' must be {type_} as 'packed' is, but it is {up_type}")
+    if up_bias is not None:
+        if up is None:
+            raise ValueError("up_bias needs up")
+        inputs["up_bias"] = framework.adopt("up_bias", up_bias)
+
+    call = Call("linear", framework, inputs, rows)
+    name = call.dtype("x") if dtype is None else read_dtype(dtype)
+    y = framework.empty_result((rows, type_.outputs), name, zeroed=False)
+    call.fill(_make_form(type_, activation, name), device, {"y": y})
+    return framework.export_result(y if is_matrix else reshape(y, *leading, type_.outputs))

@@ -1,0 +1,1 @@
+"""The values that both a call and its IR are described with."""
