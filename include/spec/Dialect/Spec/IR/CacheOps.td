@@ -7,7 +7,7 @@
 include "spec/Dialect/Spec/IR/SpecBase.td"
 
 defvar Spec_CacheElements = [F32, F16, BF16, F8E4M3FN];
-def Spec_Cache : TensorRankOf<Spec_CacheElements, [4]>;
+def Spec_Cache : Spec_State<Spec_CacheElements, 4>;
 def Spec_UpdatedCache : MemRefRankOf<Spec_CacheElements, [4]>;
 def Spec_CacheScale : AnyTypeOf<[F32, Spec_F32s<1>]>;
 
@@ -51,7 +51,7 @@ class Spec_CacheOp<string mnemonic, list<Trait> traits = []>
         DeclareOpInterfaceMethods<Spec_CacheOpInterface>])>;
 
 def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
-    [Pure, Spec_SpecializableOpInterface,
+    [AlwaysSpeculatable, Spec_ReadsState, Spec_SpecializableOpInterface,
      AllTypesMatch<["k_cache", "v_cache"]>]> {
   let summary = "Attention for a whole draft tree, in one read of the KV cache";
   let description = [{
@@ -81,7 +81,8 @@ def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
     `[pages, Hkv, page_size, D]`. Slot s of a request is at `s % page_size` on
     its page number `s / page_size`. Its pages are a row of `page_table`, or a
     run of `page_indices`. With neither, the cache is contiguous: request b has
-    page b alone.
+    page b alone. It is a tensor, or a memref if another op of the program
+    writes it.
 
     `last_page_lens` may stand for `context_lens` beside `page_indices`. As in
     FlashInfer, it counts the tree's rows too.

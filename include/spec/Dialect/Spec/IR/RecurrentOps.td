@@ -19,7 +19,7 @@ defvar Spec_StateClauses = [{
 }];
 
 def Spec_TreeDeltaRuleOp : Spec_ImpureStepOp<"tree_delta_rule", [
-    AttrSizedOperandSegments, Spec_SpecializableOpInterface,
+    AttrSizedOperandSegments, Spec_ReadsState, Spec_SpecializableOpInterface,
     AllTypesMatch<["a", "b"]>,
     AllElementTypesMatch<["qkv", "conv_state"]>]> {
   let summary = "A gated delta net for a whole draft tree, in one read of its state";
@@ -93,10 +93,10 @@ def Spec_TreeDeltaRuleOp : Spec_ImpureStepOp<"tree_delta_rule", [
     Arg<Spec_Floats<[1]>, "`[Hv]`">:$a_log,
     Arg<Spec_Floats<[1]>, "`[Hv]`">:$dt_bias,
     Arg<Spec_Floats<[2]>, "`[W, C]`">:$conv_weight,
-    Arg<Spec_Floats<[3]>, "`[states, W-1, C]`">:$conv_state,
-    Arg<Spec_F32s<4>, "`[states, Hv, Dk, Dv]`, each head contiguous">:$state,
-    Arg<MemRefRankOf<[F32], [3]>, "`[states, R, record]`",
-        [MemRead, MemWrite]>:$records
+    Arg<Spec_State<[F32, F16, BF16], 3>, "`[states, W-1, C]`">:$conv_state,
+    Arg<Spec_State<[F32], 4>,
+        "`[states, Hv, Dk, Dv]`, each head contiguous">:$state,
+    Arg<MemRefRankOf<[F32], [3]>, "`[states, R, record]`">:$records
   ), Spec_StateArguments, (ins
     Arg<Optional<Spec_Ids<[1]>>,
         "`[B+1]`: where each request's packed rows start">:$row_offsets,
@@ -138,7 +138,7 @@ def Spec_TreeDeltaRuleOp : Spec_ImpureStepOp<"tree_delta_rule", [
 }
 
 def Spec_CommitStateOp : Spec_ImpureStepOp<"commit_state",
-    [AttrSizedOperandSegments]> {
+    [AttrSizedOperandSegments, Spec_ReadsState]> {
   let summary = "Advances recurrent layers along the accepted path";
   let description = [{
     In every layer, takes the state and the convolution's state through the
@@ -171,11 +171,10 @@ def Spec_CommitStateOp : Spec_ImpureStepOp<"commit_state",
   let arguments = !con((ins
     Arg<Spec_Ids<[2]>, "`[B, N]` accepted rows, padded with -1">:$path,
     Arg<Spec_Ids<[1]>, "`[B]` numbers of emitted tokens">:$counts,
-    Arg<Variadic<MemRefRankOf<[F32], [4]>>, "`[states, Hv, Dk, Dv]`",
-        [MemRead, MemWrite]>:$states,
-    Arg<Variadic<MemRefRankOf<[F32, F16, BF16], [3]>>, "`[states, W-1, C]`",
-        [MemRead, MemWrite]>:$conv_states,
-    Arg<Variadic<Spec_F32s<3>>, "`[states, R, record]`">:$records
+    Arg<Variadic<MemRefRankOf<[F32], [4]>>, "`[states, Hv, Dk, Dv]`">:$states,
+    Arg<Variadic<MemRefRankOf<[F32, F16, BF16], [3]>>,
+        "`[states, W-1, C]`">:$conv_states,
+    Arg<Variadic<Spec_State<[F32], 3>>, "`[states, R, record]`">:$records
   ), Spec_StateArguments);
   let results = (outs Spec_Status:$status);
   let assemblyFormat = !strconcat([{

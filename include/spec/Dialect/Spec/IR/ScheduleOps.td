@@ -165,7 +165,8 @@ def Spec_RecordConfidenceOp : Spec_ImpureStepOp<"record_confidence"> {
   }]);
 }
 
-def Spec_TopConfidenceOp : Spec_StepOp<"top_confidence"> {
+def Spec_TopConfidenceOp : Spec_ImpureStepOp<"top_confidence",
+    [AlwaysSpeculatable, Spec_ReadsState]> {
   let summary = "Estimates confidences from the drafter's top probability";
   let description = [{
     `logprobs` holds, for each slot, the log of the greatest probability p in
@@ -191,7 +192,7 @@ def Spec_TopConfidenceOp : Spec_StepOp<"top_confidence"> {
     - (S3) The table is `[16, 2]`.
   }];
   let arguments = (ins Arg<Spec_F32s<2>, "`[B, N]`">:$logprobs,
-                       Arg<Spec_F32s<2>, "`[16, 2]`">:$table);
+                       Arg<Spec_State<[F32], 2>, "`[16, 2]`">:$table);
   let results = (outs Res<Spec_F32s<2>, "`[B, N]`">:$confidences);
   let assemblyFormat =
       "$logprobs `,` $table `:` type($logprobs) `,` type($table) attr-dict";

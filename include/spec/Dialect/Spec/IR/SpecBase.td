@@ -16,6 +16,14 @@ class Spec_Ids<list<int> ranks> : TensorRankOf<[I32, I64], ranks>;
 class Spec_I32s<int rank> : TensorRankOf<[I32], [rank]>;
 class Spec_F32s<int rank> : TensorRankOf<[F32], [rank]>;
 
+// State that an op only reads. It is a memref where another op updates it.
+class Spec_State<list<Type> elements, int rank> : AnyTypeOf<
+    [TensorRankOf<elements, [rank]>, MemRefRankOf<elements, [rank]>], "",
+    "::mlir::ShapedType">;
+
+// Reading such state is an effect only if it is a memref. Effects.cpp says so.
+def Spec_ReadsState : DeclareOpInterfaceMethods<MemoryEffectsOpInterface>;
+
 defvar Spec_Status = Res<Spec_I32s<1>, "`[B]`: 0, or why a request failed">;
 
 class Spec_Op<string mnemonic, list<Trait> traits = []>
