@@ -18,6 +18,13 @@ add_spec_library(SpecDialect
   Dialect/Spec/Transforms/FuseArgMax.cpp
   Dialect/Spec/Transforms/Specialize.cpp)
 
+add_spec_library(KernelDialect
+  Dialect/Kernel/IR/KernelDialect.cpp
+  Dialect/Kernel/IR/KernelOps.cpp
+  Dialect/Kernel/Utils/Builder.cpp
+  Dialect/Kernel/Utils/Expr.cpp
+  Dialect/Kernel/Utils/SmallFloats.cpp)
+
 add_spec_library(RowDialect
   Dialect/Row/IR/RowDialect.cpp
   Dialect/Row/IR/RowOps.cpp
@@ -42,18 +49,19 @@ add_spec_library(RowDialect
   Dialect/Row/Transforms/Thresholds.cpp
   Dialect/Row/Transforms/Tiles.cpp
   Dialect/Row/Utils/Builder.cpp
-  Dialect/Row/Utils/Expr.cpp
-  Dialect/Row/Utils/SmallFloats.cpp)
+  LINK KernelDialect)
 
 add_spec_library(TileDialect
   Dialect/Tile/IR/TileOps.cpp
   Dialect/Tile/Utils/Builder.cpp
-  LINK RowDialect)
+  LINK KernelDialect)
 
 add_spec_library(SpecConversion
-  Conversion/RowToLLVM/KernelLowering.cpp
-  Conversion/RowToLLVM/RowToCPU.cpp
-  Conversion/RowToLLVM/RowToNVVM.cpp
+  Conversion/KernelToLLVM/KernelLowering.cpp
+  Conversion/KernelToLLVM/KernelToCPU.cpp
+  Conversion/KernelToLLVM/KernelToNVVM.cpp
+  Conversion/SpecToKernel/Kernel.cpp
+  Conversion/SpecToKernel/Request.cpp
   Conversion/SpecToRow/Accept.cpp
   Conversion/SpecToRow/Candidates.cpp
   Conversion/SpecToRow/Draft.cpp
@@ -61,13 +69,11 @@ add_spec_library(SpecConversion
   Conversion/SpecToRow/Filters.cpp
   Conversion/SpecToRow/FlashInfer.cpp
   Conversion/SpecToRow/InverseCDF.cpp
-  Conversion/SpecToRow/Kernel.cpp
   Conversion/SpecToRow/Ngram.cpp
   Conversion/SpecToRow/Penalties.cpp
   Conversion/SpecToRow/ProcessedLogits.cpp
   Conversion/SpecToRow/Processors.cpp
   Conversion/SpecToRow/Rejection.cpp
-  Conversion/SpecToRow/Request.cpp
   Conversion/SpecToRow/Residual.cpp
   Conversion/SpecToRow/Rules.cpp
   Conversion/SpecToRow/SGLang.cpp
@@ -105,20 +111,20 @@ add_spec_library(SpecConversion
   Conversion/SpecToTile/Shares.cpp
   Conversion/SpecToTile/Slots.cpp
   Conversion/SpecToTile/SpecToTile.cpp
-  Conversion/TileToRow/Pieces.cpp
-  Conversion/TileToRow/Pointers.cpp
-  Conversion/TileToRow/Sharing.cpp
-  Conversion/TileToRow/SimdDot.cpp
-  Conversion/TileToRow/SimdProducts.cpp
-  Conversion/TileToRow/SimdProject.cpp
-  Conversion/TileToRow/SimdStream.cpp
-  Conversion/TileToRow/TileToSimd.cpp
-  Conversion/TileToRow/TileToWarps.cpp
-  Conversion/TileToRow/WarpProducts.cpp
-  Conversion/TileToRow/WarpProject.cpp
-  Conversion/TileToRow/WarpStream.cpp
-  Conversion/TileToRow/WeightPipeline.cpp
-  LINK SpecDialect TileDialect)
+  Conversion/TileCommon/Pieces.cpp
+  Conversion/TileCommon/Pointers.cpp
+  Conversion/TileCommon/Sharing.cpp
+  Conversion/TileToSimd/SimdDot.cpp
+  Conversion/TileToSimd/SimdProducts.cpp
+  Conversion/TileToSimd/SimdProject.cpp
+  Conversion/TileToSimd/SimdStream.cpp
+  Conversion/TileToSimd/TileToSimd.cpp
+  Conversion/TileToWarps/TileToWarps.cpp
+  Conversion/TileToWarps/WarpProducts.cpp
+  Conversion/TileToWarps/WarpProject.cpp
+  Conversion/TileToWarps/WarpStream.cpp
+  Conversion/TileToWarps/WeightPipeline.cpp
+  LINK SpecDialect RowDialect TileDialect)
 
 add_spec_library(SpecPipelines
   Target/Pipelines.cpp

@@ -43,6 +43,3 @@ install(TARGETS spec_runtime EXPORT SpecKernelsTargets
 install(DIRECTORY include/spec DESTINATION include COMPONENT Runtime)
 install(FILES ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h
   DESTINATION include/spec/third_party/dlpack COMPONENT Runtime)
-add_subdirectory(simulator)
-add_dependencies(spec_runtime spec_simulator)
-install(TARGETS spec_simulator DESTINATION lib COMPONENT Runtime)

@@ -1,5 +1,7 @@
 include(SpecTools)
 
+add_subdirectory(simulator)
+
 add_spec_tool(spec-opt spec-opt/spec-opt.cpp LINK SpecPipelines)
 add_spec_tool(spec-lsp-server
   spec-lsp-server/InputFilter.cpp

@@ -1,4 +1,4 @@
-foreach(Name Spec Row Tile)
+foreach(Name Spec Kernel Row Tile)
   string(TOLOWER ${Name} name)
   spec_tablegen(Dialect/${Name}/IR/${Name}Ops.td
     "${Name}Dialect.h.inc -gen-dialect-decls -dialect=${name}"
@@ -10,16 +10,22 @@ endforeach()
 
 foreach(Name Spec Row)
   string(TOLOWER ${Name} name)
-  spec_tablegen(Dialect/${Name}/IR/${Name}Attributes.td
-    "${Name}Enums.h.inc -gen-enum-decls"
-    "${Name}Enums.cpp.inc -gen-enum-defs"
-    "${Name}Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=${name}"
-    "${Name}Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=${name}")
   spec_tablegen(Dialect/${Name}/Transforms/Passes.td
     "Passes.h.inc -gen-pass-decls -name ${Name}"
     "${name}-passes.md -gen-pass-doc")
 endforeach()
 
+spec_tablegen(Dialect/Kernel/IR/KernelDialect.td
+  "KernelAttributes.h.inc -gen-attrdef-decls -attrdefs-dialect=kernel"
+  "KernelAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=kernel")
+spec_tablegen(Dialect/Row/IR/RowAttributes.td
+  "RowEnums.h.inc -gen-enum-decls"
+  "RowEnums.cpp.inc -gen-enum-defs")
+spec_tablegen(Dialect/Spec/IR/SpecAttributes.td
+  "SpecEnums.h.inc -gen-enum-decls"
+  "SpecEnums.cpp.inc -gen-enum-defs"
+  "SpecAttributes.h.inc -gen-attrdef-decls -attrdefs-dialect=spec"
+  "SpecAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=spec")
 spec_tablegen(Dialect/Spec/IR/SpecTypes.td
   "SpecTypes.h.inc -gen-typedef-decls -typedefs-dialect=spec"
   "SpecTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=spec")
@@ -33,8 +39,8 @@ spec_tablegen(Conversion/Passes.td
   "Passes.h.inc -gen-pass-decls -name SpecConversion"
   "conversion-passes.md -gen-pass-doc")
 
-set(pages spec-dialect spec-passes row-dialect row-passes tile-dialect
-  conversion-passes)
+set(pages spec-dialect spec-passes kernel-dialect row-dialect row-passes
+  tile-dialect conversion-passes)
 list(TRANSFORM pages REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/docs/\\0.md")
 add_custom_target(spec-doc
   COMMAND ${CMAKE_COMMAND} -E copy ${pages} ${PROJECT_SOURCE_DIR}/docs/reference

@@ -223,7 +223,7 @@ private:
 
     image.target = &target;
     for (auto function : module->getOps<LLVM::LLVMFuncOp>()) {
-      std::optional<row::Launch> launch = row::Launch::get(function);
+      std::optional<kernel::Launch> launch = kernel::Launch::get(function);
       if (!launch)
         continue;
       // The code of all CPU targets shares one symbol table, and an entry

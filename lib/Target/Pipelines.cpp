@@ -170,11 +170,11 @@ void spec::buildLowerPipeline(OpPassManager &pm, const Target &target) {
   kernels.addPass(createCSEPass());
 
   if (target.isGPU()) {
-    pm.addPass(createConvertRowToNVVMPass());
+    pm.addPass(createConvertKernelToNVVMPass());
   } else {
-    ConvertRowToCPUPassOptions cpu;
+    ConvertKernelToCPUPassOptions cpu;
     cpu.nativeF16 = target.hasNativeF16();
-    pm.addPass(createConvertRowToCPUPass(cpu));
+    pm.addPass(createConvertKernelToCPUPass(cpu));
   }
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createConvertVectorToLLVMPass());

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "spec/Conversion/Passes.h"
 #include "spec/Conversion/SpecToRow/ProcessorInterface.h"
+#include "spec/Dialect/Row/IR/Row.h"
 #include "spec/Dialect/Row/Transforms/Passes.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
@@ -22,11 +23,11 @@
 using namespace mlir;
 
 void spec::registerDialects(DialectRegistry &registry) {
-  registry.insert<SpecDialect, row::RowDialect, tile::TileDialect,
-                  arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, LLVM::LLVMDialect, math::MathDialect,
-                  memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
-                  ub::UBDialect, vector::VectorDialect>();
+  registry.insert<SpecDialect, kernel::KernelDialect, row::RowDialect,
+                  tile::TileDialect, arith::ArithDialect,
+                  cf::ControlFlowDialect, func::FuncDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
+                  scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
   registerProcessorLowerings(registry);
 }
 

@@ -148,7 +148,7 @@ private:
 
   spec_table_target describe(const TargetImage &image) {
     const Target &target = *image.target;
-    llvm::MapVector<row::Launch::Variant, SmallVector<TargetImage::Kernel>>
+    llvm::MapVector<kernel::Launch::Variant, SmallVector<TargetImage::Kernel>>
         variants;
     for (const TargetImage::Kernel &kernel : image.kernels)
       variants[kernel.launch.getVariant()].push_back(kernel);
@@ -165,7 +165,7 @@ private:
 
   spec_table_variant describeVariant(ArrayRef<TargetImage::Kernel> kernels,
                                      const Target &target) {
-    const row::Launch &first = kernels.front().launch;
+    const kernel::Launch &first = kernels.front().launch;
     spec_table_variant variant{};
     variant.entry = llvm::find_if(entries,
                                   [&](const EntryPoint &entry) {

@@ -4,7 +4,7 @@
 #ifndef SPEC_LIB_TARGET_TABLE_H
 #define SPEC_LIB_TARGET_TABLE_H
 
-#include "spec/Dialect/Row/IR/Row.h"
+#include "spec/Dialect/Kernel/IR/Kernel.h"
 #include "spec/Target/Compiler.h"
 
 namespace mlir::spec {
@@ -13,7 +13,7 @@ namespace mlir::spec {
 struct TargetImage {
   struct Kernel {
     std::string symbol;
-    row::Launch launch;
+    kernel::Launch launch;
   };
 
   const Target *target = nullptr;

@@ -21,7 +21,7 @@
 
 // There is a job for each panel, which reads x in place.
 // CHECK-LABEL: func.func @whole_r5(
-// CHECK-SAME:    #row.launch<entry = "whole", block_rows = 5>
+// CHECK-SAME:    #kernel.launch<entry = "whole", block_rows = 5>
 // CHECK-NOT:     tile.jobs
 // CHECK:         tile.jobs %{{.*}} capacity 256
 // CHECK:           %[[SUMS:.*]] = tile.scratch : memref<1x5x{{.*}}xf32>
@@ -43,7 +43,7 @@ func.func @whole(%x: tensor<?x256xbf16>, %w: !wide) -> tensor<?x16384xbf16> {
 // CHECK:         tile.jobs
 // CHECK:         tile.jobs %{{.*}} capacity 8
 // CHECK:           tile.scratch : memref<2x5x{{.*}}xf32>
-// CHECK:           %[[WEIGHTS:.*]] = row.pick %{{.*}} of %arg1, %arg2
+// CHECK:           %[[WEIGHTS:.*]] = kernel.pick %{{.*}} of %arg1, %arg2
 // CHECK:           tile.project i4 %{{.*}} factors({{.*}} by %[[WEIGHTS]][{{.*}} : memref<5x{{[0-9]+}}xi8>
 // CHECK:         tile.jobs %{{.*}} capacity 2
 // CHECK-NOT:     tile.project
@@ -85,7 +85,7 @@ func.func @draft(%x: tensor<?x256xbf16>, %w: !wide, %ids: !ids, %slot: i32) -> t
 
 // CHECK-LABEL: func.func @pack(
 // CHECK-SAME:    %arg1: memref<2x9216xi32, strided<[?, 1]>>) attributes
-// CHECK-SAME:    #row.launch<entry = "pack">
+// CHECK-SAME:    #kernel.launch<entry = "pack">
 // CHECK:         tile.jobs
 func.func @pack(%w: tensor<128x1024xf32>) -> !deep {
   %packed = spec.pack %w : tensor<128x1024xf32> to !deep

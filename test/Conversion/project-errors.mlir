@@ -4,7 +4,7 @@
 !weights = memref<1x288xi32>
 !sums = memref<1x8x64xf32>
 func.func @wide_codes(%n: index, %x: memref<8x32xi16>, %f: memref<8x2xi32>, %w: !weights)
-    attributes {row.launch = #row.launch<entry = "f">} {
+    attributes {kernel.launch = #kernel.launch<entry = "f">} {
   tile.jobs %n capacity 1 {
   ^bb0(%job: index):
     %sums = tile.scratch : !sums
@@ -22,7 +22,7 @@ func.func @wide_codes(%n: index, %x: memref<8x32xi16>, %f: memref<8x2xi32>, %w: 
 !rows = memref<8x33xf32, strided<[?, 1]>>
 !sums = memref<1x8x64xf32>
 func.func @odd_rows(%n: index, %x: !rows, %w: memref<1x4096xi32>)
-    attributes {row.launch = #row.launch<entry = "f">} {
+    attributes {kernel.launch = #kernel.launch<entry = "f">} {
   tile.jobs %n capacity 1 {
   ^bb0(%job: index):
     %sums = tile.scratch : !sums

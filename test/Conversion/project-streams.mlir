@@ -20,7 +20,7 @@
 // AVX2-NOT:       [8192]
 // ONE:            llvm.intr.prefetch{{.*}}hint = 2
 func.func @streams(%n: index, %x: !rows, %w: memref<1x2048xi32>)
-    attributes {row.launch = #row.launch<entry = "f">} {
+    attributes {kernel.launch = #kernel.launch<entry = "f">} {
   tile.jobs %n capacity 1 {
   ^bb0(%job: index):
     %sums = tile.scratch : !sums

@@ -43,9 +43,9 @@ func.func @attend(%q: tensor<?x?x32x128xbf16>, %k: tensor<?x?x8x128xbf16>,
 
 // The second cache passes its address alone.
 // CHECK-LABEL: func.func @commit
-// CHECK-SAME:    {row.like = 1 : i64}
+// CHECK-SAME:    {kernel.like = 1 : i64}
 // CHECK:         tile.jobs %{{.*}} capacity 3
-// CHECK:           row.pick %{{.*}} of %arg1, %arg2
+// CHECK:           kernel.pick %{{.*}} of %arg1, %arg2
 func.func @commit(%path: tensor<?x?xi32>, %k: memref<?x?x8x128xbf16>, %v: memref<?x?x8x128xbf16>,
                   %lens: tensor<?xi32>) -> tensor<?xi32> {
   %new_lens, %status = spec.commit_kv path(%path : tensor<?x?xi32>)

@@ -22,7 +22,7 @@ target_include_directories(fuzz-table PRIVATE ${runtime})
 add_library(SpecWordMutator OBJECT EXCLUDE_FROM_ALL WordMutator.cpp)
 
 add_spec_fuzzer(fuzz-ptx Ptx.cpp LINK spec_simulator SpecWordMutator)
-target_include_directories(fuzz-ptx PRIVATE ${runtime}/simulator)
+target_include_directories(fuzz-ptx PRIVATE ${PROJECT_SOURCE_DIR}/tools/simulator)
 
 add_spec_fuzzer(fuzz-planner Planner.cpp LINK SpecPlanner SpecWordMutator)
 

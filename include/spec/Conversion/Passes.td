@@ -23,7 +23,7 @@ def ConvertSpecToRowPass : Pass<"convert-spec-to-row", "::mlir::ModuleOp"> {
 
 defvar TileDialects = [
   "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
-  "::mlir::memref::MemRefDialect", "::mlir::row::RowDialect",
+  "::mlir::memref::MemRefDialect", "::mlir::kernel::KernelDialect",
   "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
 ];
 
@@ -119,11 +119,11 @@ def ConvertTileToSimdPass
     Option<"streamsIntoL1", "streams-into-l1", "bool", "false",
            "Prefetch weights into L1, as several streams">
   ];
-  let dependentDialects =
-      !listconcat(TileDialects, ["::mlir::LLVM::LLVMDialect"]);
+  let dependentDialects = !listconcat(TileDialects, [
+    "::mlir::LLVM::LLVMDialect", "::mlir::row::RowDialect"]);
 }
 
-class RowToLLVMPass<string name, list<string> dialects = []>
+class KernelToLLVMPass<string name, list<string> dialects = []>
     : Pass<name, "::mlir::ModuleOp"> {
   let dependentDialects = !listconcat(dialects, [
     "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
@@ -132,8 +132,8 @@ class RowToLLVMPass<string name, list<string> dialects = []>
   ]);
 }
 
-def ConvertRowToNVVMPass
-    : RowToLLVMPass<"convert-row-to-nvvm", ["::mlir::NVVM::NVVMDialect"]> {
+def ConvertKernelToNVVMPass
+    : KernelToLLVMPass<"convert-kernel-to-nvvm", ["::mlir::NVVM::NVVMDialect"]> {
   let summary = "Map distributed kernels onto an NVIDIA GPU";
   let description = [{
     A team is a block, a worker a warp and a lane a thread. The grid's x is the
@@ -141,7 +141,7 @@ def ConvertRowToNVVMPass
   }];
 }
 
-def ConvertRowToCPUPass : RowToLLVMPass<"convert-row-to-cpu"> {
+def ConvertKernelToCPUPass : KernelToLLVMPass<"convert-kernel-to-cpu"> {
   let summary = "Map distributed kernels onto a CPU";
   let description = [{
     The calling thread runs a kernel's scalar code, and hands each long sweep to

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// Where a request's rows are.
@@ -46,9 +46,9 @@ public:
   }
 
   void build() {
-    Expr status = checkInputs(), isPadding = row::equal(rows.count, 0);
-    Expr isLive = row::logicalNot(isPadding);
-    status = row::branch(
+    Expr status = checkInputs(), isPadding = kernel::equal(rows.count, 0);
+    Expr isLive = kernel::logicalNot(isPadding);
+    status = kernel::branch(
         isLive, [&] { return buildTables(status); }, b.i32(SPEC_REQUEST_OK));
 
     auto judge = [&] {
@@ -60,7 +60,8 @@ public:
       return verdict;
     };
     Expr isRunnable = isLive & isOk(status) & (getMaxNew() > 0);
-    emit(row::branch(isRunnable, judge, Verdict{b.index(0), b.i32(-1), status}),
+    emit(kernel::branch(isRunnable, judge,
+                        Verdict{b.index(0), b.i32(-1), status}),
          isLive);
   }
 
@@ -78,8 +79,8 @@ private:
     status = tree.checkTokens(status);
     if (Value stops = op.getStopTokens()) {
       auto check = [&](Expr i, const Exprs &state) {
-        Expr isInRange =
-            row::isWithin(request.readAt(stops, i), -1, request.vocabulary - 1);
+        Expr isInRange = kernel::isWithin(request.readAt(stops, i), -1,
+                                          request.vocabulary - 1);
         return Exprs{
             require(state[0], isInRange, SPEC_REQUEST_TOKEN_OUT_OF_RANGE)};
       };
@@ -111,16 +112,16 @@ private:
     auto visit = [&](Expr row, const Exprs &) {
       Statistics statistics = logits.normalize(row, logits.filter(row));
       Expr child = findOnPath(row, verdict.node);
-      Expr token = row::branch(
+      Expr token = kernel::branch(
           child > 0, [&] { return tree.getToken(child); },
-          row::max(verdict.token, 0).toIndex());
+          kernel::max(verdict.token, 0).toIndex());
       Expr logit = row::extract(logits.buildRow(row, statistics), token);
       request.write(result, getLogprob(logit, statistics.summary),
                     tree.getDepth(row));
       Expr isRead = (child < verdict.node) | (verdict.token >= 0);
       return Exprs{select(isRead & (child > 0), child, -1)};
     };
-    b.walk(tree.getLimit(), tree.getMaxRows(), {}, visit);
+    row::walk(b, tree.getLimit(), tree.getMaxRows(), {}, visit);
   }
 
   /// Returns the child of `row` on the path to `end`, or 0 if `row` is the end.
@@ -150,7 +151,7 @@ private:
 
     auto report = [&](Report name, function_ref<Expr()> value) {
       if (Value result = op.getReport(name); request.isReturned(result))
-        request.write(result, row::branch(
+        request.write(result, kernel::branch(
                                   isLive & isOk(verdict.status),
                                   [&] { return value().toI32(); }, b.i32(0)));
     };
@@ -174,7 +175,7 @@ private:
 
   Expr getFinish(const Verdict &verdict, Expr count) {
     Expr endsWithDraft = (verdict.token < 0) & (verdict.node > 0);
-    Expr last = row::branch(
+    Expr last = kernel::branch(
         endsWithDraft, [&] { return tree.getToken(verdict.node); },
         verdict.token.toIndex());
     Expr otherwise = select(count >= getMaxNew(), b.i32(SPEC_FINISH_LENGTH),
@@ -182,7 +183,7 @@ private:
     return select(trial.isStopToken(last), SPEC_FINISH_STOP, otherwise);
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   AcceptOp op;
   Rows rows;

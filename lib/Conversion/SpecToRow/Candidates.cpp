@@ -9,22 +9,22 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
-using row::select;
+using kernel::kInfinity;
+using kernel::select;
 
 static Expr getOwnIds(Expr row) {
-  return row::iota(row.getBuilder().i32(0), row::getLength(row));
+  return row::iota(row.getBuilder().i32(0), kernel::getLength(row));
 }
 
 /// Returns how many scores come before score `i`. The earlier wins a tie.
 static Expr getRank(Expr scores, Expr i) {
   Expr own = row::extract(scores, i);
-  Expr winsTie = row::equal(scores, own) & (getOwnIds(scores) < i.toI32());
+  Expr winsTie = kernel::equal(scores, own) & (getOwnIds(scores) < i.toI32());
   return row::countTrue((scores > own) | winsTie);
 }
 
 static Expr toIndex(Expr count) {
-  row::Builder &b = count.getBuilder();
+  kernel::Builder &b = count.getBuilder();
   return b.make<arith::FPToSIOp>(b.getI32Type(), count).toIndex();
 }
 
@@ -39,10 +39,12 @@ static Expr markAbsentOrBad(Expr score, Expr isPresent, Expr isSound) {
   return select(isPresent, select(isSound, score, kInfinity), -kInfinity);
 }
 
-static Expr isToken(Expr token) { return row::isWithin(token, 0, INT32_MAX); }
+static Expr isToken(Expr token) {
+  return kernel::isWithin(token, 0, INT32_MAX);
+}
 
 void spec::buildStep(Request &request, ExpandOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   ArrayRef<int64_t> shape = op.getTokens().getType().getShape();
   int64_t numChildren = shape[2], count = shape[1] * numChildren;
   auto locate = [&](Expr i) {
@@ -77,12 +79,12 @@ void spec::buildStep(Request &request, ExpandOp op) {
     return Exprs();
   };
 
-  b.task([&] {
-    Expr scores = b.sweep(count, score, row::Builder::Work::Light)[0];
+  row::task(b, [&] {
+    Expr scores = row::sweep(b, count, score, row::Work::Light)[0];
     Expr status = checkScores(scores);
     scores =
         select(isOk(status), scores, b.constant(scores.getType(), -kInfinity));
-    b.sweep(count, [&](Expr i) { return place(i, scores); });
+    row::sweep(b, count, [&](Expr i) { return place(i, scores); });
     request.write(op.getStatus(), status);
     return Exprs();
   });
@@ -96,21 +98,21 @@ public:
         count(op.getCandidateTokens().getType().getDimSize(1)) {}
 
   void build() {
-    constexpr auto kLight = row::Builder::Work::Light;
-    Expr scores =
-        b.sweep(count, [&](Expr i) { return Exprs{readScore(i)}; }, kLight)[0];
+    constexpr auto kLight = row::Work::Light;
+    Expr scores = row::sweep(
+        b, count, [&](Expr i) { return Exprs{readScore(i)}; }, kLight)[0];
     Expr status = checkScores(scores);
-    stays = b.sweep(count, [&](Expr i) {
+    stays = row::sweep(b, count, [&](Expr i) {
       Expr isAmongBest = getRank(scores, i) < op.getCount();
       return Exprs{select(isAmongBest & (row::extract(scores, i) > -kInfinity),
                           b.i32(1), 0)};
     })[0];
-    Exprs found = b.sweep(
-        count, [&](Expr i) { return Exprs{findNewRow(i), checkParent(i)}; });
+    Exprs found = row::sweep(
+        b, count, [&](Expr i) { return Exprs{findNewRow(i), checkParent(i)}; });
     newRows = found[0];
-    status = require(status, row::equal(row::countTrue(found[1] > 0), count),
+    status = require(status, kernel::equal(row::countTrue(found[1] > 0), count),
                      SPEC_REQUEST_BAD_TREE);
-    b.sweep(op.getCount() + 1, [&](Expr row) {
+    row::sweep(b, op.getCount() + 1, [&](Expr row) {
       writeRow(row, isOk(status));
       return Exprs();
     });
@@ -139,16 +141,16 @@ private:
   /// Returns 0 for a candidate that stays without its parent.
   Expr checkParent(Expr i) {
     Expr parent = readParent(i);
-    Expr hasParent = row::branch(
-        row::isWithin(parent, 1, i),
+    Expr hasParent = kernel::branch(
+        kernel::isWithin(parent, 1, i),
         [&] { return row::extract(stays, parent - 1); },
-        select(row::equal(parent, 0), b.i32(1), 0));
+        select(kernel::equal(parent, 0), b.i32(1), 0));
     return hasParent | (1 - row::extract(stays, i));
   }
 
   /// Returns the new number of a row of the candidates' tree that stays.
   Expr renumber(Expr old) {
-    return row::branch(
+    return kernel::branch(
         old > 0, [&] { return row::extract(newRows, old - 1); }, b.i32(0));
   }
 
@@ -166,7 +168,7 @@ private:
 
   void writeRow(Expr row, Expr isSound) {
     std::pair<Expr, Expr> match =
-        row::argMax(select(row::equal(newRows, row.toI32()), b.f32(1), 0.0),
+        row::argMax(select(kernel::equal(newRows, row.toI32()), b.f32(1), 0.0),
                     getOwnIds(newRows));
     Expr isUsed = (isSound & (row > 0)) & (match.first > 0.0),
          i = match.second.toIndex();
@@ -189,7 +191,7 @@ private:
     b.repeat(op.getMask().getType().getDimSize(2), {},
              [&](Expr word, const Exprs &) {
                auto set = [&](Expr bits, Expr seen) {
-                 return bits | select(row::equal(seen >> 5, word.toI32()),
+                 return bits | select(kernel::equal(seen >> 5, word.toI32()),
                                       1 << (seen & 31), 0);
                };
                Expr own = set(set(b.i32(0), b.i32(0)), row.toI32());
@@ -199,7 +201,7 @@ private:
              });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   RerankOp op;
   int64_t count;
@@ -209,7 +211,7 @@ private:
 } // namespace
 
 void spec::buildStep(Request &request, RerankOp op) {
-  request.getBuilder().task([&] {
+  row::task(request.getBuilder(), [&] {
     Reranker(request, op).build();
     return Exprs();
   });

@@ -7,8 +7,8 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
-using row::select;
+using kernel::kInfinity;
+using kernel::select;
 
 /// Chooses token j, given a row of logits.
 using Choose = function_ref<Choice(Expr logits, Expr j)>;
@@ -17,14 +17,14 @@ using Choose = function_ref<Choice(Expr logits, Expr j)>;
 template <typename OpTy>
 static Choice sampleDrafts(Request &request, OpTy op, int64_t count,
                            function_ref<Choice(Expr logits, Choose)> draw) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   request.vocabulary = getVocabulary(op.getLogits());
   ProcessedLogits logits(request, op.getLogits());
   Noise noise(request, op.getSeeds(), op.getPositions());
   Expr root = b.index(0), first = request.read(op.getSlot());
 
   Expr status = require(b.i32(SPEC_REQUEST_OK),
-                        row::isWithin(first, 0, kMaxDrafts - count),
+                        kernel::isWithin(first, 0, kMaxDrafts - count),
                         SPEC_REQUEST_INVALID_PARAMETER);
   status = logits.buildTables(logits.checkParameters(status));
 
@@ -43,9 +43,9 @@ static Choice sampleDrafts(Request &request, OpTy op, int64_t count,
     // Only `spec.draft` is given those, and it draws once.
     if (logits.hasOnlyMaxima())
       return chooseGreedily(logits, root);
-    return row::branch(logits.buildIsGreedy(), greedily, atRandom);
+    return kernel::branch(logits.buildIsGreedy(), greedily, atRandom);
   };
-  return row::branch(isOk(status), choose, Choice{b.i32(-1), status});
+  return kernel::branch(isOk(status), choose, Choice{b.i32(-1), status});
 }
 
 static Expr getTokenOrNone(const Choice &choice) {
@@ -61,12 +61,12 @@ void spec::buildStep(Request &request, DraftOp op) {
 }
 
 void spec::buildStep(Request &request, DraftSiblingsOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   int64_t count = op.getCount();
   Expr drawn = request.allocate(MemRefType::get(count, b.getI32Type()));
 
   auto dropEarlier = [&](Expr logits, Expr j) {
-    Expr ids = row::iota(b.i32(0), row::getLength(logits));
+    Expr ids = row::iota(b.i32(0), kernel::getLength(logits));
     Expr uses = row::count(ids, 0, j, [&](Expr node) {
       return Exprs{b.load(drawn, node - 1), node - 1};
     });
@@ -80,15 +80,15 @@ void spec::buildStep(Request &request, DraftSiblingsOp op) {
           b.store(getTokenOrNone(choice), drawn, j);
           b.barrier();
           // Only the first draw can fail the request; a later one has run out.
-          return std::pair(j + 1,
-                           row::branch(j > 0, [&] { return earlier; }, choice));
+          return std::pair(
+              j + 1, kernel::branch(j > 0, [&] { return earlier; }, choice));
         };
         return row::walk(b.index(count), count,
                          Choice{b.i32(-1), b.i32(SPEC_REQUEST_OK)}, visit);
       });
 
   b.repeat(count, {}, [&](Expr j, const Exprs &) {
-    Expr token = row::branch(
+    Expr token = kernel::branch(
         isOk(first.status), [&] { return b.load(drawn, j); }, b.i32(-1));
     request.write(op.getTokens(), token, j);
     return Exprs();

@@ -5,12 +5,12 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// Returns `table[index]` from constants in the code, which costs no load.
 static Expr lookUp(ArrayRef<int32_t> table, Expr index) {
   constexpr int64_t kBits = 16, kPerWord = 64 / kBits;
-  row::Builder &b = index.getBuilder();
+  kernel::Builder &b = index.getBuilder();
   Expr number = index >> llvm::Log2_64(kPerWord),
        word = b.constant(b.getI64Type(), 0);
   for (size_t first = 0; first < table.size(); first += kPerWord) {
@@ -19,7 +19,7 @@ static Expr lookUp(ArrayRef<int32_t> table, Expr index) {
          llvm::reverse(table.drop_front(first).take_front(kPerWord)))
       bits = bits << kBits | entry;
     if (bits != 0)
-      word = select(row::equal(number, first / kPerWord), bits, word);
+      word = select(kernel::equal(number, first / kPerWord), bits, word);
   }
   Expr shift = (index.toI64() & (kPerWord - 1)) * kBits;
   return (word >> shift & ((1 << kBits) - 1)).toIndex();
@@ -46,9 +46,9 @@ Expr DraftTree::checkTokens(Expr status) {
     // A chain ends at its first gap.
     Expr extends = token >= 0;
     if (isChain())
-      extends = extends & row::equal(state[0], row);
+      extends = extends & kernel::equal(state[0], row);
     return {select(extends, row + 1, state[0]),
-            state[1] & row::isWithin(token, -1, request.vocabulary - 1)};
+            state[1] & kernel::isWithin(token, -1, request.vocabulary - 1)};
   };
   Exprs found = b.repeat(limit - 1, {b.index(1), b.boolean(true)}, scan);
   limit = found[0];
@@ -60,9 +60,9 @@ Expr DraftTree::checkParents(Expr status) {
     return status;
   return b.repeat(limit - 1, {status}, [&](Expr i, const Exprs &state) {
     Expr parent = request.readForDraft(links, i + 1).toIndex();
-    Expr isEarlier = row::isWithin(parent, 0, i);
+    Expr isEarlier = kernel::isWithin(parent, 0, i);
     return Exprs{require(state[0],
-                         isEarlier | row::logicalNot(isPresent(i + 1)),
+                         isEarlier | kernel::logicalNot(isPresent(i + 1)),
                          SPEC_REQUEST_BAD_TREE)};
   })[0];
 }
@@ -77,7 +77,8 @@ Expr DraftTree::getParent(Expr row) {
   if (!parents.empty())
     return lookUp(parents, row);
   // The parent of a row that is no node is unchecked, but climbing must end.
-  return row::minUnsigned(request.readForDraft(links, row).toIndex(), row - 1);
+  return kernel::minUnsigned(request.readForDraft(links, row).toIndex(),
+                             row - 1);
 }
 
 Expr DraftTree::getDepth(Expr row) {
@@ -95,22 +96,22 @@ Expr DraftTree::getDepth(Expr row) {
 Expr DraftTree::scanForChild(Expr parent, Expr from) {
   auto isOther = [&](Expr row) {
     auto test = [&] {
-      Expr isChild = row::equal(getParent(row), parent);
-      return row::logicalNot(isChild & isPresent(row));
+      Expr isChild = kernel::equal(getParent(row), parent);
+      return kernel::logicalNot(isChild & isPresent(row));
     };
-    return row::branch(row < limit, test, b.boolean(false));
+    return kernel::branch(row < limit, test, b.boolean(false));
   };
-  Expr found = row::iterate(from, isOther, [](Expr row) { return row + 1; });
+  Expr found = kernel::iterate(from, isOther, [](Expr row) { return row + 1; });
   return select(found < limit, found, 0);
 }
 
 Expr DraftTree::skipAbsent(Expr child) {
   auto isAbsent = [&](Expr row) {
-    return row::branch(
-        row::isWithin(row, 1, limit - 1),
-        [&] { return row::logicalNot(isPresent(row)); }, b.boolean(false));
+    return kernel::branch(
+        kernel::isWithin(row, 1, limit - 1),
+        [&] { return kernel::logicalNot(isPresent(row)); }, b.boolean(false));
   };
-  Expr found = row::iterate(
+  Expr found = kernel::iterate(
       child, isAbsent, [&](Expr row) { return lookUp(nextSiblings, row); });
   return select(found < limit, found, 0);
 }
@@ -132,19 +133,20 @@ Expr DraftTree::findNextSibling(Expr child) {
 Expr DraftTree::findChildHolding(Expr row, Expr token) {
   auto fails = [&](Expr child) {
     auto differs = [&] {
-      return row::logicalNot(row::equal(getToken(child), token.toIndex()));
+      return kernel::logicalNot(
+          kernel::equal(getToken(child), token.toIndex()));
     };
-    return row::branch(child > 0, differs, b.boolean(false));
+    return kernel::branch(child > 0, differs, b.boolean(false));
   };
   Expr first = findFirstChild(row);
   if (isChain())
     return select(fails(first), 0, first);
-  return row::iterate(first, fails,
-                      [&](Expr child) { return findNextSibling(child); });
+  return kernel::iterate(first, fails,
+                         [&](Expr child) { return findNextSibling(child); });
 }
 
 Expr DraftTree::countPath(Expr counts, Expr row) {
-  Expr ids = row::iota(b.i32(0), row::getLength(counts));
+  Expr ids = row::iota(b.i32(0), kernel::getLength(counts));
   return row::count(ids, counts, row, [&](Expr node) {
     return Exprs{getToken(node).toI32(), getParent(node)};
   });
@@ -154,7 +156,7 @@ Expr DraftTree::markChildren(Expr row, Expr last) {
   Expr first = findFirstChild(row);
   Expr ids = row::iota(b.i32(0), request.vocabulary);
   return row::count(ids, 0, last, [&](Expr node) {
-           Expr isChild = row::equal(getParent(node), row);
+           Expr isChild = kernel::equal(getParent(node), row);
            return Exprs{select(isChild, getToken(node).toI32(), -1),
                         select(node > first, node - 1, 0)};
          }) > 0;
@@ -167,15 +169,15 @@ Expr DraftTree::countConnected() {
   auto visit = [&](Expr i, const Exprs &state) -> Exprs {
     Expr row = i + 1, sawOrphan = state[1];
     auto climbs = [&](Expr node) {
-      return row::branch(
+      return kernel::branch(
           node > 0, [&] { return isPresent(node); }, b.boolean(false));
     };
     Expr parent = getParent(row), isNode = isPresent(row);
-    sawOrphan =
-        sawOrphan | (isNode & (parent > 0) & row::logicalNot(climbs(parent)));
-    Expr top = row::iterate(select(sawOrphan, parent, 0), climbs,
-                            [&](Expr node) { return getParent(node); });
-    return {select(isNode & row::equal(top, 0), state[0] + 1, state[0]),
+    sawOrphan = sawOrphan |
+                (isNode & (parent > 0) & kernel::logicalNot(climbs(parent)));
+    Expr top = kernel::iterate(select(sawOrphan, parent, 0), climbs,
+                               [&](Expr node) { return getParent(node); });
+    return {select(isNode & kernel::equal(top, 0), state[0] + 1, state[0]),
             sawOrphan};
   };
   return b.repeat(limit - 1, {b.index(0), b.boolean(false)}, visit)[0];

@@ -4,7 +4,8 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOROW_DRAFTTREE_H
 #define SPEC_LIB_CONVERSION_SPECTOROW_DRAFTTREE_H
 
-#include "spec/Conversion/SpecToRow/Request.h"
+#include "spec/Conversion/SpecToKernel/Request.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 
 namespace mlir::spec {
@@ -53,7 +54,7 @@ private:
   /// Follows a static tree's siblings from `child` to one that is present.
   Expr skipAbsent(Expr child);
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   Value tokens, links;
   TreeAttr shape;

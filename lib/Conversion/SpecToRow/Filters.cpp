@@ -5,13 +5,13 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
+using kernel::kInfinity;
 
 /// A cutoff of +inf marks a bad row, which must stay bad under any later mask.
 static Logits dropUnder(Expr cutoff, const Logits &logits, Expr ranks) {
-  Expr dropped = row::select(cutoff < kInfinity, -kInfinity, cutoff);
+  Expr dropped = kernel::select(cutoff < kInfinity, -kInfinity, cutoff);
   return logits.withSameOrder(
-      row::select(ranks < cutoff, dropped, logits.values));
+      kernel::select(ranks < cutoff, dropped, logits.values));
 }
 
 namespace {
@@ -31,7 +31,7 @@ template <typename Derived, typename OpTy, row::Measure measure>
 struct ThresholdLowering : FilterLowering<Derived, OpTy> {
   Cutoff buildCutoff(Operation *op, Request &request,
                      const Logits &logits) const {
-    row::Builder &b = request.getBuilder();
+    kernel::Builder &b = request.getBuilder();
     auto found = row::ThresholdOp::create(b, measure, logits.values,
                                           this->read(op, request), logits.keys);
     Expr sum =
@@ -50,7 +50,8 @@ struct TopKLowering
     : ThresholdLowering<TopKLowering, TopKOp, row::Measure::Count> {
   Expr buildIsNeutral(Operation *op, Request &request) const {
     int64_t vocabulary = getVocabulary(cast<TopKOp>(op).getLogits());
-    return row::logicalNot(row::isWithin(read(op, request), 1, vocabulary - 1));
+    return kernel::logicalNot(
+        kernel::isWithin(read(op, request), 1, vocabulary - 1));
   }
 };
 
@@ -61,7 +62,7 @@ struct MinPLowering : FilterLowering<MinPLowering, MinPOp> {
   Cutoff buildCutoff(Operation *op, Request &request,
                      const Logits &logits) const {
     Expr peak = logits.findPeak();
-    return {peak + row::log(read(op, request)),
+    return {peak + kernel::log(read(op, request)),
             {peak, request.getBuilder().f32(0)}};
   }
 };
@@ -71,7 +72,7 @@ struct TopALowering : FilterLowering<TopALowering, TopAOp> {
                      const Logits &logits) const {
     // The greatest probability is 1 / sum.
     auto [peak, sum] = logits.summarize();
-    return {peak + row::log(read(op, request) / sum),
+    return {peak + kernel::log(read(op, request) / sum),
             {peak, request.getBuilder().f32(0)}};
   }
 };

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// Odd, so that the requests of one seed get distinct seeds, and large, so that
 /// those are far from the requests of the next.
@@ -25,40 +25,41 @@ struct Tally {
 } // namespace
 
 static Tally testDrafts(Request &request, FlashInferChainOp op, Noise &noise) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Tally start{b.index(0), b.index(0), b.boolean(false), b.i32(SPEC_REQUEST_OK)};
   auto test = [&](Expr i, const Exprs &state) {
-    Tally tally = row::unpack(start, state);
+    Tally tally = kernel::unpack(start, state);
     Expr token = request.readAt(op.getDraftTokenIds(), i).toIndex();
     Expr isToken =
-        row::isWithin(token, 0, getVocabulary(op.getTargetProbs()) - 1);
+        kernel::isWithin(token, 0, getVocabulary(op.getTargetProbs()) - 1);
     auto compare = [&] {
       Expr u = row::uniform(b.i32(0), noise.getKey(kAcceptTest, i.toI32()));
       Expr bar = u * request.readAt(op.getDraftProbs(), {i, token}).toF32();
       return bar < request.readAt(op.getTargetProbs(), {i, token}).toF32();
     };
-    Expr passes = row::branch(isToken, compare, b.boolean(false));
-    Expr isNext = row::equal(tally.emitted, i);
-    return row::pack(Tally{
+    Expr passes = kernel::branch(isToken, compare, b.boolean(false));
+    Expr isNext = kernel::equal(tally.emitted, i);
+    return kernel::pack(Tally{
         select(isNext & passes, i + 1, tally.emitted),
         select(passes, tally.accepted + 1, tally.accepted),
-        select(isNext, isToken & row::logicalNot(passes), tally.wasRejected),
-        require(tally.status, isToken | row::equal(token, -1),
+        select(isNext, isToken & kernel::logicalNot(passes), tally.wasRejected),
+        require(tally.status, isToken | kernel::equal(token, -1),
                 SPEC_REQUEST_TOKEN_OUT_OF_RANGE)});
   };
-  return row::unpack(start, b.repeat(request.getSize(op.getDraftTokenIds(), 1),
-                                     row::pack(start), test));
+  return kernel::unpack(start,
+                        b.repeat(request.getSize(op.getDraftTokenIds(), 1),
+                                 kernel::pack(start), test));
 }
 
 static Choice drawFinalToken(Request &request, FlashInferChainOp op,
                              const Tally &tally, const row::NoiseKey &key) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   auto readLaw = [&](Value probs) {
     return request.readRow(probs, tally.emitted).toF32();
   };
   // As in FlashInfer, a NaN in either law leaves its token no residual.
-  Expr p = row::max(readLaw(op.getTargetProbs()), 0.0);
-  Expr token = row::branch(
+  Expr p = kernel::max(readLaw(op.getTargetProbs()), 0.0);
+  Expr token = kernel::branch(
       tally.wasRejected,
       [&] {
         return chooseFromResidual(p - readLaw(op.getDraftProbs()), p, key);
@@ -66,7 +67,7 @@ static Choice drawFinalToken(Request &request, FlashInferChainOp op,
       [&] {
         return b.make<row::DrawOp>(p, key.seed, key.position, key.stream);
       });
-  token = row::minUnsigned(token, row::getLength(p) - 1);
+  token = kernel::minUnsigned(token, kernel::getLength(p) - 1);
   Expr hasMass = row::extract(p, token.toIndex()) > 0.0;
   return {select(hasMass, token, 0),
           require(tally.status, hasMass, SPEC_REQUEST_NO_ALLOWED_TOKEN)};
@@ -82,7 +83,7 @@ static void addToTotal(Request &request, Value total, Expr count) {
 }
 
 void spec::buildStep(Request &request, FlashInferChainOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Expr seed = request.read(op.getSeed()).toI64();
   Noise noise(seed + request.getIndex().toI64() * kRequestSeedStride,
               request.read(op.getOffset()));
@@ -91,10 +92,10 @@ void spec::buildStep(Request &request, FlashInferChainOp op) {
                                noise.getKey(kEmit, tally.emitted.toI32()));
 
   b.forEach(request.getSize(op.getTargetProbs(), 1), [&](Expr i) {
-    Expr token = row::branch(
+    Expr token = kernel::branch(
         i < tally.emitted,
         [&] { return request.readAt(op.getDraftTokenIds(), i).toI32(); },
-        select(row::equal(i, tally.emitted), last.token, -1));
+        select(kernel::equal(i, tally.emitted), last.token, -1));
     request.write(op.getTokens(), token, i);
   });
   request.write(op.getAccepted(), tally.accepted);

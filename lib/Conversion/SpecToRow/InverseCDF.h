@@ -11,7 +11,7 @@ namespace mlir::spec {
 /// Returns the first index at which the running sum of `weights` passes `u`
 /// times their total, or -1 if that is 0. No weight is negative or NaN, and the
 /// one that is chosen is never 0.
-row::Expr invertCDF(row::Expr weights, row::Expr u);
+kernel::Expr invertCDF(kernel::Expr weights, kernel::Expr u);
 
 } // namespace mlir::spec
 

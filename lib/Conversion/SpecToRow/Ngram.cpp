@@ -6,7 +6,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// Looks for the history's suffix before each *end*, the index of the first
@@ -19,13 +19,13 @@ public:
   /// Returns -1 for what is no token.
   Expr readToken(Expr index) {
     Expr token = request.readAt(op.getHistory(), index);
-    return select(row::isWithin(token, 0, INT32_MAX), token.toI32(), -1);
+    return select(kernel::isWithin(token, 0, INT32_MAX), token.toI32(), -1);
   }
 
   /// Returns the earliest end of the longest match, or the history's length.
   Expr findEnd() {
     Exprs bests =
-        b.sweep(kShares, [&](Expr share) { return searchShare(share); });
+        row::sweep(b, kShares, [&](Expr share) { return searchShare(share); });
     auto [matched, end] = row::argMax(bests[0], bests[1]);
     return select(matched >= request.read(op.getMinN()).toF32(), end.toIndex(),
                   length);
@@ -53,20 +53,20 @@ private:
   }
 
   Expr countMatching(Expr end) {
-    Expr most =
-        select(end < length,
-               row::minUnsigned(end, request.read(op.getMaxN()).toIndex()), 0);
+    Expr most = select(
+        end < length,
+        kernel::minUnsigned(end, request.read(op.getMaxN()).toIndex()), 0);
     auto goesOn = [&](Expr n) {
       auto agree = [&] {
         Expr token = readToken(end - 1 - n);
-        return (token >= 0) & row::equal(token, readToken(length - 1 - n));
+        return (token >= 0) & kernel::equal(token, readToken(length - 1 - n));
       };
-      return row::branch(n < most, agree, b.boolean(false));
+      return kernel::branch(n < most, agree, b.boolean(false));
     };
-    return row::iterate(b.index(0), goesOn, [](Expr n) { return n + 1; });
+    return kernel::iterate(b.index(0), goesOn, [](Expr n) { return n + 1; });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   DraftNgramOp op;
   Expr length;
@@ -74,23 +74,23 @@ private:
 } // namespace
 
 void spec::buildStep(Request &request, DraftNgramOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Expr length = request.read(op.getLengths()).toIndex();
   Expr shortest = request.read(op.getMinN()), status = b.i32(SPEC_REQUEST_OK);
   for (Expr holds :
-       {row::isWithin(length, 0, request.getSize(op.getHistory(), 1)),
+       {kernel::isWithin(length, 0, request.getSize(op.getHistory(), 1)),
         shortest >= 1,
-        row::isWithin(request.read(op.getMaxN()), shortest, kMaxNgram)})
+        kernel::isWithin(request.read(op.getMaxN()), shortest, kMaxNgram)})
     status = require(status, holds, SPEC_REQUEST_INVALID_PARAMETER);
   length = select(isOk(status), length, 0);
 
   // A history is too short to be worth a second launch.
-  b.task([&] {
+  row::task(b, [&] {
     SuffixSearch search(request, op, length);
     Expr end = search.findEnd();
     b.repeat(request.read(op.getDepth()).toIndex(), {},
              [&](Expr i, const Exprs &) {
-               Expr token = row::branch(
+               Expr token = kernel::branch(
                    end + i < length, [&] { return search.readToken(end + i); },
                    b.i32(-1));
                request.write(op.getTokens(), token, i);

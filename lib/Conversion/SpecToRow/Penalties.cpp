@@ -9,7 +9,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// An entry is this flag for a token of the prompt, plus its count in the
 /// output.
@@ -25,7 +25,7 @@ public:
                .getDefiningOp<HistoryOp>()) {}
 
   Expr buildIsValid() {
-    return row::isWithin(getPromptLength(), 0, getCapacity());
+    return kernel::isWithin(getPromptLength(), 0, getCapacity());
   }
 
   /// Returns a status.
@@ -38,17 +38,17 @@ public:
         MemRefType::get(request.vocabulary + 1, b.getI32Type()));
     request.tables[op] = table;
     auto fill = [&] {
-      b.clear(table);
-      b.sweep((getCapacity() + (kChunk - 1)) / kChunk, [&](Expr chunk) {
+      row::clear(b, table);
+      row::sweep(b, (getCapacity() + (kChunk - 1)) / kChunk, [&](Expr chunk) {
         enter(chunk * kChunk, table);
         return Exprs();
       });
       b.barrier();
       Expr strays = b.load(table, b.index(request.vocabulary));
-      return Exprs{
-          require(ok, row::equal(strays, 0), SPEC_REQUEST_TOKEN_OUT_OF_RANGE)};
+      return Exprs{require(ok, kernel::equal(strays, 0),
+                           SPEC_REQUEST_TOKEN_OUT_OF_RANGE)};
     };
-    return b.ifElse(buildIsRead(), [&] { return b.task(fill); }, {ok})[0];
+    return b.ifElse(buildIsRead(), [&] { return row::task(b, fill); }, {ok})[0];
   }
 
   /// Returns the first `length` entries for the history of `row`.
@@ -79,7 +79,7 @@ private:
     for (Operation *user : op->getUsers())
       isRead =
           isRead |
-          row::logicalNot(
+          kernel::logicalNot(
               cast<ProcessorLoweringInterface>(user).buildIsNeutral(request));
     return isRead;
   }
@@ -90,19 +90,19 @@ private:
     Expr tokens = row::map(places, [&](Expr place) {
       auto read = [&] {
         Expr token = request.readAt(op.getTokens(), place.toIndex());
-        Expr isInRange = row::isWithin(token, -1, request.vocabulary - 1);
+        Expr isInRange = kernel::isWithin(token, -1, request.vocabulary - 1);
         return select(isInRange, token.toI32(), request.vocabulary);
       };
-      return row::branch(place.toIndex() < getCapacity(), read, b.i32(-1));
+      return kernel::branch(place.toIndex() < getCapacity(), read, b.i32(-1));
     });
     Expr isToken = tokens >= 0, isOutput = places >= getPromptLength().toI32();
     row::scatter(row::Update::Add, 1, table, tokens, isToken & isOutput);
     if (op.getPromptLens())
       row::scatter(row::Update::Or, kInPrompt, table, tokens,
-                   isToken & row::logicalNot(isOutput));
+                   isToken & kernel::logicalNot(isOutput));
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   HistoryOp op;
 };

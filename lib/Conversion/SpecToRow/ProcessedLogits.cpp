@@ -7,27 +7,27 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
-using row::select;
+using kernel::kInfinity;
+using kernel::select;
 
-Summary Summary::getUnknown(row::Builder &b) {
+Summary Summary::getUnknown(kernel::Builder &b) {
   return {b.f32(std::numeric_limits<double>::quiet_NaN()), b.f32(0)};
 }
 
 static Summary sweepForSummary(Expr logits) {
-  row::Builder &b = logits.getBuilder();
+  kernel::Builder &b = logits.getBuilder();
   auto op = row::NormalizerOp::create(b, logits);
   return {b.wrap(op.getPeak()), b.wrap(op.getSum())};
 }
 
 Expr Logits::findPeak() const {
-  return row::branch(
+  return kernel::branch(
       known.peak <= kInfinity, [&] { return known.peak; },
       [&] { return sweepForSummary(values).peak; });
 }
 
 Summary Logits::summarize() const {
-  return row::branch(
+  return kernel::branch(
       known.sum > 0.0, [&] { return known; },
       [&] { return sweepForSummary(values); });
 }
@@ -66,7 +66,7 @@ Expr ProcessedLogits::buildTables(Expr status) {
     }
     return result;
   };
-  return row::branch(isOk(status), build, status);
+  return kernel::branch(isOk(status), build, status);
 }
 
 Expr ProcessedLogits::buildIsGreedy() {
@@ -83,7 +83,7 @@ bool ProcessedLogits::hasOnlyMaxima() const {
 
 std::pair<Expr, Expr> ProcessedLogits::readMaxima(Expr row) {
   Expr words = request.readRow(raw, row);
-  int64_t numPanels = row::getLength(words) / 2;
+  int64_t numPanels = kernel::getLength(words) / 2;
   Expr maxima =
       row::slice(words, b.index(0), numPanels).bitcast(b.getF32Type());
   return {maxima, row::slice(words, b.index(numPanels), numPanels)};
@@ -131,21 +131,21 @@ Statistics ProcessedLogits::filter(Expr row, size_t numFilters) {
       Cutoff cutoff = processor.buildCutoff(request, logits);
       Expr peak = cutoff.summary.peak;
       cutoff.value =
-          select(row::isWithin(peak, -FLT_MAX, FLT_MAX), cutoff.value, peak);
+          select(kernel::isWithin(peak, -FLT_MAX, FLT_MAX), cutoff.value, peak);
       return cutoff;
     };
     Cutoff cutoff{b.f32(-kInfinity), logits.known};
     if (number < numFilters)
-      cutoff = row::branch(row::logicalNot(processor.buildIsNeutral(request)),
-                           find, cutoff);
+      cutoff = kernel::branch(
+          kernel::logicalNot(processor.buildIsNeutral(request)), find, cutoff);
     found.cutoffs[number] = cutoff.value;
     return cutoff;
   };
-  Exprs results = b.task([&] {
+  Exprs results = row::task(b, [&] {
     found.summary = process(row, findCutoff).known;
-    return row::pack(found);
+    return kernel::pack(found);
   });
-  return row::unpack(found, results);
+  return kernel::unpack(found, results);
 }
 
 Statistics ProcessedLogits::filter(Expr row) {
@@ -178,9 +178,9 @@ Statistics ProcessedLogits::normalize(Expr row, Statistics statistics) {
   Expr sum =
       row::reduce(row::Combiner::Add, select(values >= 0.0, values, kInfinity));
   Expr isSound =
-      row::isWithin(sum, 1 / kProbabilitySumRange, kProbabilitySumRange);
+      kernel::isWithin(sum, 1 / kProbabilitySumRange, kProbabilitySumRange);
   Expr isNormalised =
-      row::isWithin(sum, 1 - kProbabilitySumSlack, 1 + kProbabilitySumSlack);
+      kernel::isWithin(sum, 1 - kProbabilitySumSlack, 1 + kProbabilitySumSlack);
   statistics.summary = {select(isSound, b.f32(0), kInfinity),
                         select(isNormalised, 1.0, sum)};
   return statistics;
@@ -190,5 +190,5 @@ Expr ProcessedLogits::buildWeights(Expr row, const Statistics &statistics) {
   Expr values = buildRow(row, statistics);
   return kind == Kind::Probabilities
              ? values
-             : row::mass(values, statistics.summary.peak);
+             : kernel::mass(values, statistics.summary.peak);
 }

@@ -70,7 +70,7 @@ private:
   Logits process(Expr row, FindCutoff findCutoff);
   Statistics filter(Expr row, size_t numFilters);
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   Kind kind;
   /// Null unless the rows come from a tensor.

@@ -21,7 +21,8 @@ struct TemperatureLowering
                   Expr) const {
     Expr isGreedy = buildIsGreedy(op, request);
     return logits.withSameOrder(
-        logits.values * (1.0 / row::select(isGreedy, 1.0, read(op, request))));
+        logits.values *
+        (1.0 / kernel::select(isGreedy, 1.0, read(op, request))));
   }
 };
 
@@ -41,7 +42,7 @@ struct MaskLowering
     Expr isAllowed = request.readBits(cast<MaskOp>(op).getAllowed(), row,
                                       logits.getLength());
     return logits.withSameOrder(
-        row::select(isAllowed, logits.values, -row::kInfinity));
+        kernel::select(isAllowed, logits.values, -kernel::kInfinity));
   }
 };
 } // namespace

@@ -19,11 +19,11 @@ struct ParameterLowering
 
   Expr buildIsValid(Operation *op, Request &request) const {
     ParameterRange range = OpTy::getRange();
-    return row::isWithin(read(op, request), range.lowest, range.highest);
+    return kernel::isWithin(read(op, request), range.lowest, range.highest);
   }
 
   Expr buildIsNeutral(Operation *op, Request &request) const {
-    return row::equal(read(op, request), OpTy::getRange().neutral);
+    return kernel::equal(read(op, request), OpTy::getRange().neutral);
   }
 };
 

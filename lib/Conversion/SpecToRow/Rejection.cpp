@@ -5,7 +5,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// A node's children, as they are tried.
@@ -43,11 +43,11 @@ Verdict spec::buildRejection(Trial &trial) {
       Residual bounded = laws.boundSums(row, after, child);
       auto [passes, isInRange] = test(row, bounded, sibling);
       Expr isSure = isInRange & ResidualBuilder::canGoOn(bounded) & passes;
-      return row::branch(row::logicalNot(isSure), sweep,
-                         Turn{sibling, none, bounded});
+      return kernel::branch(kernel::logicalNot(isSure), sweep,
+                            Turn{sibling, none, bounded});
     };
     // The final draw needs no sums, so a chain takes no sweep here.
-    return row::branch(sibling > 0, prepareSibling, Turn{none, none, after});
+    return kernel::branch(sibling > 0, prepareSibling, Turn{none, none, after});
   };
 
   auto tryChild = [&](Expr row, Turn turn) {
@@ -55,8 +55,8 @@ Verdict spec::buildRejection(Trial &trial) {
     Expr &status = turn.residual.status;
     status = require(status, isInRange, SPEC_REQUEST_INVALID_PARAMETER);
     Expr isSound = isOk(status);
-    return row::branch(
-        row::logicalNot(passes) & isSound,
+    return kernel::branch(
+        kernel::logicalNot(passes) & isSound,
         [&] { return reject(row, turn.next, turn.residual); },
         Turn{none, select(isSound, turn.next, 0), turn.residual});
   };
@@ -65,9 +65,10 @@ Verdict spec::buildRejection(Trial &trial) {
     Expr first = tree.findFirstChild(row);
     Turn turn{first, none, laws.measure(row, first > 0)};
     if (tree.isChain())
-      turn = row::branch(first > 0, [&] { return tryChild(row, turn); }, turn);
+      turn =
+          kernel::branch(first > 0, [&] { return tryChild(row, turn); }, turn);
     else
-      turn = row::iterate(
+      turn = kernel::iterate(
           turn, [](const Turn &now) { return now.next > 0; },
           [&](const Turn &now) { return tryChild(row, now); });
     return std::pair(turn.accepted, turn.residual);

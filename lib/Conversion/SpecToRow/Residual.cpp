@@ -33,38 +33,40 @@ Residual ResidualBuilder::measure(Expr row, Expr hasChildren) {
                      SPEC_REQUEST_BAD_DRAFT_LAW);
     return Residual{p, q, status, leaf.scale, p.summary.sum, q.summary.sum};
   };
-  return row::branch(hasChildren, normalize, leaf);
+  return kernel::branch(hasChildren, normalize, leaf);
 }
 
 Expr ResidualBuilder::buildDifference(Expr row, const Residual &residual) {
   Expr p = target.buildWeights(row, residual.p);
-  return row::fma(draft.buildWeights(row, residual.q), residual.scale * -1.0,
-                  p);
+  return kernel::fma(draft.buildWeights(row, residual.q), residual.scale * -1.0,
+                     p);
 }
 
 std::pair<Expr, Expr>
 ResidualBuilder::getChances(Expr row, const Residual &residual, Expr child) {
   Expr token = trial.tree.getToken(child);
-  Expr r = row::max(row::extract(buildDifference(row, residual), token), 0.0);
+  Expr r =
+      kernel::max(row::extract(buildDifference(row, residual), token), 0.0);
   Expr d = row::extract(draft.buildWeights(row, residual.q), token);
   return {r / residual.targetMass, d / residual.draftMass};
 }
 
-Residual ResidualBuilder::subtractDraft(Residual residual, row::Term weight) {
+Residual ResidualBuilder::subtractDraft(Residual residual,
+                                        kernel::Term weight) {
   residual.scale =
       residual.scale + residual.targetMass / (residual.draftMass * weight);
   return residual;
 }
 
 Residual ResidualBuilder::updateSums(Expr row, Residual residual, Expr child) {
-  Expr left = row::max(buildDifference(row, residual), 0.0);
+  Expr left = kernel::max(buildDifference(row, residual), 0.0);
   residual.targetMass = row::reduce(row::Combiner::Add, left);
   if (trial.options.withoutReplacement && !trial.tree.isChain()) {
     // Subtracting the children from the sum would cancel where q is peaked.
     Expr q = draft.buildWeights(row, residual.q);
-    residual.draftMass =
-        row::reduce(row::Combiner::Add,
-                    row::select(trial.tree.markChildren(row, child), 0.0, q));
+    residual.draftMass = row::reduce(
+        row::Combiner::Add,
+        kernel::select(trial.tree.markChildren(row, child), 0.0, q));
   }
   return residual;
 }
@@ -87,7 +89,7 @@ Expr ResidualBuilder::canGoOn(const Residual &residual) {
 std::pair<Expr, Expr> ResidualBuilder::getUniform(Expr row) {
   if (Value uniforms = trial.options.uniforms) {
     Expr u = trial.request.readForDraft(uniforms, row);
-    return {u, row::isWithin(u, 0, kMaxUniform)};
+    return {u, kernel::isWithin(u, 0, kMaxUniform)};
   }
   row::NoiseKey key = trial.noise.getKey(kAcceptTest, row.toI32() - 1);
   return {row::uniform(b.i32(0), key), b.boolean(true)};
@@ -104,6 +106,6 @@ Verdict ResidualBuilder::conclude(Expr node, const Residual &residual) {
                           trial.getFinalKey(node));
   };
   return trial.conclude(node, residual.status, [&] {
-    return row::branch(residual.scale > 0.0, afterRejection, atLeaf);
+    return kernel::branch(residual.scale > 0.0, afterRejection, atLeaf);
   });
 }

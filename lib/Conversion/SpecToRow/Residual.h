@@ -40,7 +40,7 @@ public:
                                    Expr child);
 
   /// Subtracts d from `weight` times r. The sums are then out of date.
-  static Residual subtractDraft(Residual residual, row::Term weight);
+  static Residual subtractDraft(Residual residual, kernel::Term weight);
   /// Brings the sums up to date after `child` has failed, which takes a sweep.
   Residual updateSums(Expr row, Residual residual, Expr child);
   /// Replaces the sums from before `child` failed with bounds, which take no
@@ -59,7 +59,7 @@ private:
   /// Returns `P - scale * Q`.
   Expr buildDifference(Expr row, const Residual &residual);
 
-  row::Builder &b;
+  kernel::Builder &b;
   Trial &trial;
   ProcessedLogits &target, &draft;
 };

@@ -23,8 +23,8 @@ Expr Trial::isStopToken(Expr token) {
   if (!stops)
     return b.boolean(false);
   auto compare = [&](Expr i, const Exprs &found) {
-    return Exprs{found[0] | row::equal(request.readAt(stops, i).toIndex(),
-                                       token.toIndex())};
+    return Exprs{found[0] | kernel::equal(request.readAt(stops, i).toIndex(),
+                                          token.toIndex())};
   };
   Expr isListed =
       b.repeat(request.getSize(stops, 1), {b.boolean(false)}, compare)[0];
@@ -39,13 +39,13 @@ Expr Trial::isTerminal(Expr row) {
     Expr depth = tree.getDepth(row);
     return stops | (depth >= request.read(options.maxNew).toIndex());
   };
-  return row::branch(row > 0, test, b.boolean(false));
+  return kernel::branch(row > 0, test, b.boolean(false));
 }
 
 Verdict Trial::conclude(Expr node, Expr status, function_ref<Choice()> choose) {
-  Expr needsToken = row::logicalNot(isTerminal(node));
-  Choice choice =
-      row::branch(needsToken & isOk(status), choose, Choice{b.i32(-1), status});
+  Expr needsToken = kernel::logicalNot(isTerminal(node));
+  Choice choice = kernel::branch(needsToken & isOk(status), choose,
+                                 Choice{b.i32(-1), status});
   return {node, choice.token, choice.status};
 }
 
@@ -53,7 +53,7 @@ static Verdict buildMatch(Trial &trial, function_ref<Choice(Expr row)> choose) {
   auto visit = [&](Expr row) {
     Choice choice = choose(row);
     Expr child = trial.tree.findChildHolding(row, choice.token);
-    return std::pair(row::select(isOk(choice.status), child, 0), choice);
+    return std::pair(kernel::select(isOk(choice.status), child, 0), choice);
   };
   std::pair<Expr, Choice> last = trial.descend(
       Choice{trial.b.i32(-1), trial.b.i32(SPEC_REQUEST_OK)}, visit);
@@ -98,7 +98,7 @@ Verdict spec::buildRule(Trial &trial) {
     if (trial.tree.getMaxRows() == 1)
       return matchAtRandom();
     // This branch folds away when both sides share one temperature.
-    return row::branch(isDraftGreedy, matchAtRandom, buildOwnRule);
+    return kernel::branch(isDraftGreedy, matchAtRandom, buildOwnRule);
   };
-  return row::branch(isTargetGreedy, matchGreedily, sample);
+  return kernel::branch(isTargetGreedy, matchGreedily, sample);
 }

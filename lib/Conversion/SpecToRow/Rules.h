@@ -57,7 +57,7 @@ struct Trial {
             b.i32(SPEC_REQUEST_OK)};
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   RuleOptions options;
   DraftTree &tree;
@@ -77,9 +77,10 @@ std::pair<Expr, State> Trial::descend(const State &blank, const Visit &visit) {
   auto step = [&](Expr row, const Position &) {
     std::pair<Expr, State> found = visit(row);
     Expr child = found.first, hasChild = child > 0;
-    Expr goesOn = hasChild & row::logicalNot(isTerminal(child));
-    return std::pair(row::select(goesOn, child, -1),
-                     Position{row::select(hasChild, child, row), found.second});
+    Expr goesOn = hasChild & kernel::logicalNot(isTerminal(child));
+    return std::pair(
+        kernel::select(goesOn, child, -1),
+        Position{kernel::select(hasChild, child, row), found.second});
   };
   Position last = row::walk(tree.getLimit(), tree.getMaxRows(),
                             Position{b.index(0), blank}, step);

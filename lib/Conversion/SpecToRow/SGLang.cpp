@@ -6,7 +6,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// Where the walk of a linked tree stands.
@@ -44,7 +44,7 @@ public:
     auto walk = [&] {
       Descent start{root, slot, root, root,
                     {},   {},   root, b.i32(SPEC_REQUEST_OK)};
-      Descent end = row::iterate(
+      Descent end = kernel::iterate(
           enter(start), [](const Descent &now) { return now.next > 0; },
           [&](const Descent &now) { return tryChild(now, passes); });
       predict(end.slot, conclude(end));
@@ -62,7 +62,7 @@ public:
     Expr wereTried = isOk(end.status) & (end.depth < maxDepth) & (first > 0);
     auto link = [&](Expr child) {
       return Exprs{read(op.getCandidates(), child).toI32(),
-                   row::max(read(op.getRetriveNextSibling(), child), 0)};
+                   kernel::max(read(op.getRetriveNextSibling(), child), 0)};
     };
     return row::count(row::iota(b.i32(0), vocabulary), 0,
                       select(wereTried, first, 0), link) > 0;
@@ -74,7 +74,7 @@ private:
   }
   Expr getSlot(Expr node) { return read(op.getRetriveIndex(), node); }
   Expr isSlot(Expr slot) {
-    return row::isWithin(slot, 0, request.getSize(op.getPredicts(), 0) - 1);
+    return kernel::isWithin(slot, 0, request.getSize(op.getPredicts(), 0) - 1);
   }
 
   void predict(Expr slot, Expr token) {
@@ -84,10 +84,11 @@ private:
 
   /// Makes the node that `link` names the next to try, if that is safe.
   Descent follow(Descent now, Expr link) {
-    Expr isNode = row::isWithin(link, 1, numNodes - 1) & (now.steps < numNodes);
-    isNode = row::branch(
+    Expr isNode =
+        kernel::isWithin(link, 1, numNodes - 1) & (now.steps < numNodes);
+    isNode = kernel::branch(
         isNode, [&] { return isSlot(getSlot(link)); }, b.boolean(false));
-    now.status = require(now.status, isNode | row::equal(link, -1),
+    now.status = require(now.status, isNode | kernel::equal(link, -1),
                          SPEC_REQUEST_BAD_TREE);
     now.next = select(isNode & isOk(now.status), link, 0);
     now.steps = now.steps + 1;
@@ -113,12 +114,12 @@ private:
       below.depth = now.depth + 1;
       return enter(below);
     };
-    return row::branch(isAccepted, descend, [&] {
+    return kernel::branch(isAccepted, descend, [&] {
       return follow(now, read(op.getRetriveNextSibling(), child));
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   OpTy op;
   Expr numNodes, maxDepth;
@@ -133,12 +134,12 @@ void spec::buildStep(Request &request, SGLangGreedyOp op) {
   };
   LinkedTree(request, op)
       .build([&](Descent &now,
-                 Expr token) { return row::equal(token, predict(now)); },
+                 Expr token) { return kernel::equal(token, predict(now)); },
              predict);
 }
 
 void spec::buildStep(Request &request, SGLangSamplingOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   int64_t vocabulary = getVocabulary(op.getTargetProbs());
   LinkedTree tree(request, op);
   auto readLaw = [&](Expr node) {
@@ -146,10 +147,10 @@ void spec::buildStep(Request &request, SGLangSamplingOp op) {
   };
 
   auto passes = [&](Descent &now, Expr token) {
-    Expr isToken = row::isWithin(token, 0, vocabulary - 1);
-    now.status = require(now.status, isToken | row::equal(token, -1),
+    Expr isToken = kernel::isWithin(token, 0, vocabulary - 1);
+    now.status = require(now.status, isToken | kernel::equal(token, -1),
                          SPEC_REQUEST_TOKEN_OUT_OF_RANGE);
-    Expr p = row::branch(
+    Expr p = kernel::branch(
         isToken, [&] { return row::extract(readLaw(now.node), token); },
         b.f32(0));
     // As in SGLang, a NaN stays in the sum, and fails the later siblings too.
@@ -163,7 +164,7 @@ void spec::buildStep(Request &request, SGLangSamplingOp op) {
   auto conclude = [&](Descent &end) {
     Expr hasFailed = tree.markFailedChildren(end, vocabulary);
     Expr token =
-        invertCDF(select(hasFailed, 0.0, row::max(readLaw(end.node), 0.0)),
+        invertCDF(select(hasFailed, 0.0, kernel::max(readLaw(end.node), 0.0)),
                   request.read(op.getUniformSamplesForFinalSampling()));
     token = select(token >= 0, token, end.lastToken);
     end.status = require(end.status, token >= 0, SPEC_REQUEST_NO_ALLOWED_TOKEN);

@@ -5,14 +5,15 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
+using kernel::kInfinity;
 
 Noise::Noise(Request &request, Value seeds, Value positions)
     : seed(request.read(seeds).toI64()),
       position(request.read(positions).toI64()) {}
 
-row::NoiseKey Noise::getKey(Purpose purpose, row::Term slot, row::Term ahead) {
-  row::Builder &b = seed.getBuilder();
+row::NoiseKey Noise::getKey(Purpose purpose, kernel::Term slot,
+                            kernel::Term ahead) {
+  kernel::Builder &b = seed.getBuilder();
   Expr stream = b.constant(b.getI32Type(), slot) * kSlotStride + purpose;
   return {seed, position + ahead, stream};
 }
@@ -25,8 +26,8 @@ Expr spec::getRowStatus(Expr peak) {
 
 Choice spec::chooseGreedily(Expr logits) {
   // As +inf, a NaN shows in the maximum.
-  Expr values = row::select(logits < kInfinity, logits, kInfinity);
-  Expr ids = row::iota(logits.getBuilder().i32(0), row::getLength(logits));
+  Expr values = kernel::select(logits < kInfinity, logits, kInfinity);
+  Expr ids = row::iota(logits.getBuilder().i32(0), kernel::getLength(logits));
   auto [peak, token] = row::argMax(values, ids);
   return {token, getRowStatus(peak)};
 }
@@ -40,7 +41,7 @@ Choice spec::chooseGreedily(ProcessedLogits &logits, Expr row) {
 }
 
 Choice spec::chooseAtRandom(Expr logits, const row::NoiseKey &key) {
-  row::Builder &b = logits.getBuilder();
+  kernel::Builder &b = logits.getBuilder();
   auto sample =
       row::SampleOp::create(b, logits, key.seed, key.position, key.stream);
   return {b.wrap(sample.getToken()), getRowStatus(b.wrap(sample.getPeak()))};
@@ -50,11 +51,11 @@ Expr spec::chooseFromResidual(Expr residual, Expr p, const row::NoiseKey &key) {
   // These weights are the residual to within 2^-40, and p where it has no mass,
   // so the fallback needs no sweep of its own.
   constexpr double kScale = 0x1p40;
-  return p.getBuilder().make<row::DrawOp>(row::max(residual * kScale, p),
+  return p.getBuilder().make<row::DrawOp>(kernel::max(residual * kScale, p),
                                           key.seed, key.position, key.stream);
 }
 
 Expr spec::getLogprob(Expr logit, const Summary &summary) {
   Expr gap = logit - summary.peak;
-  return gap - row::log(summary.sum);
+  return gap - kernel::log(summary.sum);
 }

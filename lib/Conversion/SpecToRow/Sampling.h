@@ -17,7 +17,8 @@ public:
       : seed(seed.toI64()), position(position.toI64()) {}
 
   /// The noise of `slot` in the step that starts `ahead` tokens later.
-  row::NoiseKey getKey(Purpose purpose, row::Term slot, row::Term ahead = 0);
+  row::NoiseKey getKey(Purpose purpose, kernel::Term slot,
+                       kernel::Term ahead = 0);
 
 private:
   Expr seed, position;

@@ -7,7 +7,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "spec/Conversion/Passes.h"
-#include "spec/Conversion/SpecToRow/Kernel.h"
+#include "spec/Conversion/SpecToKernel/Kernel.h"
 #include "spec/Conversion/SpecToRow/ProcessorInterface.h"
 #include "spec/Support/Limits.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -59,7 +59,7 @@ struct ConvertSpecToRowPass
     : spec::impl::ConvertSpecToRowPassBase<ConvertSpecToRowPass> {
   void runOnOperation() override {
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (!row::Launch::get(function) && failed(convert(function)))
+      if (!kernel::Launch::get(function) && failed(convert(function)))
         return signalPassFailure();
   }
 };

@@ -4,7 +4,8 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOROW_STEPS_H
 #define SPEC_LIB_CONVERSION_SPECTOROW_STEPS_H
 
-#include "spec/Conversion/SpecToRow/Request.h"
+#include "spec/Conversion/SpecToKernel/Request.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 
 namespace mlir::spec {

@@ -5,7 +5,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// How far the running sum over a node's children has come.
@@ -23,7 +23,7 @@ struct Visit {
 } // namespace
 
 Verdict spec::buildTargetOnly(Trial &trial) {
-  row::Builder &b = trial.b;
+  kernel::Builder &b = trial.b;
   DraftTree &tree = trial.tree;
   ProcessedLogits &target = trial.target;
 
@@ -38,12 +38,12 @@ Verdict spec::buildTargetOnly(Trial &trial) {
     };
     auto addChild = [&](const Scan &scan) {
       Expr token = tree.getToken(scan.next);
-      Expr isNew = row::equal(tree.findChildHolding(row, token), scan.next);
+      Expr isNew = kernel::equal(tree.findChildHolding(row, token), scan.next);
       Expr weight = select(isNew, row::extract(weights, token), 0.0);
       return Scan{tree.findNextSibling(scan.next), scan.next,
                   scan.sum + weight};
     };
-    Scan scan = row::iterate(
+    Scan scan = kernel::iterate(
         Scan{tree.findFirstChild(row), b.index(0), b.f32(0)}, goesOn, addChild);
     Expr passes = isOk(getRowStatus(p.summary.peak)) & (scan.sum > bar);
     return std::pair(select(passes, scan.last, 0), Visit{p, scan.last});

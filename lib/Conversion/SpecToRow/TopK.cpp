@@ -6,8 +6,8 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
-using row::select;
+using kernel::kInfinity;
+using kernel::select;
 
 namespace {
 /// Lists a row's greatest logits in one sweep. It keeps the best of each group
@@ -16,11 +16,11 @@ class Ranking {
 public:
   Ranking(Request &request, Expr logits)
       : b(request.getBuilder()), logits(logits),
-        groupSize(std::min(row::getLength(logits), kGroupSize)),
-        numGroups(llvm::divideCeilSigned(row::getLength(logits), groupSize)),
+        groupSize(std::min(kernel::getLength(logits), kGroupSize)),
+        numGroups(llvm::divideCeilSigned(kernel::getLength(logits), groupSize)),
         bests(request.allocate(MemRefType::get(numGroups, b.getF32Type()))),
         ids(request.allocate(MemRefType::get(numGroups, b.getI32Type()))) {
-    Exprs found = b.sweep(numGroups, [&](Expr group) {
+    Exprs found = row::sweep(b, numGroups, [&](Expr group) {
       return findBest(group, b.f32(kInfinity), b.i32(0));
     });
     onOneWorker([&] {
@@ -31,10 +31,10 @@ public:
 
   /// Returns the next logit, which is -inf if none is left, and its id.
   std::pair<Expr, Expr> takeNext() {
-    std::pair<Expr, Expr> best =
-        row::argMax(b.loadRow(bests, numGroups), b.loadRow(ids, numGroups));
+    std::pair<Expr, Expr> best = row::argMax(row::loadRow(b, bests, numGroups),
+                                             row::loadRow(b, ids, numGroups));
     Expr group =
-        row::minUnsigned(best.second.toIndex() / groupSize, numGroups - 1);
+        kernel::minUnsigned(best.second.toIndex() / groupSize, numGroups - 1);
     onOneWorker([&] {
       Exprs next = findBest(group, best.first, best.second);
       b.store(next[0], bests, group);
@@ -48,7 +48,7 @@ private:
 
   void onOneWorker(function_ref<void()> body) {
     b.barrier();
-    b.sweep(1, [&](Expr) {
+    row::sweep(b, 1, [&](Expr) {
       body();
       return Exprs();
     });
@@ -60,18 +60,19 @@ private:
     // A short last group borrows ids from its neighbour, to keep a static
     // length.
     Expr first = group * groupSize;
-    Expr start = row::minUnsigned(first, row::getLength(logits) - groupSize);
+    Expr start =
+        kernel::minUnsigned(first, kernel::getLength(logits) - groupSize);
     Expr values = row::slice(logits, start, groupSize),
          labels = row::iota(start, groupSize);
     Expr isLater =
-        (values < last) | (row::equal(values, last) & (labels > lastId));
+        (values < last) | (kernel::equal(values, last) & (labels > lastId));
     Expr isEligible = isLater & (labels >= first.toI32());
     auto [best, id] =
         row::argMax(select(isEligible, values, -kInfinity), labels);
     return {best, id};
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Expr logits;
   int64_t groupSize, numGroups;
   Expr bests, ids;
@@ -91,14 +92,14 @@ static void writeEach(Request &request, DraftTopKOp op,
 /// Writes the best columns of `logits` as their tokens, and returns a status.
 static Expr writeBest(Request &request, DraftTopKOp op, ProcessedLogits logits,
                       function_ref<Expr(Expr column)> toToken) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   auto rank = [&] {
     Expr root = b.index(0);
     Statistics statistics = logits.normalize(root, logits.filter(root));
     Ranking ranking(request, logits.buildRow(root, statistics));
     writeEach(request, op, [&] {
       std::pair<Expr, Expr> best = ranking.takeNext();
-      Expr token = row::branch(
+      Expr token = kernel::branch(
           best.first > -kInfinity, [&] { return toToken(best.second); },
           b.i32(-1));
       return std::pair(token, getLogprob(best.first, statistics.summary));
@@ -107,7 +108,7 @@ static Expr writeBest(Request &request, DraftTopKOp op, ProcessedLogits logits,
   };
   Expr status =
       logits.buildTables(logits.checkParameters(b.i32(SPEC_REQUEST_OK)));
-  return row::branch(isOk(status), rank, status);
+  return kernel::branch(isOk(status), rank, status);
 }
 
 /// Returns the map of `logits`, if no processor after it asks which id is
@@ -121,19 +122,19 @@ static MapVocabularyOp findFinalMap(Value logits) {
 
 /// Whether the ids rise, and stay within the vocabulary.
 static Expr isAscending(Expr ids, int64_t vocabulary) {
-  int64_t length = row::getLength(ids);
-  row::Builder &b = ids.getBuilder();
+  int64_t length = kernel::getLength(ids);
+  kernel::Builder &b = ids.getBuilder();
   Expr fits = (row::extract(ids, b.index(0)) >= 0) &
               (row::extract(ids, b.index(length - 1)) < vocabulary);
   if (length == 1)
     return fits;
   Expr falls =
       row::slice(ids, b.index(1), length - 1) <= row::resize(ids, length - 1);
-  return fits & row::equal(row::countTrue(falls), 0);
+  return fits & kernel::equal(row::countTrue(falls), 0);
 }
 
 void spec::buildStep(Request &request, DraftTopKOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   request.vocabulary = getVocabulary(op.getLogits());
   ProcessedLogits logits(request, op.getLogits());
   auto rankIds = [&] {
@@ -145,18 +146,19 @@ void spec::buildStep(Request &request, DraftTopKOp op) {
     // An ascending map keeps even ties in order, so the drafter's own columns
     // can be ranked. They are few, and need no table.
     Expr offsets = request.readPerToken(map.getD2t()).toI64();
-    Expr ids = offsets + row::iota(b.i32(0), row::getLength(offsets)).toI64();
+    Expr ids =
+        offsets + row::iota(b.i32(0), kernel::getLength(offsets)).toI64();
     auto rankColumns = [&] {
       return writeBest(request, op, logits.without(map), [&](Expr column) {
         return row::extract(ids, column.toIndex()).toI32();
       });
     };
-    status =
-        row::branch(isAscending(ids, request.vocabulary), rankColumns, rankIds);
+    status = kernel::branch(isAscending(ids, request.vocabulary), rankColumns,
+                            rankIds);
   } else {
     status = rankIds();
   }
-  b.when(row::logicalNot(isOk(status)), [&] {
+  b.when(kernel::logicalNot(isOk(status)), [&] {
     writeEach(request, op,
               [&] { return std::pair(b.i32(-1), b.f32(-kInfinity)); });
   });

@@ -8,7 +8,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// What the search keeps of a node while it visits a child.
@@ -37,15 +37,16 @@ public:
   explicit Traversal(Trial &trial)
       : b(trial.b), trial(trial), tree(trial.tree), laws(trial),
         blank{laws.getBlank(), b.f32(0)},
-        frames(trial.request.allocate(MemRefType::get(
-            {tree.getMaxRows(), static_cast<int64_t>(row::pack(blank).size())},
-            b.getF32Type()))) {}
+        frames(trial.request.allocate(
+            MemRefType::get({tree.getMaxRows(),
+                             static_cast<int64_t>(kernel::pack(blank).size())},
+                            b.getF32Type()))) {}
 
   Verdict build() {
     Expr none = b.index(0);
     auto visit = [&](Expr row, const Cursor &entry) {
       save(row, {measure(row), entry.weight});
-      Cursor cursor = row::iterate(
+      Cursor cursor = kernel::iterate(
           Cursor{row, none, none, entry.weight, b.boolean(true)},
           [](const Cursor &now) { return now.goesOn; },
           [&](const Cursor &now) { return advance(now); });
@@ -59,14 +60,14 @@ public:
 
 private:
   Residual measure(Expr row) {
-    return row::branch(
+    return kernel::branch(
         trial.isTerminal(row), [&] { return blank.residual; },
         [&] { return laws.measure(row, tree.findFirstChild(row) > 0); });
   }
 
   void save(Expr node, const Frame &frame) {
     b.barrier();
-    for (auto [index, field] : llvm::enumerate(row::pack(frame)))
+    for (auto [index, field] : llvm::enumerate(kernel::pack(frame)))
       b.store(field.bitcast(b.getF32Type()), frames, {node, b.index(index)});
     b.barrier();
   }
@@ -74,7 +75,7 @@ private:
   Frame restore(Expr node) {
     Frame frame = blank;
     int64_t index = 0;
-    row::forEachField(frame, [&](Expr &field) {
+    kernel::forEachField(frame, [&](Expr &field) {
       field = b.load(frames, {node, b.index(index++)}).bitcast(field.getType());
     });
     return frame;
@@ -101,7 +102,7 @@ private:
       Expr spare = 1.0 - before.weight;
       return Frame{updated, select(spare > 0.0, z / (z + spare), 1.0)};
     };
-    return row::branch(needsSums, update, after);
+    return kernel::branch(needsSums, update, after);
   }
 
   /// Tries the node's next child or, if there is none, the node itself.
@@ -109,14 +110,14 @@ private:
     Expr node = cursor.node, none = b.index(0);
     Frame frame = restore(node);
     Expr isReturn = cursor.failed > 0;
-    Expr next = row::branch(
+    Expr next = kernel::branch(
         isReturn, [&] { return tree.findNextSibling(cursor.failed); },
         [&] { return tree.findFirstChild(node); });
     std::pair<Expr, Expr> uniform = getUniform(node);
 
     // A weight never rises and 1 never falls, so the test often needs no sums.
     Expr isInDoubt = (uniform.first < frame.weight) & (frame.weight < 1.0);
-    frame = row::branch(
+    frame = kernel::branch(
         isReturn,
         [&] {
           return absorb(node, frame, cursor.failed, isInDoubt | (next > 0));
@@ -133,19 +134,20 @@ private:
       auto [r, d] = laws.getChances(node, frame.residual, next);
       Expr ratio = frame.weight * r / d, enters = ratio > 0.0;
       return Cursor{node, next, select(enters, next, 0),
-                    select(ratio < 1.0, ratio, 1.0), row::logicalNot(enters)};
+                    select(ratio < 1.0, ratio, 1.0),
+                    kernel::logicalNot(enters)};
     };
     auto tryNode = [&] {
       Expr ends = (uniform.first < frame.weight) |
-                  row::logicalNot(uniform.second) | row::equal(node, 0);
-      Expr above = row::branch(
+                  kernel::logicalNot(uniform.second) | kernel::equal(node, 0);
+      Expr above = kernel::branch(
           ends, [&] { return node; }, [&] { return tree.getParent(node); });
-      return Cursor{above, node, none, frame.weight, row::logicalNot(ends)};
+      return Cursor{above, node, none, frame.weight, kernel::logicalNot(ends)};
     };
-    return row::branch(hasChild, tryChild, tryNode);
+    return kernel::branch(hasChild, tryChild, tryNode);
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Trial &trial;
   DraftTree &tree;
   ResidualBuilder laws;

@@ -7,7 +7,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// A row's token, and whether that is the next draft.
@@ -19,9 +19,9 @@ struct Emission {
 
 /// Whether a request has failed on a row's values, and not on an index.
 static Expr hasBadRow(Expr status) {
-  return row::equal(status, SPEC_REQUEST_BAD_LOGITS) |
-         row::equal(status, SPEC_REQUEST_NO_ALLOWED_TOKEN) |
-         row::equal(status, SPEC_REQUEST_BAD_DRAFT_LAW);
+  return kernel::equal(status, SPEC_REQUEST_BAD_LOGITS) |
+         kernel::equal(status, SPEC_REQUEST_NO_ALLOWED_TOKEN) |
+         kernel::equal(status, SPEC_REQUEST_BAD_DRAFT_LAW);
 }
 
 /// vLLM does not stop at a bad row, so neither can a drop-in. This goes on from
@@ -33,7 +33,7 @@ static Verdict goOnFromBadRow(const Verdict &verdict,
     Expr row, token, goesOn;
     auto tie() { return std::tie(row, token, goesOn); }
   };
-  Position last = row::iterate(
+  Position last = kernel::iterate(
       Position{verdict.node, verdict.token, hasBadRow(verdict.status)},
       [](const Position &now) { return now.goesOn; },
       [&](const Position &now) {
@@ -44,14 +44,14 @@ static Verdict goOnFromBadRow(const Verdict &verdict,
 }
 
 static Expr listTokens(Expr logits) {
-  return row::iota(logits.getBuilder().i32(0), row::getLength(logits));
+  return row::iota(logits.getBuilder().i32(0), kernel::getLength(logits));
 }
 
 /// The lowest token of the greatest logit that is no NaN, or 0 if none is above
 /// -inf.
 static Expr findBestNumber(Expr logits) {
   auto [peak, token] = row::argMax(logits, listTokens(logits));
-  return select(peak > -row::kInfinity, token, 0);
+  return select(peak > -kernel::kInfinity, token, 0);
 }
 
 /// Writes the drafts before `verdict.node`, the final token and the padding,
@@ -63,9 +63,9 @@ static Expr emitChain(Request &request, Value result, const Verdict &verdict,
   Expr depth = select(isJudged, verdict.node, 0);
   Expr last = select(isJudged, verdict.token, 0);
   request.getBuilder().forEach(request.getSize(result, 1), [&](Expr i) {
-    Expr token = row::branch(
+    Expr token = kernel::branch(
         i < depth, [&] { return getDraft(i).toI32(); },
-        select(row::equal(i, depth), last, -1));
+        select(kernel::equal(i, depth), last, -1));
     request.write(result, token, i);
   });
   return depth + 1;
@@ -77,38 +77,38 @@ static Expr emitChain(Request &request, Value result, const Verdict &verdict,
 
 /// Runs the rule of `trial`, and treats a bad row as vLLM does.
 static Verdict judgeChain(Trial &trial, VLLMOp op, Expr isGreedy) {
-  row::Builder &b = trial.b;
+  kernel::Builder &b = trial.b;
   return goOnFromBadRow(buildRule(trial), [&](Expr row) {
     Expr logits = trial.request.readRow(op.getTargetLogits(), row).toF32();
-    Expr draft = row::branch(
+    Expr draft = kernel::branch(
         row + 1 < trial.tree.getLimit(),
         [&] { return trial.tree.getToken(row + 1).toI32(); }, b.i32(-1));
     auto draw = [&] {
-      Expr rest = row::max(logits, -row::kInfinity);
+      Expr rest = kernel::max(logits, -kernel::kInfinity);
       Expr ceiling = b.f32(FLT_MAX);
       // vLLM rejects a chosen draft here. It stays only as the last resort.
       if (!trial.draft)
         ceiling =
-            select(row::equal(listTokens(logits), draft), -FLT_MAX, ceiling);
+            select(kernel::equal(listTokens(logits), draft), -FLT_MAX, ceiling);
       Choice choice = chooseAtRandom(select(rest > ceiling, ceiling, rest),
                                      trial.getFinalKey(row));
       return select(isOk(choice.status), choice.token, 0);
     };
     Expr token =
-        row::branch(isGreedy, [&] { return findBestNumber(logits); }, draw);
-    return Emission{token, isGreedy & row::equal(token, draft)};
+        kernel::branch(isGreedy, [&] { return findBestNumber(logits); }, draw);
+    return Emission{token, isGreedy & kernel::equal(token, draft)};
   });
 }
 
 /// Judges a request whose rows, slot and tokens are in range.
 static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
                          Expr firstRow, Expr slot) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   auto lookUp = [&](Value tensor) {
     return b.load(request.getBuffer(tensor), slot);
   };
   Expr temperature = lookUp(op.getTemperature());
-  Expr isTargetGreedy = row::equal(temperature, 0.0);
+  Expr isTargetGreedy = kernel::equal(temperature, 0.0);
   ProcessedLogits target(
       request,
       [&](Expr row) { return request.readRow(op.getTargetLogits(), row); },
@@ -122,7 +122,7 @@ static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
 
   Expr place = slot;
   if (op.getRowMapping())
-    place = row::max(lookUp(op.getRowMapping()).toIndex(), 0);
+    place = kernel::max(lookUp(op.getRowMapping()).toIndex(), 0);
   if (op.getDraftTemperature())
     temperature = lookUp(op.getDraftTemperature());
   Expr isGreedy = temperature < kMinTemperature;
@@ -131,24 +131,24 @@ static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
     Expr own = request.readRowAt(cache, {place, row})
                    .bitcast(getElementTypeOrSelf(cache));
     Expr logits = row::resize(own.toF32() * scale, request.vocabulary);
-    if (row::getLength(own) == request.vocabulary)
+    if (kernel::getLength(own) == request.vocabulary)
       return logits;
     Expr ids = row::iota(b.i32(0), request.vocabulary);
-    return select(ids < row::getLength(own), logits, -row::kInfinity);
+    return select(ids < kernel::getLength(own), logits, -kernel::kInfinity);
   };
   trial.draft.emplace(request, readDraft, isGreedy);
   trial.options.rule = op.getBlock() ? Rule::Traversal : Rule::Rejection;
 
   Expr isCached = (place < request.getSize(cache, 0)) &
                   (tree.getLimit() - 1 <= request.getSize(cache, 1));
-  return row::branch(
+  return kernel::branch(
       isCached | (tree.getLimit() <= 1),
       [&] { return judgeChain(trial, op, isTargetGreedy); },
       Verdict{b.index(0), b.i32(0), b.i32(SPEC_REQUEST_INVALID_PARAMETER)});
 }
 
 void spec::buildStep(Request &request, VLLMOp op) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   request.vocabulary = getVocabulary(op.getTargetLogits());
   PackedRows rows = request.locatePackedRows(
       op.getCuNumLogits(), request.read(op.getNumSpeculativeSteps()),
@@ -157,14 +157,14 @@ void spec::buildStep(Request &request, VLLMOp op) {
                  TreeAttr::getChain(op.getContext(), *op.getVariantDepth()),
                  /*links=*/nullptr, select(isOk(rows.status), rows.count, 0));
   Expr slot = request.read(op.getIdxMapping()).toIndex();
-  Expr isPadding = isOk(rows.status) & row::equal(rows.count, 0);
+  Expr isPadding = isOk(rows.status) & kernel::equal(rows.count, 0);
   Expr isSlot =
-      row::isWithin(slot, 0, request.getSize(op.getTemperature(), 0) - 1);
+      kernel::isWithin(slot, 0, request.getSize(op.getTemperature(), 0) - 1);
   Expr status = require(tree.checkTokens(rows.status), isSlot | isPadding,
                         SPEC_REQUEST_INVALID_PARAMETER);
 
-  Verdict verdict = row::branch(
-      isOk(status) & row::logicalNot(isPadding),
+  Verdict verdict = kernel::branch(
+      isOk(status) & kernel::logicalNot(isPadding),
       [&] { return judgeSlot(request, op, tree, rows.first, slot); },
       Verdict{b.index(0), b.i32(-1), status});
   Expr count = emitChain(request, op.getSampled(), verdict,
@@ -183,7 +183,7 @@ class BonusChain {
 public:
   BonusChain(Request &request, VLLMV1Op op)
       : b(request.getBuilder()), request(request), op(op),
-        first(row::branch(
+        first(kernel::branch(
             request.getIndex() > 0,
             [&] {
               return request.read(op.getCuNumDraftTokens(), -1).toIndex();
@@ -193,7 +193,7 @@ public:
 
   void build() {
     Expr status = checkInputs();
-    Verdict verdict = row::branch(
+    Verdict verdict = kernel::branch(
         isOk(status), [&] { return judge(); },
         Verdict{b.index(0), b.i32(0), status});
     emitChain(request, op.getTokens(), verdict,
@@ -214,13 +214,13 @@ private:
   Expr checkInputs() {
     Expr fits =
         (first >= 0) &
-        row::isWithin(count, 0, request.read(op.getMaxSpecLen()).toIndex()) &
+        kernel::isWithin(count, 0, request.read(op.getMaxSpecLen()).toIndex()) &
         (first <= request.getSize(op.getDraftTokenIds(), 0) - count);
     Expr status =
         require(b.i32(SPEC_REQUEST_OK), fits, SPEC_REQUEST_BAD_ROW_OFFSETS);
     auto check = [&](Expr i, const Exprs &state) {
-      Expr isInRange = row::isWithin(getDraft(i), -1,
-                                     getVocabulary(op.getTargetLogits()) - 1);
+      Expr isInRange = kernel::isWithin(
+          getDraft(i), -1, getVocabulary(op.getTargetLogits()) - 1);
       return Exprs{
           require(state[0], isInRange, SPEC_REQUEST_TOKEN_OUT_OF_RANGE)};
     };
@@ -247,8 +247,8 @@ private:
     };
     if (!op.getTemperature())
       return atRandom();
-    return row::branch(row::equal(request.read(op.getTemperature()), 0.0),
-                       greedily, atRandom);
+    return kernel::branch(kernel::equal(request.read(op.getTemperature()), 0.0),
+                          greedily, atRandom);
   }
 
   /// `visit(i)` says whether draft i passes, and gives a state. Returns the
@@ -275,7 +275,7 @@ private:
     auto [passed, last] =
         walk(Choice{b.i32(0), b.i32(SPEC_REQUEST_OK)}, [&](Expr i) {
           Choice choice = choose(readRow(op.getTargetLogits(), i), i);
-          Expr matches = row::equal(choice.token.toIndex(), getDraft(i));
+          Expr matches = kernel::equal(choice.token.toIndex(), getDraft(i));
           return std::pair(matches & isOk(choice.status), choice);
         });
     return {passed, select(passed < count, last.token, getBonus()),
@@ -288,23 +288,23 @@ private:
       Expr logits = readRow(op.getTargetLogits(), i);
       Expr numbers = select(logits > FLT_MAX, FLT_MAX, logits);
       Expr token = findBestNumber(
-          select(logits <= row::kInfinity, numbers, row::kInfinity));
-      return Emission{token, row::equal(token.toIndex(), getDraft(i))};
+          select(logits <= kernel::kInfinity, numbers, kernel::kInfinity));
+      return Emission{token, kernel::equal(token.toIndex(), getDraft(i))};
     };
-    return row::branch(i < count, compare,
-                       Emission{getBonus(), b.boolean(false)});
+    return kernel::branch(i < count, compare,
+                          Emission{getBonus(), b.boolean(false)});
   }
 
   Verdict reject(Noise &noise) {
     auto readLaws = [&](Expr i, const Summary &summary) {
-      Expr p = row::mass(readRow(op.getTargetLogits(), i), summary.peak);
-      Expr q = row::max(readRow(op.getDraftProbs(), i), 0.0);
+      Expr p = kernel::mass(readRow(op.getTargetLogits(), i), summary.peak);
+      Expr q = kernel::max(readRow(op.getDraftProbs(), i), 0.0);
       return std::pair(p, q * summary.sum);
     };
     auto test = [&](Expr i) {
       Summary summary = Logits{readRow(op.getTargetLogits(), i),
                                {},
-                               -row::kInfinity,
+                               -kernel::kInfinity,
                                Summary::getUnknown(b)}
                             .summarize();
       auto compare = [&] {
@@ -314,7 +314,7 @@ private:
         return (chance > 0.0) & (u * chance < row::extract(p, token));
       };
       Expr isTested = isOk(getRowStatus(summary.peak)) & (getDraft(i) >= 0);
-      return std::pair(row::branch(isTested, compare, b.boolean(false)),
+      return std::pair(kernel::branch(isTested, compare, b.boolean(false)),
                        summary);
     };
     std::pair<Expr, Summary> end = walk(Summary{b.f32(0), b.f32(1)}, test);
@@ -324,11 +324,11 @@ private:
       return chooseFromResidual(p - q, p, noise.getKey(kEmit, passed.toI32()));
     };
     return {passed,
-            row::branch((passed < count) & isOk(status), draw, getBonus()),
+            kernel::branch((passed < count) & isOk(status), draw, getBonus()),
             status};
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   VLLMV1Op op;
   Expr first, count;

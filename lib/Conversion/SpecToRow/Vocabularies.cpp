@@ -10,7 +10,7 @@ using namespace mlir::spec;
 static Logits rearrange(const Logits &logits, Expr isToken,
                         function_ref<Expr(Expr)> move) {
   Logits moved = logits.withSameOrder(
-      row::select(isToken, move(logits.values), logits.absent));
+      kernel::select(isToken, move(logits.values), logits.absent));
   if (logits.keys)
     moved.keys = move(logits.keys);
   return moved;
@@ -37,19 +37,19 @@ struct MapVocabularyLowering
   Expr buildTables(Operation *operation, Request &request) const {
     constexpr int64_t kChunk = 256;
     auto op = cast<MapVocabularyOp>(operation);
-    row::Builder &b = request.getBuilder();
+    kernel::Builder &b = request.getBuilder();
     int64_t length = getVocabulary(op), numColumns = getVocabulary(op.getD2t());
     Expr table = request.allocate(MemRefType::get(length, b.getI32Type()));
     request.tables[op] = table;
 
-    return b.task([&] {
+    return row::task(b, [&] {
       Expr columns = row::iota(b.i32(0), numColumns), entries = columns + 1;
       Expr wideIds =
           request.readPerToken(op.getD2t()).toI64() + columns.toI64();
-      Expr isInRange = row::isWithin(wideIds, 0, length - 1),
+      Expr isInRange = kernel::isWithin(wideIds, 0, length - 1),
            ids = wideIds.toI32();
-      b.clear(table);
-      b.sweepChunks(numColumns, kChunk, [&](Expr start, int64_t size) {
+      row::clear(b, table);
+      row::sweepChunks(b, numColumns, kChunk, [&](Expr start, int64_t size) {
         auto part = [&](Expr row) { return row::slice(row, start, size); };
         row::scatter(row::Update::Add, part(entries), table, part(ids),
                      part(isInRange));
@@ -57,10 +57,10 @@ struct MapVocabularyLowering
       });
       b.barrier();
       // Two columns of one id have left their sum, which is neither's entry.
-      Expr isAlone =
-          row::equal(row::take(b.loadRow(table, length), ids), entries);
+      Expr isAlone = kernel::equal(
+          row::take(row::loadRow(b, table, length), ids), entries);
       Expr isSound =
-          row::equal(row::countTrue(isInRange & isAlone), numColumns);
+          kernel::equal(row::countTrue(isInRange & isAlone), numColumns);
       return Exprs{require(b.i32(SPEC_REQUEST_OK), isSound,
                            SPEC_REQUEST_BAD_VOCABULARY_MAP)};
     })[0];
@@ -69,8 +69,8 @@ struct MapVocabularyLowering
   Logits buildRow(Operation *op, Request &request, const Logits &logits, Expr,
                   Expr) const {
     Value result = op->getResult(0);
-    Expr entries = request.getBuilder().loadRow(request.tables.at(result),
-                                                getVocabulary(result));
+    Expr entries = row::loadRow(request.getBuilder(), request.tables.at(result),
+                                getVocabulary(result));
     return rearrange(logits, entries > 0,
                      [&](Expr row) { return row::take(row, entries - 1); });
   }

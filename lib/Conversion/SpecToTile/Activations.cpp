@@ -7,11 +7,11 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// Returns `exp(-|z|)`, which cannot overflow.
 static Expr getDecay(Expr z) {
-  return row::mass(select(z < 0.0, z, 0.0 - z), z.getBuilder().f32(0));
+  return kernel::mass(select(z < 0.0, z, 0.0 - z), z.getBuilder().f32(0));
 }
 
 Expr spec::exponential(Expr z) {
@@ -34,12 +34,12 @@ Expr spec::activate(Activation activation, Expr z) {
   switch (activation) {
   case Activation::Gelu: {
     Expr erf = z.getBuilder().make<math::ErfOp>(z * inv_sqrt2);
-    return z * row::fma(erf, 0.5, 0.5);
+    return z * kernel::fma(erf, 0.5, 0.5);
   }
   case Activation::GeluTanh: {
     // (1 + tanh(u)) / 2 is the sigmoid of 2u.
     constexpr double kSlope = 2 * sqrt2 * inv_sqrtpi;
-    return z * sigmoid(z * row::fma(z * z, 0.044715 * kSlope, kSlope));
+    return z * sigmoid(z * kernel::fma(z * z, 0.044715 * kSlope, kSlope));
   }
   case Activation::Silu:
     return z * sigmoid(z);

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// Returns `elements` as a cache of `stored` holds them. `scale` may be null.
 static Expr quantize(Expr elements, Expr scale, Type stored) {
@@ -27,7 +27,7 @@ static Expr quantize(Expr elements, Expr scale, Type stored) {
 
 void spec::buildProgram(Request &request, AppendKVOp op,
                         const TileOptions &options) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   SlotOperands operands = op.getSlotOperands();
   Slots slots(request, operands, request.getSize(op.getKeys(), 1));
   Expr numRows = slots.getNumRows(), status = slots.getStatus();
@@ -45,16 +45,17 @@ void spec::buildProgram(Request &request, AppendKVOp op,
                      SPEC_REQUEST_BAD_PAGE);
     };
     Expr hasRows = numRows > 0;
-    Expr verdict = row::branch(hasRows & isOk(status), checkPages, status);
-    b.when(row::equal(job, 0), [&] { request.write(op.getStatus(), verdict); });
+    Expr verdict = kernel::branch(hasRows & isOk(status), checkPages, status);
+    b.when(kernel::equal(job, 0),
+           [&] { request.write(op.getStatus(), verdict); });
     return isOk(verdict);
   };
 
   Runs runs(operands.getHeadSize(), b.getF32Type(), options);
   int64_t numHeads = operands.getNumHeads();
   auto write = [&](Expr item) {
-    auto [rowAndHead, run] = row::divide(item, runs.getCount());
-    auto [row, head] = row::divide(rowAndHead, numHeads);
+    auto [rowAndHead, run] = kernel::divide(item, runs.getCount());
+    auto [row, head] = kernel::divide(rowAndHead, numHeads);
     Exprs from = slots.locateRow(row, head);
     Exprs to = slots.locate(slots.getContext() + row, head).indices;
     for (auto [source, cache, scale] :

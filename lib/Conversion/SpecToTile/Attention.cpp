@@ -7,7 +7,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 Attention::Attention(Request &request, TreeAttentionOp op,
                      const TileOptions &options)
@@ -27,7 +27,8 @@ Attention::Attention(Request &request, TreeAttentionOp op,
 
 Expr Attention::getWindowStart(Expr position) const {
   Value window = TreeAttentionOp(op).getWindow();
-  return window ? row::max(position - request.read(window) + 1, 0) : b.i32(0);
+  return window ? kernel::max(position - request.read(window) + 1, 0)
+                : b.i32(0);
 }
 
 /// Makes the checks that take no sweep of a tensor. Those make it safe to
@@ -39,14 +40,14 @@ static Expr checkScalars(Attention &attention) {
   const QueryTree &tree = attention.tree;
   Expr status = require(slots.getStatus(), tree.fits(), SPEC_REQUEST_BAD_TREE);
   for (auto [parameter, least, most] :
-       {std::tuple<Value, row::Term, row::Term>{op.getScale(), -FLT_MAX,
-                                                FLT_MAX},
+       {std::tuple<Value, kernel::Term, kernel::Term>{op.getScale(), -FLT_MAX,
+                                                      FLT_MAX},
         {op.getSoftcap(), FLT_TRUE_MIN, FLT_MAX},
         {op.getWindow(), 1, INT32_MAX}})
     if (parameter)
-      status =
-          require(status, row::isWithin(request.read(parameter), least, most),
-                  SPEC_REQUEST_INVALID_PARAMETER);
+      status = require(status,
+                       kernel::isWithin(request.read(parameter), least, most),
+                       SPEC_REQUEST_INVALID_PARAMETER);
   status = checkScale(request, status, op.getKScale());
   status = checkScale(request, status, op.getVScale());
   status =
@@ -68,19 +69,19 @@ static Expr checkTensors(const Attention &attention, Expr status) {
 /// Whether a value in one of `count` slots from `first` on is infinite or NaN.
 static Expr hasWildValue(Attention &attention, Expr head, Expr first,
                          Expr count) {
-  row::Builder &b = attention.b;
+  kernel::Builder &b = attention.b;
   Runs runs(attention.tiling.headSize, b.getF32Type(), attention.options);
   Expr cache = attention.request.getBuffer(attention.op.getVCache());
   return tile::any(count * runs.getCount(), [&](Expr item) {
-    row::Division slotAndRun = row::divide(item, runs.getCount());
+    kernel::Division slotAndRun = kernel::divide(item, runs.getCount());
     tile::Place place =
         attention.slots.locate(first + slotAndRun.quotient, head);
     auto test = [&] {
       Expr values =
           runs.load(cache, place.indices, slotAndRun.remainder).toF32();
-      return row::anyOf(logicalNot(row::equal(values * 0.0, 0.0)));
+      return kernel::anyOf(logicalNot(kernel::equal(values * 0.0, 0.0)));
     };
-    return row::branch(place.exists, test, b.boolean(false));
+    return kernel::branch(place.exists, test, b.boolean(false));
   });
 }
 
@@ -91,8 +92,8 @@ static void buildBlock(Attention &attention, Expr head, Expr strand,
                        Expr block) {
   const AttentionTiling &tiling = attention.tiling;
   Expr first = block * tiling.getBlockRows();
-  Expr end = row::minUnsigned(first + tiling.getBlockRows(),
-                              attention.slots.getNumRows() * tiling.group);
+  Expr end = kernel::minUnsigned(first + tiling.getBlockRows(),
+                                 attention.slots.getNumRows() * tiling.group);
   Expr lastNode = attention.getNode(end - 1);
   Expr context = attention.slots.getContext();
   Expr hasSeveral = attention.getNode(first) < lastNode;
@@ -103,19 +104,19 @@ static void buildBlock(Attention &attention, Expr head, Expr strand,
   if (attention.op.getWindow()) {
     // Deeper rows do not see the oldest positions that the root does.
     Expr oldest = attention.getWindowStart(context);
-    Expr seenByAll = row::minUnsigned(
+    Expr seenByAll = kernel::minUnsigned(
         attention.getWindowStart(context + lastNode), context + 1);
     Expr meetsEdge = hasSeveral & tiling.meets(strand, oldest, seenByAll);
     goesAlone =
         goesAlone | hasWildValue(attention, head, oldest,
                                  select(meetsEdge, seenByAll - oldest, 0));
   }
-  row::iterate(
+  kernel::iterate(
       first, [&](Expr row) { return row < end; },
       [&](Expr row) {
         Expr nextNode =
-            row + tiling.group - row::divide(row, tiling.group).remainder;
-        Expr next = select(goesAlone, row::minUnsigned(nextNode, end), end);
+            row + tiling.group - kernel::divide(row, tiling.group).remainder;
+        Expr next = select(goesAlone, kernel::minUnsigned(nextNode, end), end);
         buildStrand(attention, head, strand, row, next - 1);
         return next;
       });
@@ -123,7 +124,7 @@ static void buildBlock(Attention &attention, Expr head, Expr strand,
 
 void spec::buildProgram(Request &request, TreeAttentionOp op,
                         const TileOptions &options) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Attention attention(request, op, options);
   const AttentionTiling &tiling = attention.tiling;
   Expr status = checkScalars(attention), numRows = attention.slots.getNumRows();
@@ -135,8 +136,8 @@ void spec::buildProgram(Request &request, TreeAttentionOp op,
   Expr numBlocks = (numRows * tiling.group + (blockRows - 1)) / blockRows;
   Expr lastSlot =
       attention.slots.getContext() + attention.tree.getNumNodes() - 1;
-  Expr numStrands =
-      row::minUnsigned(lastSlot / tiling.getSegmentSize() + 1, tiling.strands);
+  Expr numStrands = kernel::minUnsigned(lastSlot / tiling.getSegmentSize() + 1,
+                                        tiling.strands);
   Expr numJobs = select(isLive, numBlocks * numStrands * tiling.kvHeads, 0);
   int64_t maxJobs = llvm::divideCeilSigned(tiling.maxQueryRows, blockRows) *
                     tiling.strands * tiling.kvHeads;
@@ -144,15 +145,15 @@ void spec::buildProgram(Request &request, TreeAttentionOp op,
   // One more job checks the pages and parents meanwhile. The others skip a bad
   // page and mend a bad parent, and the merge then drops their work.
   tile::jobs(numJobs + 1, maxJobs + 1, [&](Expr job) {
-    b.when(row::equal(job, 0), [&] {
+    b.when(kernel::equal(job, 0), [&] {
       auto check = [&] { return checkTensors(attention, status); };
-      Expr verdict = row::branch(isLive, check, status);
+      Expr verdict = kernel::branch(isLive, check, status);
       b.store(verdict, statusBuffer, b.index(0));
     });
     b.when(job > 0, [&] {
       // Neighbouring jobs read the same pages.
-      auto [strandAndHead, block] = row::divide(job - 1, numBlocks);
-      auto [strand, head] = row::divide(strandAndHead, tiling.kvHeads);
+      auto [strandAndHead, block] = kernel::divide(job - 1, numBlocks);
+      auto [strand, head] = kernel::divide(strandAndHead, tiling.kvHeads);
       buildBlock(attention, head, strand, block);
     });
   });

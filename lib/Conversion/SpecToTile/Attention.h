@@ -16,10 +16,11 @@ struct Attention {
   /// Returns the first position that a row at `position` sees.
   Expr getWindowStart(Expr position) const;
   Expr getNode(Expr queryRow) const {
-    return tree.getFirstQuery() + row::divide(queryRow, tiling.group).quotient;
+    return tree.getFirstQuery() +
+           kernel::divide(queryRow, tiling.group).quotient;
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   TreeAttentionOp op;
   const TileOptions &options;

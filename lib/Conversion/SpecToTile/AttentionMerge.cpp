@@ -8,7 +8,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 struct Merged {
@@ -21,10 +21,10 @@ struct Merged {
 /// Returns one run of the output of a row's query head.
 static Merged merge(Attention &attention, const Runs &runs, Expr row,
                     Expr queryHead, Expr run) {
-  row::Builder &b = attention.b;
+  kernel::Builder &b = attention.b;
   const AttentionTiling &tiling = attention.tiling;
   TreeAttentionOp op = attention.op;
-  row::Division headAndMember = row::divide(queryHead, tiling.group);
+  kernel::Division headAndMember = kernel::divide(queryHead, tiling.group);
   Expr head = headAndMember.quotient;
   Expr queryRow = row * tiling.group + headAndMember.remainder;
 
@@ -32,12 +32,13 @@ static Merged merge(Attention &attention, const Runs &runs, Expr row,
   Expr node = attention.tree.getFirstQuery() + row;
   Expr position = attention.slots.getContext() + attention.tree.getDepth(node);
   Expr first = attention.getWindowStart(position) / tiling.getSegmentSize();
-  Expr count = row::minUnsigned(position / tiling.getSegmentSize() - first + 1,
-                                tiling.strands)
-                   .toIndex();
+  Expr count =
+      kernel::minUnsigned(position / tiling.getSegmentSize() - first + 1,
+                          tiling.strands)
+          .toIndex();
   auto locate = [&](Expr i) {
-    Expr strand = row::divide(first + i.toI32(), tiling.strands).remainder;
-    return row::toIndices({head, strand, queryRow});
+    Expr strand = kernel::divide(first + i.toI32(), tiling.strands).remainder;
+    return kernel::toIndices({head, strand, queryRow});
   };
   auto readColumn = [&](Expr buffer, Exprs indices) {
     indices.push_back(b.index(0));
@@ -47,33 +48,34 @@ static Merged merge(Attention &attention, const Runs &runs, Expr row,
   Expr sink = op.getSinks() ? b.load(attention.request.getBuffer(op.getSinks()),
                                      queryHead.toIndex())
                                   .toF32()
-                            : b.f32(-row::kInfinity);
+                            : b.f32(-kernel::kInfinity);
   Expr peak = b.repeat(
-      count, {row::max(sink, kNoPeak)}, [&](Expr i, const Exprs &state) {
+      count, {kernel::max(sink, kNoPeak)}, [&](Expr i, const Exprs &state) {
         return Exprs{
-            row::max(readColumn(attention.peaks, locate(i)), state[0])};
+            kernel::max(readColumn(attention.peaks, locate(i)), state[0])};
       })[0];
   auto add = [&](Expr i, const Exprs &state) {
     Exprs place = locate(i);
-    Expr weight = row::mass(readColumn(attention.peaks, place), peak);
+    Expr weight = kernel::mass(readColumn(attention.peaks, place), peak);
     return Exprs{
-        row::fma(readColumn(attention.totals, place), weight, state[0]),
-        row::fma(runs.load(attention.sums, place, run), weight, state[1])};
+        kernel::fma(readColumn(attention.totals, place), weight, state[0]),
+        kernel::fma(runs.load(attention.sums, place, run), weight, state[1])};
   };
   Exprs found = b.repeat(
       count,
-      {row::mass(sink, peak), b.constant(runs.getType(b.getF32Type()), 0.0)},
+      {kernel::mass(sink, peak), b.constant(runs.getType(b.getF32Type()), 0.0)},
       add);
 
-  Expr total = found[0], seesNothing = row::equal(total, 0.0);
+  Expr total = found[0], seesNothing = kernel::equal(total, 0.0);
   Expr output = found[1] / select(seesNothing, 1.0, total);
   if (op.getVScale())
     output = output * readScale(attention.request, op.getVScale(), head);
-  return {output, select(seesNothing, -row::kInfinity, peak + row::log(total))};
+  return {output,
+          select(seesNothing, -kernel::kInfinity, peak + kernel::log(total))};
 }
 
 void spec::buildMerge(Attention &attention, Value statusBuffer) {
-  row::Builder &b = attention.b;
+  kernel::Builder &b = attention.b;
   Request &request = attention.request;
   TreeAttentionOp op = attention.op;
   Runs runs(attention.tiling.headSize, b.getF32Type(), attention.options);
@@ -81,16 +83,17 @@ void spec::buildMerge(Attention &attention, Value statusBuffer) {
   Expr status;
   auto begin = [&](Expr job) {
     status = b.load(statusBuffer, b.index(0));
-    b.when(row::equal(job, 0), [&] { request.write(op.getStatus(), status); });
+    b.when(kernel::equal(job, 0),
+           [&] { request.write(op.getStatus(), status); });
     return b.boolean(true);
   };
   auto write = [&](Expr item) {
-    row::Division headAndRun = row::divide(item, runs.getCount());
-    row::Division rowAndHead =
-        row::divide(headAndRun.quotient, op.getNumQueryHeads());
+    kernel::Division headAndRun = kernel::divide(item, runs.getCount());
+    kernel::Division rowAndHead =
+        kernel::divide(headAndRun.quotient, op.getNumQueryHeads());
     Expr row = rowAndHead.quotient, head = rowAndHead.remainder;
     Expr run = headAndRun.remainder;
-    Merged merged = row::branch(
+    Merged merged = kernel::branch(
         isOk(status), [&] { return merge(attention, runs, row, head, run); },
         Merged{b.constant(runs.getType(b.getF32Type()), NAN), b.f32(NAN)});
 
@@ -99,7 +102,7 @@ void spec::buildMerge(Attention &attention, Value statusBuffer) {
       runs.store(merged.output.to(getElementTypeOrSelf(op.getOutput())),
                  request.getBuffer(op.getOutput()), place, run);
     if (request.isReturned(op.getLse()))
-      b.when(row::equal(run, 0), [&] {
+      b.when(kernel::equal(run, 0), [&] {
         storeElement(merged.lse, request.getBuffer(op.getLse()), place);
       });
   };

@@ -12,7 +12,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 using tile::Worker;
 
 namespace {
@@ -37,7 +37,7 @@ public:
         firstRow(firstRow), lastRow(lastRow), firstNode(getNode(firstRow)),
         lastNode(getNode(lastRow)) {
     Expr isShallowest =
-        b.boolean(tree.isChain()) | row::equal(firstNode, lastNode);
+        b.boolean(tree.isChain()) | kernel::equal(firstNode, lastNode);
     windowStart = attention.getWindowStart(
         context + select(isShallowest, tree.getDepth(firstNode), 0));
   }
@@ -46,13 +46,13 @@ public:
     Expr numSteps = countSteps();
     b.when(numSteps > 0, [&] {
       begin();
-      auto plan = [&](Expr step) { return row::pack(planStep(step)); };
+      auto plan = [&](Expr step) { return kernel::pack(planStep(step)); };
       auto locate = [&](const Exprs &step, Expr row) {
-        return locateKey(row::unpack(Step(), step), row);
+        return locateKey(kernel::unpack(Step(), step), row);
       };
       auto body = [&](const Exprs &step, const Exprs &tiles) {
         forEachWorker([&](Worker worker) {
-          attend(worker, row::unpack(Step(), step), tiles[0], tiles[1]);
+          attend(worker, kernel::unpack(Step(), step), tiles[0], tiles[1]);
         });
       };
       tile::stream(numSteps,
@@ -73,18 +73,18 @@ private:
   Expr getNode(Expr queryRow) const { return attention.getNode(queryRow); }
 
   /// May pass the last row.
-  Expr getQueryRow(Worker worker, row::Term row) const {
+  Expr getQueryRow(Worker worker, kernel::Term row) const {
     return firstRow + worker.number.toI32() * tiling.workerRows + row;
   }
 
   /// A worker's spare rows repeat the last one.
-  Expr getRealRow(Worker worker, row::Term row) const {
-    return row::minUnsigned(getQueryRow(worker, row), lastRow);
+  Expr getRealRow(Worker worker, kernel::Term row) const {
+    return kernel::minUnsigned(getQueryRow(worker, row), lastRow);
   }
 
   void forEachWorker(function_ref<void(Worker)> body) const {
     Expr count =
-        row::divide(lastRow - firstRow, tiling.workerRows).quotient + 1;
+        kernel::divide(lastRow - firstRow, tiling.workerRows).quotient + 1;
     tile::workers(count, tiling.workers, body);
   }
 
@@ -98,16 +98,17 @@ private:
 
   Expr countSteps() {
     firstTile = tiling.countTilesBefore(strand, windowStart);
-    firstTail = row::max(tiling.countTilesBefore(strand, context), firstTile);
+    firstTail =
+        kernel::max(tiling.countTilesBefore(strand, context), firstTile);
     auto findCover = [&] { return PathCover::find(tree, firstNode, lastNode); };
     Expr none = b.i32(0).toI64();
-    cover = row::branch(tiling.meets(strand, context, context + lastNode),
-                        findCover, PathCover{none, none, b.i32(0)});
+    cover = kernel::branch(tiling.meets(strand, context, context + lastNode),
+                           findCover, PathCover{none, none, b.i32(0)});
     numPaths = cover.countPaths();
     Expr numTails =
         tiling.countTilesThrough(strand, context + cover.maxDepth) - firstTail;
     Expr numShared = firstTail - firstTile;
-    return numShared + row::max(numTails, 0) * numPaths;
+    return numShared + kernel::max(numTails, 0) * numPaths;
   }
 
   Step planStep(Expr number) const {
@@ -117,12 +118,12 @@ private:
                   b.i32(-1).toI64()};
     };
     auto alongPath = [&] {
-      auto [tail, path] = row::divide(tile - firstTail, numPaths);
+      auto [tail, path] = kernel::divide(tile - firstTail, numPaths);
       Expr offset = cover.findEnd(path), end = firstNode + offset;
       return Step{tiling.locateTile(strand, firstTail + tail), end,
                   tree.getDepth(end), cover.findOwned(tree, firstNode, offset)};
     };
-    return row::branch(tile < firstTail, shared, alongPath);
+    return kernel::branch(tile < firstTail, shared, alongPath);
   }
 
   tile::Place locateKey(const Step &step, Expr row) const {
@@ -131,13 +132,13 @@ private:
       auto onPath = [&] {
         return context + tree.getAncestor(step.end, step.endDepth, depth);
       };
-      return attention.slots.locate(row::branch(depth > 0, onPath, position),
+      return attention.slots.locate(kernel::branch(depth > 0, onPath, position),
                                     head);
     };
     Expr zero = b.index(0);
-    return row::branch(
-        row::isWithin(position, windowStart, context + step.endDepth), locate,
-        tile::Place{b.boolean(false), {zero, zero, zero}});
+    return kernel::branch(
+        kernel::isWithin(position, windowStart, context + step.endDepth),
+        locate, tile::Place{b.boolean(false), {zero, zero, zero}});
   }
 
   //===--------------------------------------------------------------------===//
@@ -164,7 +165,7 @@ private:
     forEachWorker([&](Worker worker) {
       auto locateQuery = [&](Expr row) {
         auto [treeRow, member] =
-            row::divide(getRealRow(worker, row), tiling.group);
+            kernel::divide(getRealRow(worker, row), tiling.group);
         return attention.slots.locateRow(treeRow, head * tiling.group + member);
       };
       worker.set(queries, tile::load(request.getBuffer(op.getQuery()),
@@ -181,11 +182,11 @@ private:
   }
 
   /// Returns whether any of a worker's rows from `first` to `last` takes part.
-  Expr takesPart(const Step &step, Worker worker, row::Term first,
-                 row::Term last) const {
+  Expr takesPart(const Step &step, Worker worker, kernel::Term first,
+                 kernel::Term last) const {
     Expr low = getNode(getRealRow(worker, first)) - firstNode;
     Expr high = getNode(getRealRow(worker, last)) - firstNode;
-    return logicalNot(row::equal(step.nodes & getBits(low, high), 0));
+    return logicalNot(kernel::equal(step.nodes & getBits(low, high), 0));
   }
 
   Expr mask(Expr scores, const Step &step, Worker worker) {
@@ -197,7 +198,7 @@ private:
     Expr isVisible = keys <= select(isInStep, own, -1);
     if (op.getWindow())
       isVisible = isVisible & (keys > own - request.read(op.getWindow()));
-    return select(isVisible, scores, -row::kInfinity);
+    return select(isVisible, scores, -kernel::kInfinity);
   }
 
   Expr score(Worker worker, const Step &step, Expr keys) {
@@ -211,7 +212,7 @@ private:
     Expr mayHide = step.start + tiling.tileSize > context;
     mayHide =
         mayHide | (step.start < attention.getWindowStart(context + lastNode));
-    return row::branch(
+    return kernel::branch(
         mayHide, [&] { return mask(scores, step, worker); }, scores);
   }
 
@@ -219,12 +220,12 @@ private:
     b.when(takesPart(step, worker, 0, tiling.workerRows - 1), [&] {
       Expr scores = score(worker, step, keys), zero = b.f32(0);
       Expr oldPeak = worker.get(peaks);
-      Expr peak = row::max(tile::rowMax(scores), oldPeak);
-      Expr decay = row::mass(oldPeak - peak, zero);
-      Expr weights = row::mass(scores - peak, zero);
+      Expr peak = kernel::max(tile::rowMax(scores), oldPeak);
+      Expr decay = kernel::mass(oldPeak - peak, zero);
+      Expr weights = kernel::mass(scores - peak, zero);
       worker.set(peaks, peak);
       Expr gain = tile::rowSum(weights);
-      worker.set(totals, row::fma(worker.get(totals), decay, gain));
+      worker.set(totals, kernel::fma(worker.get(totals), decay, gain));
       Expr rounded = weights.to(tiling.operand);
       worker.set(sums,
                  tile::multiply(rounded, values, worker.get(sums) * decay));
@@ -241,7 +242,7 @@ private:
     tile::store(worker.get(sums), attention.sums, locate);
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Attention &attention;
   Request &request;
   TreeAttentionOp op;

@@ -55,13 +55,14 @@ AttentionTiling::AttentionTiling(TreeAttentionOp op,
 }
 
 Expr AttentionTiling::countTilesBefore(Expr strand, Expr position) const {
-  Expr tile = row::divide(position, tileSize).quotient;
-  auto [rounds, inRound] = row::divide(tile, strands * segmentTiles);
+  Expr tile = kernel::divide(position, tileSize).quotient;
+  auto [rounds, inRound] = kernel::divide(tile, strands * segmentTiles);
   Expr whole = rounds * segmentTiles;
-  return whole + row::clamp(inRound - strand * segmentTiles, 0, segmentTiles);
+  return whole +
+         kernel::clamp(inRound - strand * segmentTiles, 0, segmentTiles);
 }
 
 Expr AttentionTiling::locateTile(Expr strand, Expr n) const {
-  auto [rounds, inSegment] = row::divide(n, segmentTiles);
+  auto [rounds, inSegment] = kernel::divide(n, segmentTiles);
   return ((rounds * strands + strand) * segmentTiles + inSegment) * tileSize;
 }

@@ -8,7 +8,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// Job 0 reports and advances, each cache has a job, and the last ones gather.
@@ -27,16 +27,16 @@ public:
     tile::jobs(b.i32(numJobs), numJobs, [&](Expr job) {
       Expr status = check();
       Expr isLive = isOk(status) & logicalNot(isPadding);
-      b.when(row::equal(job, 0), [&] {
+      b.when(kernel::equal(job, 0), [&] {
         request.write(op.getStatus(), status);
         advance(isLive);
       });
       if (operands.cache)
-        b.when(isLive & row::isWithin(job, 1, firstGatherJob - 1),
+        b.when(isLive & kernel::isWithin(job, 1, firstGatherJob - 1),
                [&] { moveSlots(job - 1); });
       for (size_t i = 0; i < op.getGather().size(); ++i) {
         Expr share = job - (firstGatherJob + i * kJobsPerGather);
-        b.when(row::isWithin(share, 0, kJobsPerGather - 1),
+        b.when(kernel::isWithin(share, 0, kJobsPerGather - 1),
                [&] { gather(i, share, isLive); });
       }
     });
@@ -57,8 +57,8 @@ private:
     Expr given = op.getCounts() ? request.read(op.getCounts()).toI64()
                                 : length.toI64() + 1;
     count = given.toI32();
-    isPadding = row::equal(slots.getNumRows(), 0);
-    isPadding = isPadding | row::equal(given, 0);
+    isPadding = kernel::equal(slots.getNumRows(), 0);
+    isPadding = isPadding | kernel::equal(given, 0);
 
     Expr status =
         require(slots.getStatus(), path.fits(given), SPEC_REQUEST_BAD_PATH);
@@ -93,7 +93,7 @@ private:
       tile::Place from = slots.locate(slots.getContext() + source, head);
       return body(from, slots.locate(slots.getContext() + destination, head));
     };
-    return row::branch(source > destination, visit, b.boolean(false));
+    return kernel::branch(source > destination, visit, b.boolean(false));
   }
 
   /// One thread moves the same run of every slot, in order. A source is never
@@ -103,7 +103,7 @@ private:
     Runs runs(operands.getHeadSize(), cache.getElementType(), options);
     tile::threads(
         b.i32(operands.getNumHeads() * runs.getCount()), [&](Expr item) {
-          row::Division headAndRun = row::divide(item, runs.getCount());
+          kernel::Division headAndRun = kernel::divide(item, runs.getCount());
           Expr run = headAndRun.remainder;
           auto move = [&](const tile::Place &from, const tile::Place &to) {
             runs.store(runs.load(cache, from.indices, run), cache, to.indices,
@@ -144,21 +144,21 @@ private:
     b.forEach(numOwnRows, [&](Expr i) {
       Expr row = i * kJobsPerGather + share,
            isOnPath = isLive & (row <= length);
-      Expr node = row::branch(
+      Expr node = kernel::branch(
           isOnPath & (row > 0), [&] { return readPath(row - 1).toI32(); },
           b.i32(0));
       tile::threads(b.i32(runs.getCount()), [&](Expr run) {
         auto read = [&] {
           return runs.load(source, slots.locateRow(node), run);
         };
-        runs.store(
-            row::branch(isOnPath, read, b.constant(runs.getType(element), 0)),
-            request.getBuffer(result), {request.getIndex(), row}, run);
+        runs.store(kernel::branch(isOnPath, read,
+                                  b.constant(runs.getType(element), 0)),
+                   request.getBuffer(result), {request.getIndex(), row}, run);
       });
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   CommitKVOp op;
   const TileOptions &options;

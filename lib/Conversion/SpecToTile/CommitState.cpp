@@ -13,7 +13,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 /// One job checks the request, so that it changes all or nothing. Then each
@@ -28,11 +28,11 @@ public:
 
   void build() {
     Expr count = request.read(op.getCounts());
-    Expr isPadding = row::equal(count, 0);
+    Expr isPadding = kernel::equal(count, 0);
     numTokens = first.getPending() + count.toI32();
     Expr statusBuffer = request.allocate(MemRefType::get(1, b.getI32Type()));
     runAsOneJob(b, [&] {
-      Expr status = row::branch(
+      Expr status = kernel::branch(
           logicalNot(isPadding), [&] { return check(count); },
           b.i32(SPEC_REQUEST_OK));
       request.write(op.getStatus(), status);
@@ -42,7 +42,7 @@ public:
     int64_t numJobs = op.getStates().size() * shape.valueHeads;
     tile::jobs(select(isPadding, 0, b.i32(numJobs)), numJobs, [&](Expr job) {
       b.when(isOk(b.load(statusBuffer, b.index(0))), [&] {
-        auto [layer, head] = row::divide(job, shape.valueHeads);
+        auto [layer, head] = kernel::divide(job, shape.valueHeads);
         Records records =
             first.inLayer(request.pickBuffer(op.getRecords(), layer));
         advanceHead(request.pickBuffer(op.getStates(), layer), records, head);
@@ -61,7 +61,7 @@ private:
       return pending +
              request.readAt(op.getPath(), (depth - 1).toIndex()).toI32();
     };
-    return row::branch(token > pending, findOnPath, token);
+    return kernel::branch(token > pending, findOnPath, token);
   }
 
   /// Whether another request commits to this one's state.
@@ -72,9 +72,9 @@ private:
       Expr other = i.toIndex();
       Expr id = b.load(request.getBuffer(op.getStateIds()), other).toIndex();
       Expr count = b.load(request.getBuffer(op.getCounts()), other);
-      Expr isExcused = row::equal(other, request.getIndex());
-      isExcused = isExcused | row::equal(count, 0);
-      return row::equal(id, first.getStateId()) & logicalNot(isExcused);
+      Expr isExcused = kernel::equal(other, request.getIndex());
+      isExcused = isExcused | kernel::equal(count, 0);
+      return kernel::equal(id, first.getStateId()) & logicalNot(isExcused);
     });
   }
 
@@ -110,9 +110,9 @@ private:
         std::gcd(std::max(2 * options.outputRun, kStep), shape.valueSize);
     int64_t numStrips = shape.valueSize / width;
     llvm::MaybeAlign alignment = getRunAlignment(width, options);
-    Expr keyHead = row::divide(head, shape.getGroup()).quotient;
+    Expr keyHead = kernel::divide(head, shape.getGroup()).quotient;
     tile::threads(b.i32(shape.keySize / kStep * numStrips), [&](Expr item) {
-      row::Division block = row::divide(item, numStrips);
+      kernel::Division block = kernel::divide(item, numStrips);
       Expr top = block.quotient * kStep, column = block.remainder * width;
       auto locate = [&](int64_t i) {
         return Exprs{records.getStateId(), head, top + i, column};
@@ -120,7 +120,7 @@ private:
       Exprs rows = llvm::map_to_vector(llvm::seq(kStep), [&](int64_t i) {
         if (options.prefetchRows)
           prefetchRun(state, locate(i + options.prefetchRows), width,
-                      row::Cache::L1);
+                      kernel::Cache::L1);
         return loadRun(state, locate(i), width, alignment);
       });
       rows = b.repeat(numTokens, rows, [&](Expr token, Exprs now) {
@@ -146,7 +146,7 @@ private:
     // As bf16s, values would cross a branch through library calls on x86.
     Type element = convState.getElementType();
     Type bits = b.getIntegerType(element.getIntOrFloatBitWidth());
-    tile::threads(row::clamp(numRuns - firstRun, 0, perShare), [&](Expr i) {
+    tile::threads(kernel::clamp(numRuns - firstRun, 0, perShare), [&](Expr i) {
       Expr channel = (firstRun + i) * run, id = records.getStateId();
       b.forEach(b.i32(shape.lag), [&](Expr row) {
         Expr source = row + numTokens, token = source - shape.lag;
@@ -157,13 +157,13 @@ private:
           Expr inputs = records.readInputs(findRecord(token), channel, run);
           return inputs.to(element).bitcast(bits);
         };
-        storeRun(row::branch(token < 0, readOld, readNew).bitcast(element),
+        storeRun(kernel::branch(token < 0, readOld, readNew).bitcast(element),
                  convState, {id, row, channel});
       });
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   CommitStateOp op;
   const TileOptions &options;

@@ -7,7 +7,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 struct Tally {
@@ -31,32 +31,32 @@ struct Outcome {
 } // namespace
 
 static Tally readTally(Expr tallies, Expr index) {
-  row::Builder &b = tallies.getBuilder();
+  kernel::Builder &b = tallies.getBuilder();
   return {b.load(tallies, {index.toIndex(), b.index(0)}),
           b.load(tallies, {index.toIndex(), b.index(1)})};
 }
 
 static void writeTally(const Tally &tally, Expr tallies, Expr index) {
-  row::Builder &b = tallies.getBuilder();
+  kernel::Builder &b = tallies.getBuilder();
   storeElement(tally.accepted, tallies, {index, b.index(0)});
   storeElement(tally.tried, tallies, {index, b.index(1)});
 }
 
 template <typename OpTy>
 static Outcome readOutcome(Request &request, OpTy op, Expr sequence,
-                           row::Term maxDepth) {
-  row::Builder &b = request.getBuilder();
+                           kernel::Term maxDepth) {
+  kernel::Builder &b = request.getBuilder();
   auto read = [&](Value tensor) {
     return b.load(request.getBuffer(tensor), sequence.toIndex()).toIndex();
   };
   Expr depth = read(op.getDepths()), count = read(op.getCounts());
-  Expr isValid = row::isWithin(depth, 0, maxDepth) &
-                 row::isWithin(count, 0, depth + 1) &
-                 row::isWithin(request.read(op.getDecay()), 0.0, 1.0);
+  Expr isValid = kernel::isWithin(depth, 0, maxDepth) &
+                 kernel::isWithin(count, 0, depth + 1) &
+                 kernel::isWithin(request.read(op.getDecay()), 0.0, 1.0);
   count = select(isValid, count, 0);
-  return {
-      isValid,
-      {row::max(count - 1, 0).toI32(), row::minUnsigned(count, depth).toI32()}};
+  return {isValid,
+          {kernel::max(count - 1, 0).toI32(),
+           kernel::minUnsigned(count, depth).toI32()}};
 }
 
 static Expr getStatus(Expr isValid) {
@@ -66,14 +66,14 @@ static Expr getStatus(Expr isValid) {
 
 void spec::buildProgram(Request &request, RecordConfidenceOp op,
                         const TileOptions &) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Expr record = request.getBuffer(op.getRecord()), index = request.getIndex();
   Expr prior = request.read(op.getPrior());
   runAsOneJob(b, [&] {
     Outcome outcome = readOutcome(request, op, index, kMaxDrafts);
     Tally old = readTally(record, index);
-    Expr isValid = outcome.isValid & row::isWithin(prior, 0.0, 1.0) &
-                   row::isWithin(old.accepted, 0.0, old.tried) &
+    Expr isValid = outcome.isValid & kernel::isWithin(prior, 0.0, 1.0) &
+                   kernel::isWithin(old.accepted, 0.0, old.tried) &
                    (old.tried <= FLT_MAX);
     Tally now = old.after(request.read(op.getDecay()), outcome.tally);
     request.write(op.getStatus(), getStatus(isValid));
@@ -93,19 +93,19 @@ void spec::buildProgram(Request &request, RecordConfidenceOp op,
 static Expr findBin(Expr logprob) {
   constexpr int64_t kShift = 22;
   int64_t first = llvm::bit_cast<int32_t>(0x1p-6F) >> kShift;
-  Expr bits =
-      row::max(0.0 - logprob, 0.0).bitcast(logprob.getBuilder().getI32Type());
-  return row::clamp(((bits & INT32_MAX) >> kShift) - first, 0,
-                    kConfidenceBins - 1);
+  Expr bits = kernel::max(0.0 - logprob, 0.0)
+                  .bitcast(logprob.getBuilder().getI32Type());
+  return kernel::clamp(((bits & INT32_MAX) >> kShift) - first, 0,
+                       kConfidenceBins - 1);
 }
 
 void spec::buildProgram(Request &request, TopConfidenceOp op,
                         const TileOptions &) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   runAsOneJob(b, [&] {
     tile::threads(request.getSize(op.getLogprobs(), 1), [&](Expr slot) {
       Expr logprob = request.readAt(op.getLogprobs(), slot.toIndex());
-      Expr top = row::mass(select(logprob > 0.0, 0.0, logprob), b.f32(0));
+      Expr top = kernel::mass(select(logprob > 0.0, 0.0, logprob), b.f32(0));
       Tally tally =
           readTally(request.getBuffer(op.getTable()), findBin(logprob));
       writeElement(request, op.getConfidences(), tally.estimate(top),
@@ -115,7 +115,7 @@ void spec::buildProgram(Request &request, TopConfidenceOp op,
 }
 
 void spec::buildProgram(Request &request, CalibrateOp op, const TileOptions &) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Expr logprobs = request.getBuffer(op.getLogprobs());
   Expr batch = request.getSize(op.getLogprobs(), 0).toI32();
   Expr drafts = request.getSize(op.getLogprobs(), 1);
@@ -125,9 +125,9 @@ void spec::buildProgram(Request &request, CalibrateOp op, const TileOptions &) {
   auto addSequence = [&](Expr bin, Expr sequence, const Exprs &sums) {
     Tally own = readOutcome(request, op, sequence, drafts).tally;
     return b.repeat(own.tried, sums, [&](Expr j, const Exprs &now) {
-      Expr logprob = b.load(logprobs, row::toIndices({sequence, j}));
-      Expr belongs =
-          row::equal(logprob, logprob) & row::equal(findBin(logprob), bin);
+      Expr logprob = b.load(logprobs, kernel::toIndices({sequence, j}));
+      Expr belongs = kernel::equal(logprob, logprob) &
+                     kernel::equal(findBin(logprob), bin);
       return Exprs{select(belongs & (j < own.accepted), now[0] + 1, now[0]),
                    select(belongs, now[1] + 1, now[1])};
     });
@@ -138,7 +138,7 @@ void spec::buildProgram(Request &request, CalibrateOp op, const TileOptions &) {
       writeElement(request, op.getStatus(), getStatus(isValid), sequence);
     });
     Expr bins =
-        select(row::isWithin(decay, 0.0, 1.0), b.i32(kConfidenceBins), 0);
+        select(kernel::isWithin(decay, 0.0, 1.0), b.i32(kConfidenceBins), 0);
     tile::threads(bins, [&](Expr bin) {
       Exprs sums = b.repeat(batch, {b.i32(0), b.i32(0)},
                             [&](Expr sequence, const Exprs &now) {

@@ -12,7 +12,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 static constexpr double kNormEpsilon = 1e-6;
 
@@ -37,7 +37,7 @@ public:
     tile::threads(b.i32(shape.getGroup()), [&](Expr member) {
       findGates(keyHead * shape.getGroup() + member);
     });
-    tile::threads(select(row::equal(keyHead, 0), b.i32(1), 0), [&](Expr) {
+    tile::threads(select(kernel::equal(keyHead, 0), b.i32(1), 0), [&](Expr) {
       rule.records.writeParent(record, taps[shape.lag - 1]);
     });
     b.barrier();
@@ -67,15 +67,15 @@ private:
       return readFrom(rule.op.getConvState(),
                       {rule.records.getStateId(), token + shape.lag, channel});
     };
-    return row::branch(token >= firstNew, readNew, [&] {
-      return row::branch(token >= 0, readRecorded, readCommitted);
+    return kernel::branch(token >= firstNew, readNew, [&] {
+      return kernel::branch(token >= 0, readRecorded, readCommitted);
     });
   }
 
   /// `offset` counts through the job's query, its key and then its values.
   void convolveRun(Expr offset) {
     Expr column = offset - 2 * shape.keySize, isValue = column >= 0;
-    row::Division partAndIndex = row::divide(offset, shape.keySize);
+    kernel::Division partAndIndex = kernel::divide(offset, shape.keySize);
     Expr part = partAndIndex.quotient, index = partAndIndex.remainder;
     Expr channel = select(
         isValue, keyHead * getGroupColumns() + column + shape.getValueChannel(),
@@ -86,7 +86,7 @@ private:
     for (auto [tap, token] : llvm::enumerate(taps)) {
       Expr weight = loadRun(weights, {b.index(tap), channel}, run).toF32();
       inputs = readInputs(token, channel);
-      sum = sum ? row::fma(weight, inputs, sum) : weight * inputs;
+      sum = sum ? kernel::fma(weight, inputs, sum) : weight * inputs;
     }
     rule.records.writeInputs(record, channel, inputs);
 
@@ -94,7 +94,7 @@ private:
     b.when(logicalNot(isValue),
            [&] { storeRun(result, unnormalized, {part, index}); });
     b.when(isValue, [&] {
-      auto [member, own] = row::divide(column, shape.valueSize);
+      auto [member, own] = kernel::divide(column, shape.valueSize);
       storeRun(result, rule.values,
                {row, keyHead * shape.getGroup() + member, own});
     });
@@ -103,14 +103,14 @@ private:
   void findGates(Expr head) {
     TreeDeltaRuleOp op = rule.op;
     auto read = [&](Value tensor, ArrayRef<Expr> indices) {
-      return b.load(rule.request.getBuffer(tensor), row::toIndices(indices))
+      return b.load(rule.request.getBuffer(tensor), kernel::toIndices(indices))
           .toF32();
     };
     Exprs place = rule.rows.locateRow(row, head);
     Expr speed = exponential(read(op.getALog(), head));
     Expr step = softplus(read(op.getA(), place) + read(op.getDtBias(), head));
     rule.records.writeDecay(record, head,
-                            row::mass(0.0 - speed * step, b.f32(0)));
+                            kernel::mass(0.0 - speed * step, b.f32(0)));
     storeElement(sigmoid(read(op.getB(), place)), rule.rates, {row, head});
   }
 
@@ -123,13 +123,14 @@ private:
                        getRunAlignment(width, rule.options));
       };
       Expr query = read(0), key = read(1);
-      return Exprs{row::fma(query, query, sums[0]), row::fma(key, key, sums[1]),
-                   row::fma(key, query, sums[2])};
+      return Exprs{kernel::fma(query, query, sums[0]),
+                   kernel::fma(key, key, sums[1]),
+                   kernel::fma(key, query, sums[2])};
     };
     Exprs zeros(3, b.constant(VectorType::get(width, b.getF32Type()), 0));
     return llvm::map_to_vector(
         b.repeat(shape.keySize / width, zeros, add), [](Expr sums) {
-          return row::fold(sums, [](Expr x, Expr y) { return x + y; });
+          return kernel::fold(sums, [](Expr x, Expr y) { return x + y; });
         });
   }
 
@@ -142,7 +143,7 @@ private:
     Expr ofQuery = invertLength(products[0]) * (1 / std::sqrt(shape.keySize));
     Expr ofKey = invertLength(products[1]);
     b.store(products[2] * ofQuery * ofKey, rule.overlaps,
-            row::toIndices({row, keyHead}));
+            kernel::toIndices({row, keyHead}));
     tile::threads(b.i32(shape.keySize / run), [&](Expr i) {
       Expr first = i * run;
       storeRun(loadRun(unnormalized, {b.index(0), first}, run) * ofQuery,
@@ -153,7 +154,7 @@ private:
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   DeltaRule &rule;
   const DeltaShape &shape;
   Expr row, keyHead, record;

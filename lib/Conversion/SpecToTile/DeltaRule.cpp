@@ -9,7 +9,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// A job keeps a copy of its columns, in a GPU's shared memory.
 static constexpr int64_t kMaxJobElements = 1 << 14;
@@ -38,14 +38,14 @@ Expr DeltaRule::getParent(Expr record) const {
   Expr pending = records.getPending();
   if (tree.isChain())
     return record - 1;
-  return row::branch(
+  return kernel::branch(
       record > pending,
       [&] { return pending + tree.getParent(record - pending); }, record - 1);
 }
 
 Expr DeltaRule::getDepth(Expr record) const {
   Expr pending = records.getPending();
-  return row::branch(
+  return kernel::branch(
       record > pending,
       [&] { return pending + tree.getDepth(record - pending); }, record);
 }
@@ -56,7 +56,7 @@ Expr DeltaRule::getAncestor(Expr record, Expr ownDepth, Expr depth) const {
     return pending + tree.getAncestor(record - pending, ownDepth - pending,
                                       depth - pending);
   };
-  return row::branch(depth > pending, findInTree, depth);
+  return kernel::branch(depth > pending, findInTree, depth);
 }
 
 /// Makes the checks that read no record and no parent.
@@ -97,7 +97,7 @@ static void fillWithNaN(DeltaRule &rule, Expr head, Expr firstColumn,
   Expr nan =
       rule.b.constant(VectorType::get(1, getElementTypeOrSelf(output)), NAN);
   tile::threads(rule.rows.getNumRows() * numColumns, [&](Expr item) {
-    auto [row, column] = row::divide(item, numColumns);
+    auto [row, column] = kernel::divide(item, numColumns);
     storeRun(nan, rule.request.getBuffer(output),
              rule.rows.locateRow(row, {head, firstColumn + column}));
   });
@@ -105,7 +105,7 @@ static void fillWithNaN(DeltaRule &rule, Expr head, Expr firstColumn,
 
 void spec::buildProgram(Request &request, TreeDeltaRuleOp op,
                         const TileOptions &options) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   DeltaRule rule(request, op, options);
   const DeltaShape &shape = rule.shape;
   Expr status = checkScalars(rule), numRows = rule.rows.getNumRows();
@@ -116,12 +116,12 @@ void spec::buildProgram(Request &request, TreeDeltaRuleOp op,
   // Each job checks the whole request, so that it records all or nothing.
   tile::jobs(select(isLive, numRows * shape.keyHeads, 1),
              (*op.getDepth() + 1) * shape.keyHeads, [&](Expr job) {
-               Expr verdict = row::branch(
+               Expr verdict = kernel::branch(
                    isLive, [&] { return checkTensors(rule, status); }, status);
-               b.when(row::equal(job, 0),
+               b.when(kernel::equal(job, 0),
                       [&] { b.store(verdict, statusBuffer, b.index(0)); });
                b.when(hasRows & isOk(verdict), [&] {
-                 auto [row, keyHead] = row::divide(job, shape.keyHeads);
+                 auto [row, keyHead] = kernel::divide(job, shape.keyHeads);
                  buildDeltaInputs(rule, row, keyHead);
                });
              });
@@ -131,8 +131,8 @@ void spec::buildProgram(Request &request, TreeDeltaRuleOp op,
   int64_t numJobs = shape.valueHeads * jobsPerHead;
   tile::jobs(select(hasRows, b.i32(numJobs), 1), numJobs, [&](Expr job) {
     Expr verdict = b.load(statusBuffer, b.index(0));
-    Expr isFirst = row::equal(job, 0);
-    row::Division headAndPart = row::divide(job, jobsPerHead);
+    Expr isFirst = kernel::equal(job, 0);
+    kernel::Division headAndPart = kernel::divide(job, jobsPerHead);
     Expr head = headAndPart.quotient;
     Expr firstColumn = headAndPart.remainder * numColumns;
     b.when(isFirst, [&] { request.write(op.getStatus(), verdict); });

@@ -25,7 +25,7 @@ struct DeltaRule {
   /// Returns the record at `depth` on the way to one at `ownDepth`.
   Expr getAncestor(Expr record, Expr ownDepth, Expr depth) const;
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   TreeDeltaRuleOp op;
   const TileOptions &options;

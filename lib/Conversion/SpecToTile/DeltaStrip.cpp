@@ -41,7 +41,7 @@ public:
     b.repeat(rule.rows.getNumRows(), {b.i32(-1)},
              [&](Expr row, const Exprs &holds) {
                Expr parent = rule.getParent(rule.getFirstNew() + row);
-               b.when(logicalNot(row::equal(parent, holds[0])),
+               b.when(logicalNot(kernel::equal(parent, holds[0])),
                       [&] { reach(parent, holds[0]); });
                runRow(row);
                return Exprs{parent};
@@ -51,7 +51,7 @@ public:
 private:
   /// Runs `body` on each `kStep` rows. A GPU's strip is in registers, which
   /// only constants can index.
-  Exprs foldSteps(Exprs state, row::Builder::Step body) {
+  Exprs foldSteps(Exprs state, kernel::Builder::Step body) {
     int64_t numRows = rule.shape.keySize;
     if (numRows > rule.options.unrolledRows)
       return b.repeat(numRows / kStep, state, [&](Expr i, const Exprs &now) {
@@ -105,14 +105,14 @@ private:
 
   /// Takes one step to `record` if it can, and else all from the state.
   void reach(Expr record, Expr held) {
-    Expr isNext = row::equal(rule.getParent(record), held);
+    Expr isNext = kernel::equal(rule.getParent(record), held);
     if (copy)
       b.when(logicalNot(isNext) & (held >= 0), [&] { restore(); });
-    Expr count = row::branch(
+    Expr count = kernel::branch(
         logicalNot(isNext), [&] { return rule.getDepth(record) + 1; },
         b.i32(1));
     b.forEach(count, [&](Expr i) {
-      update(row::branch(
+      update(kernel::branch(
           i < count - 1, [&] { return rule.getAncestor(record, count - 1, i); },
           record));
     });
@@ -130,7 +130,7 @@ private:
     prefetchRun(rule.request.getBuffer(rule.op.getState()),
                 {records.getStateId(), head + 1, b.index(0),
                  column.toIndex() * rule.shape.keySize + own * width},
-                width * kStep / shares, row::Cache::L2);
+                width * kStep / shares, kernel::Cache::L2);
   }
 
   /// With S the parent's state, the row's own is `decay * S + outer(k, delta)`.
@@ -149,29 +149,29 @@ private:
           staged ? read(staged, b.index(1)) : read(rule.queries, keyHead);
       for (int64_t i = 0; i < kStep; ++i) {
         Expr state = get(first + i);
-        sums = {row::fma(state, key[i], sums[0]),
-                row::fma(state, query[i], sums[1])};
+        sums = {kernel::fma(state, key[i], sums[0]),
+                kernel::fma(state, query[i], sums[1])};
       }
       return sums;
     });
 
     Expr decay = records.readDecay(record, head);
     Expr values = loadRun(rule.values, {row, head, column}, width);
-    Expr rate = b.load(rule.rates, row::toIndices({row, head}));
+    Expr rate = b.load(rule.rates, kernel::toIndices({row, head}));
     Expr deltas = (values - recalled[0] * decay) * rate;
     records.writeDeltas(record, head, column, deltas);
 
     Value output = rule.op.getOutput();
     if (!rule.request.isReturned(output))
       return;
-    Expr overlap = b.load(rule.overlaps, row::toIndices({row, keyHead}));
+    Expr overlap = b.load(rule.overlaps, kernel::toIndices({row, keyHead}));
     storeRun(updateState(recalled[1], decay, overlap, deltas)
                  .to(getElementTypeOrSelf(output)),
              rule.request.getBuffer(output),
              rule.rows.locateRow(row, {head, column}));
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   DeltaRule &rule;
   const Records &records;
   Expr head, keyHead, column, offset;
@@ -183,15 +183,15 @@ private:
 /// A GPU's threads all read each key and query. From global memory, ptxas would
 /// hoist those loads until the strip spilled.
 static Expr stageRows(DeltaRule &rule, Expr keyHead) {
-  row::Builder &b = rule.b;
+  kernel::Builder &b = rule.b;
   int64_t size = rule.shape.keySize;
   auto type = MemRefType::get({rule.op.getDepthAttr().getInt() + 1, 2, size},
                               b.getF32Type());
-  if (row::getPaddedSize(type) > rule.options.stagedBytes)
+  if (kernel::getPaddedSize(type) > rule.options.stagedBytes)
     return {};
   Expr staged = b.make<tile::ScratchOp>(type);
   tile::threads(rule.rows.getNumRows() * size, [&](Expr item) {
-    auto [row, i] = row::divide(item, size);
+    auto [row, i] = kernel::divide(item, size);
     Expr record = rule.getFirstNew() + row;
     storeElement(rule.records.readKey(record, keyHead, i, 1)[0], staged,
                  {row, b.index(0), i});
@@ -204,8 +204,9 @@ static Expr stageRows(DeltaRule &rule, Expr keyHead) {
 
 void spec::buildDeltaStrips(DeltaRule &rule, Expr head, Expr firstColumn,
                             int64_t numColumns) {
-  row::Builder &b = rule.b;
-  Job job{head, row::divide(head, rule.shape.getGroup()).quotient, firstColumn};
+  kernel::Builder &b = rule.b;
+  Job job{head, kernel::divide(head, rule.shape.getGroup()).quotient,
+          firstColumn};
   if (!rule.tree.isChain())
     job.copy = b.make<tile::ScratchOp>(
         MemRefType::get({rule.shape.keySize, numColumns}, b.getF32Type()));

@@ -9,14 +9,14 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// Returns one group of an output's weights, as a vector of f32s.
 static Expr readGroup(Expr packed, Packing packing, Expr output, Expr group) {
-  row::Builder &b = packed.getBuilder();
-  auto [panel, column] = row::divide(output, kPanel);
+  kernel::Builder &b = packed.getBuilder();
+  auto [panel, column] = kernel::divide(output, kPanel);
   auto readWord = [&, panel = panel](Expr word) {
-    return b.load(packed, row::toIndices(
+    return b.load(packed, kernel::toIndices(
                               {panel, group * packing.getBlockWords() + word}));
   };
   int64_t bits = packing.getBits();
@@ -26,7 +26,7 @@ static Expr readGroup(Expr packed, Packing packing, Expr output, Expr group) {
     for (int64_t field : llvm::seq(packing.getInputsPerWord()))
       inputs[packing.getInput(line, field)] = word >> field * bits;
   }
-  Expr fields = row::fromElements(inputs);
+  Expr fields = kernel::fromElements(inputs);
   if (!packing.isQuantized())
     return fields.to(b.getIntegerType(bits))
         .bitcast(packing.getFormat())
@@ -41,12 +41,13 @@ static Expr readGroup(Expr packed, Packing packing, Expr output, Expr group) {
 
 void spec::buildProgram(Request &request, EmbedOp op,
                         const TileOptions &options) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   PackedType type = op.getWeight().getType();
   Expr token = request.read(op.getTokens());
-  Expr exists = row::isWithin(token, 0, type.getNumOutputs() - 1);
-  Expr status = require(b.i32(SPEC_REQUEST_OK), exists | row::equal(token, -1),
-                        SPEC_REQUEST_TOKEN_OUT_OF_RANGE);
+  Expr exists = kernel::isWithin(token, 0, type.getNumOutputs() - 1);
+  Expr status =
+      require(b.i32(SPEC_REQUEST_OK), exists | kernel::equal(token, -1),
+              SPEC_REQUEST_TOKEN_OUT_OF_RANGE);
   auto write = [&](Expr group) {
     Expr weights =
         readGroup(request.getBuffer(op.getWeight()), type.getPacking(),

@@ -16,13 +16,13 @@ RowBlock::RowBlock(Request &request, LinearOp op) : capacity(*op.getRows()) {
     total = total * rowsPerRequest.toIndex();
   }
   first = request.getIndex().toI32() * capacity;
-  count = row::minUnsigned(total.toI32() - first, capacity);
+  count = kernel::minUnsigned(total.toI32() - first, capacity);
 }
 
 Exprs RowBlock::locate(Expr row, Expr column) const {
   if (!rowsPerRequest)
     return {first + row, column};
-  auto [request, own] = row::divide(first + row, rowsPerRequest);
+  auto [request, own] = kernel::divide(first + row, rowsPerRequest);
   return {request, own, column};
 }
 
@@ -105,7 +105,7 @@ private:
     int64_t numJobs = llvm::divideCeilSigned(count, perJob);
     tile::jobs(b.index(numJobs), numJobs, [&](Expr job) {
       Expr first = job * perJob;
-      b.forEach(row::minUnsigned(count - first, perJob),
+      b.forEach(kernel::minUnsigned(count - first, perJob),
                 [&](Expr i) { body(first + i); });
     });
   }
@@ -138,10 +138,11 @@ private:
   void buildTwins() {
     int64_t numPanels = type.getNumPanels(), half = (numPanels + 1) / 2;
     forEachPanel(half, 2, [&](Expr panel) {
-      Expr twin = row::select(panel + half < numPanels, panel + half, panel);
+      Expr twin = kernel::select(panel + half < numPanels, panel + half, panel);
       Expr sums = multiplyTwins(panel, op.getWeight(), twin);
       b.forEach(b.i32(2), [&](Expr layer) {
-        finish(row::select(row::equal(layer, 0), panel, twin), sums, layer);
+        finish(kernel::select(kernel::equal(layer, 0), panel, twin), sums,
+               layer);
       });
     });
   }
@@ -151,14 +152,14 @@ private:
     Expr partials = request.allocate(MemRefType::get(
         {numJobs, numLayers, block.getCapacity(), kPanel}, b.getF32Type()));
     tile::jobs(b.index(numJobs), numJobs, [&](Expr job) {
-      auto [panel, split] = row::divide(job, numSplits);
+      auto [panel, split] = kernel::divide(job, numSplits);
       Expr first = split * splitGroups;
-      Expr sums =
-          multiply(panel, first,
-                   row::minUnsigned(type.getNumGroups() - first, splitGroups));
+      Expr sums = multiply(
+          panel, first,
+          kernel::minUnsigned(type.getNumGroups() - first, splitGroups));
       constexpr int64_t kRun = 4;
       tile::threads(block.getCount() * (kPanel / kRun), [&](Expr item) {
-        auto [row, run] = row::divide(item, kPanel / kRun);
+        auto [row, run] = kernel::divide(item, kPanel / kRun);
         for (int64_t layer = 0; layer < numLayers; ++layer)
           storeRun(loadRun(sums, {b.i32(layer), row, run * kRun}, kRun,
                            getAlignment(kRun)),
@@ -182,7 +183,7 @@ private:
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   LinearOp op;
   const TileOptions &options;

@@ -38,26 +38,26 @@ static Expr reduce(vector::CombiningKind kind, Expr elements) {
 /// Returns a group's codes as i32s, and its factors.
 static std::pair<Expr, Expr> quantize(Expr inputs, Packing packing) {
   constexpr double kMaxCode = 127;
-  row::Builder &b = inputs.getBuilder();
+  kernel::Builder &b = inputs.getBuilder();
   // Compared as integers, a NaN is the greatest.
   Expr bits = reduce(vector::CombiningKind::MAXSI,
                      inputs.bitcast(b.getI32Type()) & INT32_MAX);
-  Expr peak = row::max(bits, llvm::bit_cast<int32_t>(
-                                 static_cast<float>(Packing::kMinMagnitude)))
+  Expr peak = kernel::max(bits, llvm::bit_cast<int32_t>(
+                                    static_cast<float>(Packing::kMinMagnitude)))
                   .bitcast(b.getF32Type());
-  Expr isFinite = peak < row::kInfinity;
+  Expr isFinite = peak < kernel::kInfinity;
   Expr codes = roundToInteger(inputs * (kMaxCode / peak));
-  Expr scale = row::select(isFinite, peak / kMaxCode,
-                           std::numeric_limits<double>::quiet_NaN());
+  Expr scale = kernel::select(isFinite, peak / kMaxCode,
+                              std::numeric_limits<double>::quiet_NaN());
   Expr offset =
       reduce(vector::CombiningKind::ADD, codes) * -packing.getZeroCode();
-  return {codes, row::fromElements({scale.bitcast(b.getI32Type()), offset})};
+  return {codes, kernel::fromElements({scale.bitcast(b.getI32Type()), offset})};
 }
 
 tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
                                  const RowBlock &block,
                                  const TileOptions &options) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   PackedType type = op.getWeight().getType();
   Packing packing = type.getPacking();
   Expr x = request.getBuffer(op.getX());
@@ -80,7 +80,7 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
         request.allocate(getRowsType(rows, 2 * numGroups, b.getI32Type()));
 
   auto stage = [&](Expr item) {
-    auto [row, group] = row::divide(item, numGroups);
+    auto [row, group] = kernel::divide(item, numGroups);
     Expr values =
         loadPaddedBits(x, block.locate(row, group * kGroup), kGroup, alignment)
             .bitcast(input);

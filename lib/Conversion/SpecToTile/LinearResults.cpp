@@ -10,8 +10,8 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::kInfinity;
-using row::select;
+using kernel::kInfinity;
+using kernel::select;
 
 namespace {
 /// The results of one panel.
@@ -34,7 +34,7 @@ struct Panel {
 
   /// Returns a row's greatest result, and the first output that has it.
   std::pair<Expr, Expr> findArgMax(Expr row, int64_t run) {
-    row::Builder &b = row.getBuilder();
+    kernel::Builder &b = row.getBuilder();
     Expr offsets = b.make<arith::ConstantOp>(
         b.getI32VectorAttr(llvm::to_vector(llvm::seq<int32_t>(run))));
     auto visit = [&](Expr i, const Exprs &best) {
@@ -47,15 +47,15 @@ struct Panel {
       return Exprs{select(wins, values, best[0]), select(wins, ids, best[1])};
     };
     Expr lowest =
-        b.constant(row::withF32Elements(offsets.getType()), -kInfinity);
+        b.constant(kernel::withF32Elements(offsets.getType()), -kInfinity);
     Exprs best =
         b.repeat(b.i32(kPanel / run), {lowest, offsets + start}, visit);
 
     Expr peak =
-        row::fold(best[0], [](Expr x, Expr y) { return row::max(x, y); });
-    Expr ids = select(row::equal(best[0], peak), best[1], INT32_MAX);
-    return {peak, row::fold(ids, [](Expr x, Expr y) {
-              return row::minUnsigned(x, y);
+        kernel::fold(best[0], [](Expr x, Expr y) { return kernel::max(x, y); });
+    Expr ids = select(kernel::equal(best[0], peak), best[1], INT32_MAX);
+    return {peak, kernel::fold(ids, [](Expr x, Expr y) {
+              return kernel::minUnsigned(x, y);
             })};
   }
 
@@ -68,7 +68,7 @@ struct Panel {
 
 void spec::finishPanel(Request &request, LinearOp op, const RowBlock &block,
                        Expr number, const TileOptions &options, ReadSums read) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Panel panel{request, op, number * kPanel, read};
   Expr y = request.getBuffer(op.getY());
   int64_t run = options.outputRun;
@@ -83,7 +83,7 @@ void spec::finishPanel(Request &request, LinearOp op, const RowBlock &block,
     return;
   }
   tile::threads(block.getCount() * (kPanel / run), [&](Expr item) {
-    row::Division place = row::divide(item, kPanel / run);
+    kernel::Division place = kernel::divide(item, kPanel / run);
     Expr row = place.quotient, column = place.remainder * run;
     b.when(panel.start + column < getVocabulary(op.getY()), [&] {
       storeClipped(panel.compute(row, column, run), y,

@@ -11,7 +11,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 namespace {
 struct Quantized {
@@ -22,12 +22,12 @@ struct Quantized {
 } // namespace
 
 static Quantized quantize(ArrayRef<Expr> weights, int64_t zero) {
-  row::Builder &b = weights[0].getBuilder();
+  kernel::Builder &b = weights[0].getBuilder();
   Expr high = b.constant(weights[0].getType(), 0.0), low = high, poison = high;
   for (Expr weight : weights) {
-    high = row::max(weight, high);
+    high = kernel::max(weight, high);
     low = select(weight < low, weight, low);
-    poison = row::fma(weight, 0.0, poison);
+    poison = kernel::fma(weight, 0.0, poison);
   }
   low = 0.0 - low;
 
@@ -35,23 +35,24 @@ static Quantized quantize(ArrayRef<Expr> weights, int64_t zero) {
   Expr isFlipped = high > low;
   Expr ofGreater = select(isFlipped, high, low) / zero;
   Expr ofLesser = select(isFlipped, low, high) / (zero - 0.5);
-  Expr size = row::max(row::max(ofGreater, ofLesser), Packing::kMinMagnitude);
+  Expr size =
+      kernel::max(kernel::max(ofGreater, ofLesser), Packing::kMinMagnitude);
   Expr bits = (size.bitcast(b.getI32Type()) + 0xFFFF) >> 16;
   bits = select(isFlipped, bits | 0x8000, bits);
   Expr inverse = 1.0 / (bits << 16).bitcast(b.getF32Type());
 
   constexpr int64_t kNaN = 0x7FC0;
-  Quantized result{{}, select(row::equal(poison, 0.0), bits, kNaN)};
+  Quantized result{{}, select(kernel::equal(poison, 0.0), bits, kNaN)};
   for (Expr weight : weights)
-    result.codes.push_back(row::minUnsigned(
+    result.codes.push_back(kernel::minUnsigned(
         roundToInteger(weight * inverse) + zero, 2 * zero - 1));
   return result;
 }
 
 /// Views the bytes of a vector of integers as other integers.
 static Expr regroup(Expr vector, int64_t bits) {
-  row::Builder &b = vector.getBuilder();
-  int64_t length = row::getLength(vector) *
+  kernel::Builder &b = vector.getBuilder();
+  int64_t length = kernel::getLength(vector) *
                    vector.getElementType().getIntOrFloatBitWidth() / bits;
   return b.make<vector::BitCastOp>(
       VectorType::get(length, b.getIntegerType(bits)), vector);
@@ -107,7 +108,8 @@ private:
     return width == 32
                ? bits
                : b.make<arith::ExtUIOp>(
-                     row::withElements(bits.getType(), b.getI32Type()), bits);
+                     kernel::withElements(bits.getType(), b.getI32Type()),
+                     bits);
   }
 
   Expr toFloats(Expr field) {
@@ -146,7 +148,7 @@ private:
     return fields;
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Expr source, packed;
   Packing packing;
   int64_t lanes;
@@ -156,7 +158,7 @@ private:
 
 void spec::buildProgram(Request &request, PackOp op,
                         const TileOptions &options) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   // Two outputs' scales share a word.
   int64_t lanes = std::max<int64_t>(2, options.outputRun),
           runs = kPanel / lanes;
@@ -174,11 +176,12 @@ void spec::buildProgram(Request &request, PackOp op,
 
   Packer packer(request, op, lanes);
   tile::jobs(b.index(across * rowJobs), across * rowJobs, [&](Expr job) {
-    row::Division where = row::divide(job, rowJobs);
+    kernel::Division where = kernel::divide(job, rowJobs);
     Expr first = where.remainder * jobBlocks;
-    Expr count = row::minUnsigned(along - first, jobBlocks);
+    Expr count = kernel::minUnsigned(along - first, jobBlocks);
     tile::threads(count * runs, [&](Expr item) {
-      auto [block, run] = row::divide(item, keepsToRows ? count : b.i32(runs));
+      auto [block, run] =
+          kernel::divide(item, keepsToRows ? count : b.i32(runs));
       if (keepsToRows)
         std::swap(block, run);
       Expr panel = where.quotient, group = first + block;

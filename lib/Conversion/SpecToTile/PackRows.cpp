@@ -7,25 +7,25 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// No token, and not the mark of an absent one either.
 static constexpr int64_t kInvalidToken = -2;
 
 static Expr narrowToken(Expr token) {
-  return select(row::isWithin(token, INT32_MIN, INT32_MAX), token.toI32(),
+  return select(kernel::isWithin(token, INT32_MIN, INT32_MAX), token.toI32(),
                 kInvalidToken);
 }
 
 void spec::buildProgram(Request &request, PackRowsOp op, const TileOptions &) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   Expr capacity = request.read(op.getCapacity()).toIndex();
   PackedRows rows = request.locatePackedRows(
       op.getRowOffsets(), request.getSize(op.getDrafts(), 1), capacity);
   Expr count = select(isOk(rows.status), rows.count, 0);
   Expr context = request.read(op.getContextLens()).toIndex();
   Expr fits =
-      row::isWithin(context, 0, request.getSize(op.getHistory(), 1) - 1) &
+      kernel::isWithin(context, 0, request.getSize(op.getHistory(), 1) - 1) &
       (context <= kMaxContext);
 
   auto readParent = [&](Expr row) {
@@ -42,7 +42,7 @@ void spec::buildProgram(Request &request, PackRowsOp op, const TileOptions &) {
         })[1];
   };
   auto describe = [&](Expr row) {
-    Expr token = row::branch(
+    Expr token = kernel::branch(
         row > 0,
         [&] { return narrowToken(request.readAt(op.getDrafts(), row - 1)); },
         [&] { return narrowToken(request.readAt(op.getHistory(), context)); });
@@ -50,17 +50,18 @@ void spec::buildProgram(Request &request, PackRowsOp op, const TileOptions &) {
   };
 
   runAsOneJob(b, [&] {
-    Expr status = require(rows.status, row::equal(count, 0) | fits,
+    Expr status = require(rows.status, kernel::equal(count, 0) | fits,
                           SPEC_REQUEST_BAD_LENGTH);
     if (op.getParents())
-      status = require(status,
-                       logicalNot(tile::any(row::max(count - 1, 0),
-                                            [&](Expr i) {
-                                              return logicalNot(row::isWithin(
-                                                  readParent(i.toIndex() + 1),
-                                                  0, i.toIndex()));
-                                            })),
-                       SPEC_REQUEST_BAD_TREE);
+      status =
+          require(status,
+                  logicalNot(tile::any(kernel::max(count - 1, 0),
+                                       [&](Expr i) {
+                                         return logicalNot(kernel::isWithin(
+                                             readParent(i.toIndex() + 1), 0,
+                                             i.toIndex()));
+                                       })),
+                  SPEC_REQUEST_BAD_TREE);
     request.write(op.getStatus(), status);
 
     // The first and the last request also fill the rows beside theirs.
@@ -69,8 +70,8 @@ void spec::buildProgram(Request &request, PackRowsOp op, const TileOptions &) {
     Expr end = select(request.getIndex() < last, rows.first + count, capacity);
     tile::threads(select(isOk(rows.status), end - begin, 0), [&](Expr i) {
       Expr place = begin + i.toIndex(), row = place - rows.first;
-      Exprs found = row::branch(
-          isOk(status) & row::isWithin(row, 0, count - 1),
+      Exprs found = kernel::branch(
+          isOk(status) & kernel::isWithin(row, 0, count - 1),
           [&] { return describe(row); }, Exprs{b.i32(-1), b.i32(0)});
       writeElement(request, op.getTokens(), found[0], place);
       writeElement(request, op.getPositions(), found[1], place);

@@ -14,8 +14,8 @@ static int64_t getRowLength(Value buffer) {
 
 /// Cuts a vector short, or extends it with zeros.
 static Expr resizeVector(Expr vector, int64_t length) {
-  row::Builder &b = vector.getBuilder();
-  int64_t zero = row::getLength(vector);
+  kernel::Builder &b = vector.getBuilder();
+  int64_t zero = kernel::getLength(vector);
   auto mask = llvm::map_to_vector(llvm::seq(length),
                                   [&](int64_t i) { return std::min(i, zero); });
   return b.make<vector::ShuffleOp>(vector, b.constant(vector.getType(), 0),
@@ -26,19 +26,20 @@ Expr spec::loadRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
                    llvm::MaybeAlign alignment) {
   return buffer.getBuilder().make<vector::LoadOp>(
       VectorType::get(length, buffer.getElementType()), buffer,
-      row::toValues(row::toIndices(indices)), /*nontemporal=*/false, alignment);
+      kernel::toValues(kernel::toIndices(indices)), /*nontemporal=*/false,
+      alignment);
 }
 
 void spec::storeRun(Expr elements, Value buffer, ArrayRef<Expr> indices,
                     llvm::MaybeAlign alignment) {
   vector::StoreOp::create(elements.getBuilder(), elements, buffer,
-                          row::toValues(row::toIndices(indices)),
+                          kernel::toValues(kernel::toIndices(indices)),
                           /*nontemporal=*/false, alignment);
 }
 
 Expr spec::loadPaddedBits(Expr buffer, ArrayRef<Expr> indices, int64_t length,
                           llvm::MaybeAlign alignment) {
-  row::Builder &b = buffer.getBuilder();
+  kernel::Builder &b = buffer.getBuilder();
   // As floats, 16-bit values would cross a branch through library calls on x86.
   Type bits = b.getIntegerType(buffer.getElementType().getIntOrFloatBitWidth());
   auto load = [&](int64_t count) {
@@ -49,11 +50,11 @@ Expr spec::loadPaddedBits(Expr buffer, ArrayRef<Expr> indices, int64_t length,
     Expr zeros = b.constant(VectorType::get(length, bits), 0);
     if (rest == 0)
       return zeros;
-    return row::branch(
+    return kernel::branch(
         indices.back() < end, [&] { return resizeVector(load(rest), length); },
         zeros);
   };
-  return row::branch(
+  return kernel::branch(
       indices.back() < end - rest, [&] { return load(length); }, loadLast);
 }
 
@@ -65,13 +66,13 @@ Expr spec::loadPadded(Expr buffer, ArrayRef<Expr> indices, int64_t length,
 }
 
 void spec::storeClipped(Expr elements, Value buffer, ArrayRef<Expr> indices) {
-  int64_t end = getRowLength(buffer), rest = end % row::getLength(elements);
+  int64_t end = getRowLength(buffer), rest = end % kernel::getLength(elements);
   if (rest == 0)
     return storeRun(elements, buffer, indices);
-  row::Builder &b = elements.getBuilder();
+  kernel::Builder &b = elements.getBuilder();
   Expr isWhole = indices.back() < end - rest;
   b.when(isWhole, [&] { storeRun(elements, buffer, indices); });
-  b.when(row::logicalNot(isWhole), [&] {
+  b.when(kernel::logicalNot(isWhole), [&] {
     Type element = elements.getElementType();
     Expr bits =
         elements.bitcast(b.getIntegerType(element.getIntOrFloatBitWidth()));

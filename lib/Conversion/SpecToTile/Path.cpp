@@ -5,21 +5,22 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 Path Path::scan(Request &request, Value path, Expr lastRow) {
-  row::Builder &b = request.getBuilder();
+  kernel::Builder &b = request.getBuilder();
   auto visit = [&](Expr i, const Exprs &state) {
-    auto seen = row::unpack(Path(), state);
+    auto seen = kernel::unpack(Path(), state);
     Expr row = request.readAt(path, i).toI64();
-    Expr isNext = row::equal(seen.length, i.toI32());
+    Expr isNext = kernel::equal(seen.length, i.toI32());
     Expr least = seen.last.toI64() + 1;
-    Expr extends = isNext & row::isWithin(row, least, lastRow.toI64());
-    return row::pack(Path{select(extends, seen.length + 1, seen.length),
-                          select(extends, row.toI32(), seen.last),
-                          seen.isSound & (extends | row::equal(row, -1))});
+    Expr extends = isNext & kernel::isWithin(row, least, lastRow.toI64());
+    return kernel::pack(
+        Path{select(extends, seen.length + 1, seen.length),
+             select(extends, row.toI32(), seen.last),
+             seen.isSound & (extends | kernel::equal(row, -1))});
   };
-  return row::unpack(Path(),
-                     b.repeat(request.getSize(path, 1),
-                              {b.i32(0), b.i32(0), b.boolean(true)}, visit));
+  return kernel::unpack(Path(),
+                        b.repeat(request.getSize(path, 1),
+                                 {b.i32(0), b.i32(0), b.boolean(true)}, visit));
 }

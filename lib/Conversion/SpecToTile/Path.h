@@ -16,7 +16,7 @@ struct Path {
 
   /// Whether a step that took this path can have emitted `count` tokens.
   Expr fits(Expr count) const {
-    return isSound & row::isWithin(count.toI64() - length.toI64(), 0, 1);
+    return isSound & kernel::isWithin(count.toI64() - length.toI64(), 0, 1);
   }
 
   /// i32s. An empty path's last row is the root's.

@@ -5,7 +5,7 @@
 #define SPEC_LIB_CONVERSION_SPECTOTILE_PROGRAMS_H
 
 #include "spec/Conversion/Passes.h"
-#include "spec/Conversion/SpecToRow/Request.h"
+#include "spec/Conversion/SpecToKernel/Request.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 
 namespace mlir::spec {

@@ -9,7 +9,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 //===----------------------------------------------------------------------===//
 // QueryTree
@@ -26,12 +26,12 @@ QueryTree::QueryTree(Request &request, TreeAttr tree, Value parents,
     size = b.index(tree.getNumDrafts() + 1);
   if (parents && cast<ShapedType>(parents.getType()).getRank() == 2)
     size = request.getSize(parents, 1) + 1;
-  doesFit = row::isWithin(size, numRows.toIndex(), kMaxDrafts + 1);
+  doesFit = kernel::isWithin(size, numRows.toIndex(), kMaxDrafts + 1);
   numNodes = slots.isPacked() ? numRows : size.toI32();
   firstQuery = numNodes - numRows;
 }
 
-static Expr buildTable(row::Builder &b, StringRef name,
+static Expr buildTable(kernel::Builder &b, StringRef name,
                        ArrayRef<int32_t> entries) {
   auto type = MemRefType::get(entries.size(), b.getI32Type());
   Operation *kernel = b.getBlock()->getParentOp();
@@ -80,7 +80,8 @@ Expr QueryTree::isMalformed() const {
   if (!parents)
     return b.boolean(false);
   return tile::any(numNodes - 1, [&](Expr i) {
-    return logicalNot(row::isWithin(readParent(i + 1).toI64(), 0, i.toI64()));
+    return logicalNot(
+        kernel::isWithin(readParent(i + 1).toI64(), 0, i.toI64()));
   });
 }
 
@@ -88,7 +89,7 @@ Expr QueryTree::getParent(Expr node) const {
   if (parentTable)
     return lookUp(parentTable, node);
   Expr previous = node - 1;
-  return parents ? row::minUnsigned(readParent(node).toI32(), previous)
+  return parents ? kernel::minUnsigned(readParent(node).toI32(), previous)
                  : previous;
 }
 
@@ -117,7 +118,7 @@ Expr QueryTree::getAncestor(Expr node, Expr nodeDepth, Expr depth) const {
 static Expr getBit(Expr number) { return 1 << number.toI64(); }
 
 static Expr intersects(Expr a, Expr b) {
-  return logicalNot(row::equal(a & b, 0));
+  return logicalNot(kernel::equal(a & b, 0));
 }
 
 Expr spec::getBits(Expr low, Expr high) {
@@ -126,25 +127,25 @@ Expr spec::getBits(Expr low, Expr high) {
 }
 
 PathCover PathCover::find(const QueryTree &tree, Expr first, Expr last) {
-  row::Builder &b = first.getBuilder();
+  kernel::Builder &b = first.getBuilder();
   Expr all = getBits(b.i32(0), last - first);
   if (tree.isChain())
     return {getBit(last - first), all ^ 1, last};
 
   auto visit = [&](Expr i, const Exprs &state) {
-    auto cover = row::unpack(PathCover(), state);
+    auto cover = kernel::unpack(PathCover(), state);
     Expr offset = i.toI32() + 1, node = first + offset;
     Expr parent = tree.getParent(node) - first;
     Expr parentBit = select(parent >= 0, getBit(parent & 63), 0);
     Expr isFirstChild = intersects(cover.ends, parentBit);
-    return row::pack(
+    return kernel::pack(
         PathCover{cover.ends & (parentBit ^ -1),
                   cover.firstChildren | select(isFirstChild, getBit(offset), 0),
-                  row::max(cover.maxDepth, tree.getDepth(node))});
+                  kernel::max(cover.maxDepth, tree.getDepth(node))});
   };
   PathCover start{all, b.i32(0).toI64(), tree.getDepth(first)};
-  return row::unpack(
-      start, b.repeat((last - first).toIndex(), row::pack(start), visit));
+  return kernel::unpack(
+      start, b.repeat((last - first).toIndex(), kernel::pack(start), visit));
 }
 
 Expr PathCover::countPaths() const {
@@ -152,7 +153,7 @@ Expr PathCover::countPaths() const {
 }
 
 Expr PathCover::findEnd(Expr path) const {
-  row::Builder &b = path.getBuilder();
+  kernel::Builder &b = path.getBuilder();
   Expr later = b.repeat(path.toIndex(), {ends}, [](Expr, const Exprs &left) {
     return Exprs{left[0] & (left[0] - 1)};
   })[0];
@@ -160,7 +161,7 @@ Expr PathCover::findEnd(Expr path) const {
 }
 
 Expr PathCover::findOwned(const QueryTree &tree, Expr first, Expr end) const {
-  row::Builder &b = end.getBuilder();
+  kernel::Builder &b = end.getBuilder();
   if (tree.isChain())
     return getBits(b.i32(0), end);
   return b.loop(

@@ -37,7 +37,7 @@ private:
   Expr readParent(Expr node) const;
   Expr lookUp(Expr table, Expr index) const;
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   Value parents;
   Expr numNodes, firstQuery, doesFit;

@@ -28,8 +28,8 @@ Exprs spec::loadFactors(Expr buffer, ArrayRef<Expr> indices, int64_t length,
     run = loadRun(buffer, indices, length, getRunAlignment(length, options));
   return llvm::map_to_vector(llvm::seq(length), [&](int64_t i) {
     if (run)
-      return row::getElement(run, i);
-    Exprs own = row::toIndices(indices);
+      return kernel::getElement(run, i);
+    Exprs own = kernel::toIndices(indices);
     own.back() = own.back() + i;
     return buffer.getBuilder().load(buffer, own);
   });
@@ -43,12 +43,12 @@ Records::Records(Request &request, const StateOperands &operands,
   if (operands.stateIds) {
     stateId = request.read(operands.stateIds).toIndex();
     stateExists =
-        row::isWithin(stateId, 0, request.getSize(operands.state, 0) - 1);
+        kernel::isWithin(stateId, 0, request.getSize(operands.state, 0) - 1);
   }
   if (operands.pending)
     pending = request.read(operands.pending).toIndex();
   capacity =
-      row::minUnsigned(request.getSize(operands.records, 1), kMaxRecords);
+      kernel::minUnsigned(request.getSize(operands.records, 1), kMaxRecords);
 }
 
 Records Records::inLayer(Expr layer) const {
@@ -58,7 +58,7 @@ Records Records::inLayer(Expr layer) const {
 }
 
 Expr Records::hasRoomFor(Expr count) const {
-  return row::isWithin(pending, 0, capacity - count.toIndex());
+  return kernel::isWithin(pending, 0, capacity - count.toIndex());
 }
 
 //===----------------------------------------------------------------------===//
@@ -66,7 +66,7 @@ Expr Records::hasRoomFor(Expr count) const {
 //===----------------------------------------------------------------------===//
 
 Expr Records::readField(Expr record, Expr field) const {
-  return b.load(buffer, row::toIndices({stateId, record, field}));
+  return b.load(buffer, kernel::toIndices({stateId, record, field}));
 }
 
 Exprs Records::locateCount() const {
@@ -74,12 +74,12 @@ Exprs Records::locateCount() const {
 }
 
 Expr Records::areValid(Expr end) const {
-  return row::equal(end, 0) | (b.load(buffer, locateCount()) >= end.toF32());
+  return kernel::equal(end, 0) | (b.load(buffer, locateCount()) >= end.toF32());
 }
 
 Expr Records::isChild(Expr record, Expr parent) const {
-  return row::equal(readField(record, b.i32(shape.getParentField())),
-                    parent.toF32());
+  return kernel::equal(readField(record, b.i32(shape.getParentField())),
+                       parent.toF32());
 }
 
 void Records::setValid(Expr end) const {
@@ -88,12 +88,12 @@ void Records::setValid(Expr end) const {
 
 void Records::dropTree() const {
   // One thread reads the count, as the one that writes it might be ahead.
-  tile::threads(row::select(stateExists & hasRoomFor(b.i32(1)), b.i32(1), 0),
+  tile::threads(kernel::select(stateExists & hasRoomFor(b.i32(1)), b.i32(1), 0),
                 [&](Expr) {
                   Expr count = b.load(buffer, locateCount());
                   Expr kept = pending.toF32();
-                  storeElement(row::select(count > kept, kept, count), buffer,
-                               locateCount());
+                  storeElement(kernel::select(count > kept, kept, count),
+                               buffer, locateCount());
                 });
 }
 

@@ -55,7 +55,7 @@ private:
   Exprs locateCount() const;
   Expr locateDeltas(Expr head, Expr column) const;
 
-  row::Builder &b;
+  kernel::Builder &b;
   const TileOptions &options;
   DeltaShape shape;
   Expr buffer, stateId, stateExists;
@@ -74,7 +74,7 @@ Exprs loadFactors(Expr buffer, ArrayRef<Expr> indices, int64_t length,
 /// Takes a run of a state's row through one token. Verifying and committing
 /// share this, so that they round alike.
 inline Expr updateState(Expr state, Expr decay, Expr key, Expr deltas) {
-  return row::fma(key, deltas, state * decay);
+  return kernel::fma(key, deltas, state * decay);
 }
 
 } // namespace mlir::spec

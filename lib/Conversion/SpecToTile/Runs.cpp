@@ -45,7 +45,7 @@ void Runs::store(Expr elements, Value buffer, ArrayRef<Expr> row,
 }
 
 void spec::storeElement(Expr value, Value buffer, ArrayRef<Expr> indices) {
-  row::Builder &b = value.getBuilder();
+  kernel::Builder &b = value.getBuilder();
   Type element = getElementTypeOrSelf(buffer);
   storeRun(b.constant(VectorType::get(1, element), value.to(element)), buffer,
            indices);
@@ -57,30 +57,30 @@ void spec::writeElement(Request &request, Value result, Expr value,
     storeElement(value, request.getBuffer(result), indices);
 }
 
-void spec::runAsOneJob(row::Builder &b, function_ref<void()> body) {
+void spec::runAsOneJob(kernel::Builder &b, function_ref<void()> body) {
   tile::jobs(b.index(1), 1, [&](Expr) { body(); });
 }
 
 void spec::shareItems(Expr count, int64_t capacity, int64_t perJob,
                       function_ref<Expr(Expr)> begin,
                       function_ref<void(Expr)> body) {
-  Expr numJobs = row::max((count + (perJob - 1)) / perJob, 1);
+  Expr numJobs = kernel::max((count + (perJob - 1)) / perJob, 1);
   tile::jobs(numJobs, llvm::divideCeilSigned(capacity, perJob), [&](Expr job) {
     count.getBuilder().when(begin(job), [&] {
       Expr first = job * perJob;
-      tile::threads(row::minUnsigned(count - first, perJob),
+      tile::threads(kernel::minUnsigned(count - first, perJob),
                     [&](Expr i) { body(first + i); });
     });
   });
 }
 
 void spec::prefetchRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                       row::Cache cache) {
+                       kernel::Cache cache) {
   constexpr int64_t kLineElements = 16;
-  Exprs place = row::toIndices(indices);
+  Exprs place = kernel::toIndices(indices);
   for (int64_t done = 0; done < length; done += kLineElements) {
     memref::PrefetchOp::create(buffer.getBuilder(), buffer,
-                               row::toValues(place), /*isWrite=*/false,
+                               kernel::toValues(place), /*isWrite=*/false,
                                llvm::to_underlying(cache),
                                /*isDataCache=*/true);
     place.back() = place.back() + kLineElements;

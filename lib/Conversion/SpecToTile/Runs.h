@@ -36,7 +36,7 @@ private:
 
 /// Prefetches `length` f32s on a CPU. The indices may be out of bounds.
 void prefetchRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                 row::Cache cache);
+                 kernel::Cache cache);
 
 /// Writes one element from code that is not uniform.
 void storeElement(Expr value, Value buffer, ArrayRef<Expr> indices);
@@ -46,7 +46,7 @@ void writeElement(Request &request, Value result, Expr value,
                   ArrayRef<Expr> indices);
 
 /// Builds a kernel's only job, for work that is too little to share out.
-void runAsOneJob(row::Builder &b, function_ref<void()> body);
+void runAsOneJob(kernel::Builder &b, function_ref<void()> body);
 
 /// Builds jobs that share `count` items, at most `capacity`. Each job first
 /// calls `begin`, and skips its items unless that returns true. There is always

@@ -14,7 +14,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 /// Sums of survivals are integers, so their order does not matter.
 static constexpr double kUnitsPerToken = 0x1p32;
@@ -38,8 +38,8 @@ public:
         batch(request.getSize(op.getConfidences(), 0).toI32()),
         drafts(request.getSize(op.getConfidences(), 1).toI32()),
         slots(batch * drafts),
-        lastBudget(row::minUnsigned(request.getSize(op.getStepCost(), 0) - 1,
-                                    slots.toIndex())
+        lastBudget(kernel::minUnsigned(request.getSize(op.getStepCost(), 0) - 1,
+                                       slots.toIndex())
                        .toI32()),
         draftCost(op.getDraftCost() ? request.read(op.getDraftCost())
                                     : b.f32(0)) {}
@@ -54,7 +54,8 @@ public:
     Exprs best = findBest(sorted, sequences);
     request.write(op.getBest(), best[Drafts]);
     if (budget)
-      handOut(sorted, {row::clamp(budget, 0, slots.toI64()).toI32(), drafts});
+      handOut(sorted,
+              {kernel::clamp(budget, 0, slots.toI64()).toI32(), drafts});
     else
       handOut(sorted, {best[Ranks], best[Depth]});
   }
@@ -66,10 +67,10 @@ private:
   enum Admitted : uint8_t { Tokens, Deepest, Count };
 
   Expr read(Value tensor, ArrayRef<Expr> indices) {
-    return b.load(request.getBuffer(tensor), row::toIndices(indices));
+    return b.load(request.getBuffer(tensor), kernel::toIndices(indices));
   }
   Expr readKey(Expr list, Expr index) {
-    return b.load(request.temporary, row::toIndices({list, index}));
+    return b.load(request.temporary, kernel::toIndices({list, index}));
   }
   Expr toF64(Expr value) { return value.to(b.getF64Type()); }
 
@@ -77,7 +78,7 @@ private:
     Expr holds = logicalNot(tile::any(lastBudget + 1, [&](Expr k) {
       return logicalNot(read(op.getStepCost(), k) > 0.0);
     }));
-    holds = holds & row::isWithin(draftCost, 0.0, FLT_MAX);
+    holds = holds & kernel::isWithin(draftCost, 0.0, FLT_MAX);
     return require(b.i32(SPEC_REQUEST_OK),
                    budget ? holds & (budget >= 0) : holds,
                    SPEC_REQUEST_INVALID_PARAMETER);
@@ -87,12 +88,12 @@ private:
     Expr limit = drafts;
     if (op.getLimits())
       limit =
-          row::clamp(read(op.getLimits(), index).toI64(), -1, drafts.toI64())
+          kernel::clamp(read(op.getLimits(), index).toI64(), -1, drafts.toI64())
               .toI32();
     Expr status =
         b.repeat(limit, {sharedStatus}, [&](Expr j, const Exprs &now) {
           Expr confidence = read(op.getConfidences(), {index, j}).toF32();
-          return Exprs{require(now[0], row::isWithin(confidence, 0.0, 1.0),
+          return Exprs{require(now[0], kernel::isWithin(confidence, 0.0, 1.0),
                                SPEC_REQUEST_INVALID_PARAMETER)};
         })[0];
     Expr hasRows = limit >= 0;
@@ -105,7 +106,7 @@ private:
                 function_ref<Expr(Expr slot, Expr key, Expr state)> step) {
     return b.repeat(count, {b.f32(1), state}, [&](Expr j, const Exprs &now) {
       Expr exists = j < sequence.limit, slot = sequence.index * drafts + j;
-      Expr survival = row::branch(
+      Expr survival = kernel::branch(
           exists,
           [&] {
             return now[0] *
@@ -157,10 +158,10 @@ private:
     auto mergePairs = [&](const Exprs &now) {
       Expr length = now[0], list = now[1];
       tile::threads(slots, [&](Expr index) {
-        auto [run, place] = row::divide(index, length);
+        auto [run, place] = kernel::divide(index, length);
         Expr other = (run ^ 1) * length, key = readKey(list, index);
         place = place + countAbove(key, list, other,
-                                   row::clamp(slots - other, 0, length));
+                                   kernel::clamp(slots - other, 0, length));
         storeElement(key, request.temporary,
                      {list ^ 1, (run & -2) * length + place});
       });
@@ -177,16 +178,16 @@ private:
     Expr high = (key >> 32).toI32();
     Expr units = b.make<arith::FPToSIOp>(
         b.getI64Type(),
-        row::max(high - 1, 0).bitcast(b.getF32Type()) * kUnitsPerToken);
-    Expr depth = row::divide(key.toI32() ^ -1, drafts).remainder + 1;
+        kernel::max(high - 1, 0).bitcast(b.getF32Type()) * kUnitsPerToken);
+    Expr depth = kernel::divide(key.toI32() ^ -1, drafts).remainder + 1;
     Expr counts = (high > 0) & (depth <= cap);
     return {before[Tokens] + select(counts, units, 0),
-            row::max(before[Deepest], select(counts, depth, 0)),
+            kernel::max(before[Deepest], select(counts, depth, 0)),
             before[Count] + select(counts, b.i32(1), 0)};
   }
 
   Expr getRate(const Exprs &admitted) {
-    Expr k = row::minUnsigned(admitted[Count], lastBudget);
+    Expr k = kernel::minUnsigned(admitted[Count], lastBudget);
     Expr time = toF64(read(op.getStepCost(), k)) +
                 toF64(draftCost) * toF64(admitted[Deepest]);
     return select(admitted[Count] <= lastBudget, toF64(admitted[Tokens]) / time,
@@ -210,7 +211,7 @@ private:
           return admit(readKey(list, i), cap, now);
         });
     auto unite = [](const Exprs &a, const Exprs &b) {
-      return Exprs{a[Tokens] + b[Tokens], row::max(a[Deepest], b[Deepest]),
+      return Exprs{a[Tokens] + b[Tokens], kernel::max(a[Deepest], b[Deepest]),
                    a[Count] + b[Count]};
     };
 
@@ -244,12 +245,13 @@ private:
   }
 
   void handOut(Expr list, const Selection &chosen) {
-    Expr cutoff = row::branch(
+    Expr cutoff = kernel::branch(
         chosen.ranks > 0, [&] { return readKey(list, chosen.ranks - 1); },
         b.constant(b.getI64Type(), INT64_MAX));
     auto countRows = [&](Expr index) {
       Sequence sequence = readSequence(index);
-      return foldKeys(sequence, row::minUnsigned(sequence.limit, chosen.depth),
+      return foldKeys(sequence,
+                      kernel::minUnsigned(sequence.limit, chosen.depth),
                       select(sequence.hasRows, b.i32(1), 0),
                       [&](Expr, Expr key, Expr rows) {
                         return select(key >= cutoff, rows + 1, rows);
@@ -266,13 +268,14 @@ private:
         batch, [&](Expr share) { return totals.joinBefore(share, none, add); },
         [&](Expr index, const Exprs &first) {
           Expr rows = countRows(index), end = first[0] + rows;
-          writeElement(request, op.getDepths(), row::max(rows - 1, 0), index);
+          writeElement(request, op.getDepths(), kernel::max(rows - 1, 0),
+                       index);
           writeElement(request, op.getRowOffsets(), end, index + 1);
           return Exprs{end};
         });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   ScheduleOp op;
   Expr batch, drafts, slots;

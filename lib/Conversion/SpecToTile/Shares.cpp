@@ -14,7 +14,7 @@ static constexpr int64_t kMaxShares = 128;
 static constexpr int64_t kMinShareLength = 8;
 
 Exprs Partials::joinBefore(Expr share, const Exprs &first, Join join) const {
-  row::Builder &b = share.getBuilder();
+  kernel::Builder &b = share.getBuilder();
   return b.repeat(share.toIndex(), first, [&](Expr i, const Exprs &earlier) {
     return join(earlier, llvm::map_to_vector(buffers, [&](Expr buffer) {
                   return b.load(buffer, i);
@@ -23,10 +23,10 @@ Exprs Partials::joinBefore(Expr share, const Exprs &first, Join join) const {
 }
 
 Partials spec::foldShares(Expr count, function_ref<Exprs(Expr)> start,
-                          row::Builder::Step step) {
-  row::Builder &b = count.getBuilder();
+                          kernel::Builder::Step step) {
+  kernel::Builder &b = count.getBuilder();
   Expr length =
-      row::max((count + (kMaxShares - 1)) / kMaxShares, kMinShareLength);
+      kernel::max((count + (kMaxShares - 1)) / kMaxShares, kMinShareLength);
   Expr numShares = (count + length - 1) / length;
 
   Exprs buffers;
@@ -34,7 +34,7 @@ Partials spec::foldShares(Expr count, function_ref<Exprs(Expr)> start,
   tile::threads(numShares, [&](Expr share) {
     Expr first = share * length;
     Exprs state = b.repeat(
-        row::minUnsigned(count - first, length), start(share),
+        kernel::minUnsigned(count - first, length), start(share),
         [&](Expr i, const Exprs &now) { return step(first + i, now); });
     for (Expr field : state) {
       {

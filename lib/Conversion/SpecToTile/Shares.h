@@ -31,7 +31,7 @@ private:
 /// That takes the share's numbers through `step`, from the state that `start`
 /// gives. The cuts depend on `count` alone.
 Partials foldShares(Expr count, function_ref<Exprs(Expr share)> start,
-                    row::Builder::Step step);
+                    kernel::Builder::Step step);
 
 } // namespace mlir::spec
 

@@ -7,7 +7,7 @@
 
 using namespace mlir;
 using namespace mlir::spec;
-using row::select;
+using kernel::select;
 
 Slots::Slots(Request &request, SlotOperands operands, Expr paddedRows)
     : b(request.getBuilder()), request(request), operands(operands),
@@ -28,7 +28,7 @@ Slots::Slots(Request &request, SlotOperands operands, Expr paddedRows)
 Exprs Slots::locateRow(Expr row, ArrayRef<Expr> rest) const {
   Exprs indices = firstRow ? Exprs{firstRow + row.toIndex()}
                            : Exprs{request.getIndex(), row.toIndex()};
-  indices.append(row::toIndices(rest));
+  indices.append(kernel::toIndices(rest));
   return indices;
 }
 
@@ -38,30 +38,30 @@ Expr Slots::measure(Expr treeRows, Expr numSlots) {
   constexpr int64_t kMany = INT32_MAX;
   Expr isSound = b.boolean(true), numPages = b.index(1), size = b.index(kMany);
   if (operands.cache) {
-    size = row::minUnsigned(
+    size = kernel::minUnsigned(
         request.getSize(operands.cache, operands.getSlotDim()), kMany);
     if (operands.pageTable)
       numPages = request.getSize(operands.pageTable, 1);
     if (operands.pageIndices) {
       firstPage = request.read(operands.pageOffsets).toIndex();
       Expr end = request.read(operands.pageOffsets, 1).toIndex();
-      isSound = row::isWithin(firstPage, 0, end);
+      isSound = kernel::isWithin(firstPage, 0, end);
       isSound = isSound & (end <= request.getSize(operands.pageIndices, 0));
       numPages = end - firstPage;
     }
   }
-  Expr capacity = row::minUnsigned(numPages, kMany) * size, length;
+  Expr capacity = kernel::minUnsigned(numPages, kMany) * size, length;
   if (operands.contextLens) {
     length = request.read(operands.contextLens).toIndex();
   } else {
     Expr onLastPage = request.read(operands.lastPageLens).toIndex();
-    isSound = isSound & row::isWithin(onLastPage, 1, size);
+    isSound = isSound & kernel::isWithin(onLastPage, 1, size);
     length = capacity - size + onLastPage;
     length = length - treeRows.toIndex();
   }
   pageSize = size.toI32();
   context = length.toI32();
-  isSound = isSound & row::isWithin(length, 0, kMaxContext);
+  isSound = isSound & kernel::isWithin(length, 0, kMaxContext);
   return isSound & (length + numSlots.toIndex() <= capacity);
 }
 
@@ -75,19 +75,19 @@ Expr Slots::readPage(Expr number) const {
 }
 
 Expr Slots::isPage(Expr page) const {
-  return row::isWithin(page, 0, request.getSize(operands.cache, 0) - 1);
+  return kernel::isWithin(page, 0, request.getSize(operands.cache, 0) - 1);
 }
 
 tile::Place Slots::locate(Expr slot, Expr head) const {
   Expr exists = b.boolean(true), page = request.getIndex();
   if (isPaged()) {
-    auto [number, onPage] = row::divide(slot, pageSize);
+    auto [number, onPage] = kernel::divide(slot, pageSize);
     page = readPage(number);
     exists = isPage(page);
     slot = onPage;
   }
-  return {exists, row::toIndices(operands.isHND ? Exprs{page, head, slot}
-                                                : Exprs{page, slot, head})};
+  return {exists, kernel::toIndices(operands.isHND ? Exprs{page, head, slot}
+                                                   : Exprs{page, slot, head})};
 }
 
 Expr Slots::lacksAny(Expr first, Expr end) const {
@@ -112,7 +112,8 @@ Expr spec::checkScale(Request &request, Expr status, Value scale) {
   auto perHead = dyn_cast<ShapedType>(scale.getType());
   auto check = [&](Expr head, const Exprs &state) {
     Expr value = readScale(request, scale, head);
-    return Exprs{require(state[0], row::isWithin(value, FLT_TRUE_MIN, FLT_MAX),
+    return Exprs{require(state[0],
+                         kernel::isWithin(value, FLT_TRUE_MIN, FLT_MAX),
                          SPEC_REQUEST_INVALID_PARAMETER)};
   };
   return request.getBuilder().repeat(perHead ? perHead.getDimSize(0) : 1,

@@ -41,7 +41,7 @@ private:
   Expr readPage(Expr number) const;
   Expr isPage(Expr page) const;
 
-  row::Builder &b;
+  kernel::Builder &b;
   Request &request;
   SlotOperands operands;
   Expr numRows, firstRow, status;

@@ -7,7 +7,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "spec/Conversion/SpecToRow/Kernel.h"
+#include "spec/Conversion/SpecToKernel/Kernel.h"
 #include "spec/Dialect/Tile/IR/Tile.h"
 #include "spec/Support/Limits.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -44,7 +44,8 @@ static LogicalResult convert(func::FuncOp function,
               RecordConfidenceOp, TopConfidenceOp, CalibrateOp>(
             [&](auto op) { buildProgram(request, op, options); });
   });
-  if (int64_t bytes = row::Launch::get(kernel)->workspace; bytes > UINT32_MAX)
+  if (int64_t bytes = kernel::Launch::get(kernel)->workspace;
+      bytes > UINT32_MAX)
     return kernel.emitError("a request would need a workspace of ")
            << bytes << " bytes, which is 4 GiB or more; use a smaller depth";
   return success();

@@ -5,9 +5,9 @@
 
 // Only the listed logits meet the exponential.
 // CHECK-LABEL: @histogram
-// CHECK-NOT: row.mass
+// CHECK-NOT: kernel.mass
 // CHECK-COUNT-4: row.compress
-// CHECK: row.mass {{.*}} : vector<8xf32>
+// CHECK: kernel.mass {{.*}} : vector<8xf32>
 // CHECK: row.scatter add {{.*}} : vector<1xf32>
 func.func @histogram(%logits: memref<1024xf32>, %bins: memref<64xi64>, %x: f32) {
   %c0 = arith.constant 0 : index
@@ -15,9 +15,9 @@ func.func @histogram(%logits: memref<1024xf32>, %bins: memref<64xi64>, %x: f32) 
   row.sweep %c0 to %c1 {
   ^bb0(%chunk: index):
     %row = row.load %logits[%c0] : memref<1024xf32>, tensor<1024xf32>
-    %floor = row.splat %x : tensor<1024xf32>
+    %floor = kernel.splat %x : tensor<1024xf32>
     %mask = arith.cmpf oge, %row, %floor : tensor<1024xf32>
-    %masses = row.mass %row, %x : tensor<1024xf32>
+    %masses = kernel.mass %row, %x : tensor<1024xf32>
     %indices = arith.fptosi %row : tensor<1024xf32> to tensor<1024xi32>
     row.scatter add %masses, %bins[%indices] if %mask
         : tensor<1024xf32>, memref<64xi64>, tensor<1024xi32>, tensor<1024xi1>
@@ -37,7 +37,7 @@ func.func @by_place(%logits: memref<1024xf32>, %bins: memref<1024xi64>, %x: f32,
   row.sweep %c0 to %c1 {
   ^bb0(%chunk: index):
     %row = row.load %logits[%c0] : memref<1024xf32>, tensor<1024xf32>
-    %floor = row.splat %x : tensor<1024xf32>
+    %floor = kernel.splat %x : tensor<1024xf32>
     %mask = arith.cmpf oge, %row, %floor : tensor<1024xf32>
     %indices = row.iota %first : tensor<1024xi32>
     row.scatter add %row, %bins[%indices] if %mask

@@ -15,7 +15,7 @@ func.func @independent(%p: tensor<512xf32>, %q: tensor<512xf32>) -> (f32, f32) {
 // CHECK-COUNT-2: row.sweep
 func.func @dependent(%p: tensor<512xf32>) -> f32 {
   %peak = row.reduce max %p : tensor<512xf32>
-  %masses = row.mass %p, %peak : tensor<512xf32>
+  %masses = kernel.mass %p, %peak : tensor<512xf32>
   %sum = row.reduce add %masses : tensor<512xf32>
   return %sum : f32
 }
@@ -32,7 +32,7 @@ func.func @other_chunks(%p: tensor<512xf32>, %q: tensor<256xf32>) -> (f32, f32) 
 // CHECK-COUNT-2: row.sweep
 func.func @barrier_between(%p: tensor<512xf32>, %q: tensor<512xf32>) -> (f32, f32) {
   %0 = row.reduce max %p : tensor<512xf32>
-  row.barrier
+  kernel.barrier
   %1 = row.reduce max %q : tensor<512xf32>
   return %0, %1 : f32, f32
 }

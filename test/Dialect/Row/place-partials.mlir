@@ -1,23 +1,23 @@
 // RUN: spec-opt %s --row-place-partials="workers=16 scratch-bytes=40" \
-// RUN:   | FileCheck %s --implicit-check-not=row.barrier
+// RUN:   | FileCheck %s --implicit-check-not=kernel.barrier
 
 // The second sweep does not fit in scratch, so each team gets workspace for it.
 // 6 chunks need only 6 workers.
 // CHECK-LABEL: @once
 // CHECK-SAME: teams = 2, workers = 6, workspace = 64>
-// CHECK-DAG: %[[NEAR:.*]] = row.scratch : memref<6xf32>
-// CHECK-DAG: %[[TEAM:.*]] = row.team
-// CHECK-DAG: %[[FAR:.*]] = row.workspace 0 : memref<2x6xf32>
+// CHECK-DAG: %[[NEAR:.*]] = kernel.scratch : memref<6xf32>
+// CHECK-DAG: %[[TEAM:.*]] = kernel.team
+// CHECK-DAG: %[[FAR:.*]] = kernel.workspace 0 : memref<2x6xf32>
 // CHECK: row.sweep %c0 to %c6 {
 // CHECK: ^bb0(%[[CHUNK:.*]]: index)
 // CHECK:   memref.store %arg0, %[[NEAR]][%[[CHUNK]]]
-// CHECK: row.barrier
+// CHECK: kernel.barrier
 // CHECK: row.load %[[NEAR]]
 // CHECK:   memref.store %arg0, %[[FAR]][%[[TEAM]],
-// CHECK: row.barrier
+// CHECK: kernel.barrier
 // CHECK: row.load %[[FAR]][%[[TEAM]],
 func.func @once(%x: f32) -> (tensor<6xf32>, tensor<6xf32>)
-    attributes {row.launch = #row.launch<entry = "e", teams = 2>} {
+    attributes {kernel.launch = #kernel.launch<entry = "e", teams = 2>} {
   %c0 = arith.constant 0 : index
   %c6 = arith.constant 6 : index
   %0 = row.sweep %c0 to %c6 -> tensor<6xf32> {
@@ -35,10 +35,10 @@ func.func @once(%x: f32) -> (tensor<6xf32>, tensor<6xf32>)
 // CHECK-LABEL: @repeated
 // CHECK-SAME: workspace = 64>
 // CHECK: row.walk
-// CHECK:   row.barrier
+// CHECK:   kernel.barrier
 // CHECK:   row.sweep
-// CHECK:   row.barrier
-func.func @repeated(%x: f32, %limit: index) attributes {row.launch = #row.launch<entry = "e">} {
+// CHECK:   kernel.barrier
+func.func @repeated(%x: f32, %limit: index) attributes {kernel.launch = #kernel.launch<entry = "e">} {
   %c0 = arith.constant 0 : index
   %c6 = arith.constant 6 : index
   row.walk %limit capacity 2 state() {

@@ -24,14 +24,14 @@ func.func @sum(%part: tensor<300xf32>, %bias: tensor<1000xf32>, %r: i32,
 // The raw element travels, so its exchange does not wait for the peak.
 // CHECK-LABEL: @element
 // CHECK: row.exchange -> tensor<4xf32>
-// CHECK-NOT: row.mass
+// CHECK-NOT: kernel.mass
 // CHECK:   row.yield
-// CHECK: row.mass {{.*}} : f32
+// CHECK: kernel.mass {{.*}} : f32
 func.func @element(%part: tensor<300xf32>, %peak: f32, %id: index, %r: i32,
                    %j: memref<?xi32>, %p: memref<?x2xi32>) -> f32 {
   row.join 1 of 4 round(%r) journal(%j : memref<?xi32>) progress(%p : memref<?x2xi32>)
   %row = row.shard %part at 200 : tensor<300xf32> to tensor<1000xf32>
-  %masses = row.mass %row, %peak : tensor<1000xf32>
+  %masses = kernel.mass %row, %peak : tensor<1000xf32>
   %0 = row.extract %masses[%id] : tensor<1000xf32>
   return %0 : f32
 }

@@ -21,10 +21,10 @@ func.func @sum(%row: tensor<600xf32>) -> f32 {
 // CHECK: %[[PARTS:.*]]:2 = row.sweep
 // CHECK-NOT: scf.if
 // CHECK:   row.reduce max
-// CHECK:   row.mass
+// CHECK:   kernel.mass
 // CHECK:   row.reduce add
 // CHECK: %[[PEAK:.*]] = row.reduce max %[[PARTS]]#0
-// CHECK: %[[SCALES:.*]] = row.mass %[[PARTS]]#0, %[[PEAK]]
+// CHECK: %[[SCALES:.*]] = kernel.mass %[[PARTS]]#0, %[[PEAK]]
 // CHECK: arith.mulf %[[PARTS]]#1, %[[SCALES]]
 // CHECK-NOT: row.sweep
 func.func @normalizer(%row: tensor<512xf32>) -> (f32, f32) {

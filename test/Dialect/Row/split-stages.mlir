@@ -8,7 +8,7 @@
 // CHECK:   %[[ROW:.*]] = arith.divsi %{{.*}}, %c2
 // CHECK:   %[[EXISTS:.*]] = arith.cmpi slt, %[[ROW]], %arg1
 // CHECK:   scf.if %[[EXISTS]]
-// CHECK:     %[[PEAKS:.*]] = row.workspace 0 : memref<3x8xf32>
+// CHECK:     %[[PEAKS:.*]] = kernel.workspace 0 : memref<3x8xf32>
 // CHECK:     row.sweep
 // CHECK:       memref.store %{{.*}}, %[[PEAKS]][%[[ROW]],
 // CHECK-NOT: memref.store
@@ -18,21 +18,21 @@
 // CHECK: func.func @walk_stage1({{.*}}teams = 2, workers = 4
 // CHECK:   row.walk
 // CHECK:     row.load {{.*}} : memref<3x8xf32>, tensor<8xf32>
-// CHECK:   %[[KEPT:.*]] = row.workspace 128 : memref<1xi64>
+// CHECK:   %[[KEPT:.*]] = kernel.workspace 128 : memref<1xi64>
 // CHECK:   scf.if
 // CHECK:     memref.store %{{.*}}, %[[KEPT]]
-// CHECK:   row.workspace 96 : memref<1x8xf32>
+// CHECK:   kernel.workspace 96 : memref<1x8xf32>
 // CHECK:   row.sweep
 
 // CHECK: func.func @walk_stage2({{.*}}max_batch = 8, workspace = 160>
 // CHECK-NOT: row.{{sweep|walk}}
-// CHECK:   row.workspace 128 : memref<1xi64>
+// CHECK:   kernel.workspace 128 : memref<1xi64>
 // CHECK-NOT: row.{{sweep|walk}}
 // CHECK:   memref.store %{{.*}}, %arg2[]
 
-// CHECK: func.func @walk({{.*}}#row.launch<entry = "e">
+// CHECK: func.func @walk({{.*}}#kernel.launch<entry = "e">
 func.func @walk(%logits: memref<3x1024xf32>, %limit: index, %out: memref<f32>)
-    attributes {row.launch = #row.launch<entry = "e">} {
+    attributes {kernel.launch = #kernel.launch<entry = "e">} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %zero = arith.constant 0.0 : f32
@@ -56,10 +56,10 @@ func.func @walk(%logits: memref<3x1024xf32>, %limit: index, %out: memref<f32>)
 // No stage can know the state ahead of the walk.
 // CHECK: func.func @needs_state(
 func.func @needs_state(%values: tensor<1024xf32>, %limit: index, %init: f32, %out: memref<f32>)
-    attributes {row.launch = #row.launch<entry = "f">} {
+    attributes {kernel.launch = #kernel.launch<entry = "f">} {
   %last = row.walk %limit capacity 3 state(%init : f32) {
   ^bb0(%row: index, %state: f32):
-    %masses = row.mass %values, %state : tensor<1024xf32>
+    %masses = kernel.mass %values, %state : tensor<1024xf32>
     %sum = row.reduce add %masses : tensor<1024xf32>
     row.yield %limit, %sum : index, f32
   }
@@ -69,7 +69,7 @@ func.func @needs_state(%values: tensor<1024xf32>, %limit: index, %init: f32, %ou
 
 // CHECK: func.func @short(
 func.func @short(%values: tensor<512xf32>, %out: memref<f32>)
-    attributes {row.launch = #row.launch<entry = "g">} {
+    attributes {kernel.launch = #kernel.launch<entry = "g">} {
   %sum = row.reduce add %values : tensor<512xf32>
   memref.store %sum, %out[] : memref<f32>
   return

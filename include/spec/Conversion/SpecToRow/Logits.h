@@ -4,13 +4,14 @@
 #ifndef SPEC_CONVERSION_SPECTOROW_LOGITS_H
 #define SPEC_CONVERSION_SPECTOROW_LOGITS_H
 
-#include "spec/Conversion/SpecToRow/Request.h"
+#include "spec/Conversion/SpecToKernel/Request.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 namespace mlir::spec {
 
 /// What `row.normalizer` gives, as far as earlier sweeps have found it.
 struct Summary {
-  static Summary getUnknown(row::Builder &b);
+  static Summary getUnknown(kernel::Builder &b);
 
   /// NaN if unknown.
   Expr peak;
@@ -39,7 +40,7 @@ struct Logits {
   double absent;
   Summary known;
 
-  int64_t getLength() const { return row::getLength(values); }
+  int64_t getLength() const { return kernel::getLength(values); }
 
   /// Returns the row with new values that keep the order of those above -inf.
   Logits withSameOrder(Expr newValues) const {

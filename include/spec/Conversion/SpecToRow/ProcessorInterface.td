@@ -18,24 +18,24 @@ def ProcessorLoweringInterface : OpInterface<"ProcessorLoweringInterface"> {
   defvar request = (ins "::mlir::spec::Request &":$request);
   let methods = [
     InterfaceMethod<"Builds the test that the request's parameters are valid.",
-      "::mlir::row::Expr", "buildIsValid", request, [{}],
+      "::mlir::kernel::Expr", "buildIsValid", request, [{}],
       [{ return request.getBuilder().boolean(true); }]>,
     InterfaceMethod<[{
         Builds the test that the op changes nothing for this request. A filter
         then finds no cutoff, and gets -inf for one.
       }],
-      "::mlir::row::Expr", "buildIsNeutral", request, [{}],
+      "::mlir::kernel::Expr", "buildIsNeutral", request, [{}],
       [{ return request.getBuilder().boolean(false); }]>,
     InterfaceMethod<[{
         Builds the test that the request takes the argmax of its processed row.
         That costs one sweep, where a one-hot row would cost two.
       }],
-      "::mlir::row::Expr", "buildIsGreedy", request, [{}],
+      "::mlir::kernel::Expr", "buildIsGreedy", request, [{}],
       [{ return request.getBuilder().boolean(false); }]>,
     InterfaceMethod<[{
         Fills the request's tables before any row is read, and returns a status.
       }],
-      "::mlir::row::Expr", "buildTables", request, [{}],
+      "::mlir::kernel::Expr", "buildTables", request, [{}],
       [{ return request.getBuilder().i32(SPEC_REQUEST_OK); }]>,
     InterfaceMethod<"Whether the op is a filter.",
       "bool", "isFilter", (ins), [{}], [{ return false; }]>,
@@ -49,7 +49,7 @@ def ProcessorLoweringInterface : OpInterface<"ProcessorLoweringInterface"> {
       }],
       "::mlir::spec::Logits", "buildRow",
       !con(request, (ins "const ::mlir::spec::Logits &":$logits,
-          "::mlir::row::Expr":$row, "::mlir::row::Expr":$cutoff))>
+          "::mlir::kernel::Expr":$row, "::mlir::kernel::Expr":$cutoff))>
   ];
 }
 

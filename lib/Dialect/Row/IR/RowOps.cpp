@@ -20,26 +20,9 @@ static void printSameTypes(OpAsmPrinter &, Operation *, TypeRange, TypeRange) {}
 #define GET_OP_CLASSES
 #include "spec/Dialect/Row/IR/RowOps.cpp.inc"
 
-static LogicalResult verifyAccess(Operation *op, MemRefType buffer,
-                                  ValueRange indices) {
-  if (buffer.getRank() == 0 || indices.size() != buffer.getShape().size())
-    return op->emitOpError("needs one index for each dimension of ") << buffer;
-  if (!buffer.isLastDimUnitStride())
-    return op->emitOpError("needs a unit stride in the last dimension of ")
-           << buffer;
-  return success();
-}
-
 static LogicalResult verifyStaticLength(Operation *op, MemRefType buffer) {
   if (buffer.getRank() == 0 || buffer.getShape().back() < 1)
     return op->emitOpError("needs a static last dimension in ") << buffer;
-  return success();
-}
-
-LogicalResult PickOp::verify() {
-  if (getBuffers().empty() || !llvm::all_equal(getBuffers().getTypes()) ||
-      getBuffers()[0].getType() != getType())
-    return emitOpError("needs one or more buffers of type ") << getType();
   return success();
 }
 
@@ -65,17 +48,11 @@ LogicalResult ThresholdOp::verify() {
 LogicalResult LoadOp::verify() {
   if (getClamped() && failed(verifyStaticLength(*this, getBuffer().getType())))
     return failure();
-  return verifyAccess(*this, getBuffer().getType(), getIndices());
+  return kernel::verifyAccess(*this, getBuffer().getType(), getIndices());
 }
 
 LogicalResult StoreOp::verify() {
-  return verifyAccess(*this, getBuffer().getType(), getIndices());
-}
-
-LogicalResult IsAlignedOp::verify() {
-  if (!llvm::isPowerOf2_64(getBytes()))
-    return emitOpError("needs a power of two");
-  return verifyAccess(*this, getBuffer().getType(), getIndices());
+  return kernel::verifyAccess(*this, getBuffer().getType(), getIndices());
 }
 
 LogicalResult BlockSumOp::inferReturnTypes(MLIRContext *,

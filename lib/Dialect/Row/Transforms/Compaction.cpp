@@ -4,6 +4,7 @@
 #include "Compaction.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 static constexpr int64_t kListWidth = CompressOp::kWidth;
@@ -42,7 +43,7 @@ static SmallVector<Value> findSources(ScatterOp op) {
 namespace {
 class Compaction {
 public:
-  Compaction(row::Builder &b, ScatterOp op, SmallVector<Value> sources,
+  Compaction(kernel::Builder &b, ScatterOp op, SmallVector<Value> sources,
              Tile::Options options)
       : b(b), op(op), sources(std::move(sources)), options(options),
         length(getLength(op.getValues())) {
@@ -128,7 +129,7 @@ private:
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   ScatterOp op;
   SmallVector<Value> sources;
   Tile::Options options;
@@ -138,7 +139,7 @@ private:
 };
 } // namespace
 
-LogicalResult row::buildCompactScatter(row::Builder &b, ScatterOp op,
+LogicalResult row::buildCompactScatter(kernel::Builder &b, ScatterOp op,
                                        Tile::Options options) {
   SmallVector<Value> sources = findSources(op);
   if (sources.empty())

@@ -12,7 +12,7 @@ namespace mlir::row {
 /// under the mask, and the second computes values and indices from that list.
 /// Fails, and builds nothing, unless those follow from f32 rows that the mask
 /// needs anyway.
-LogicalResult buildCompactScatter(Builder &b, ScatterOp op,
+LogicalResult buildCompactScatter(kernel::Builder &b, ScatterOp op,
                                   Tile::Options options);
 
 } // namespace mlir::row

@@ -14,6 +14,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 using spec::kRaceBlockSize;
 
@@ -29,7 +30,7 @@ static Expr minimum(Expr a, Expr b) { return minUnsigned(a, b); }
 /// Reduces the vectors of each run of `lanes` lanes by halving. `combine` is
 /// commutative, so every lane of a run ends with the same bits.
 static Expr reduceAcross(Expr vector, int64_t lanes, Combine combine) {
-  row::Builder &b = vector.getBuilder();
+  kernel::Builder &b = vector.getBuilder();
   for (int64_t half = getLength(vector) / 2; half > 0; half /= 2) {
     Expr low = sliceVector(vector, 0, half);
     vector = combine(low, sliceVector(vector, half, half));
@@ -248,7 +249,7 @@ private:
     op.erase();
   }
 
-  row::Builder b;
+  kernel::Builder b;
   DistributePassOptions options;
   Layout layout = {};
   Tile::Options tileOptions = {};

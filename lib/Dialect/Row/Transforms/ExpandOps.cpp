@@ -5,7 +5,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "spec/Dialect/Row/Utils/SmallFloats.h"
+#include "spec/Dialect/Kernel/Utils/SmallFloats.h"
 #include "spec/Support/Random.h"
 
 namespace mlir::row {
@@ -14,10 +14,11 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 static LogicalResult expandWalk(WalkOp walk, PatternRewriter &rewriter) {
-  row::Builder b(walk.getLoc(), rewriter);
+  kernel::Builder b(walk.getLoc(), rewriter);
   SmallVector<Value> inits{b.index(0)};
   llvm::append_range(inits, walk.getState());
   auto buildTest = [&](OpBuilder &, Location, ValueRange current) {
@@ -48,7 +49,7 @@ static LogicalResult inlineTask(TaskOp op, PatternRewriter &rewriter) {
 
 /// Builds a copy of the body of `op` on `argument`, and returns what it yields.
 static Exprs cloneBody(Operation *op, Expr argument) {
-  row::Builder &b = argument.getBuilder();
+  kernel::Builder &b = argument.getBuilder();
   Block &body = op->getRegion(0).front();
   IRMapping mapping;
   mapping.map(body.getArgument(0), Value(argument));
@@ -62,7 +63,7 @@ static Exprs cloneBody(Operation *op, Expr argument) {
 static LogicalResult expandMap(MapOp op, PatternRewriter &rewriter) {
   if (isRow(op))
     return rewriter.notifyMatchFailure(op, "not distributed yet");
-  row::Builder b(op.getLoc(), rewriter);
+  kernel::Builder b(op.getLoc(), rewriter);
   auto type = dyn_cast<VectorType>(op.getType());
   if (!type) {
     rewriter.replaceOp(op, toValues(cloneBody(op, b.wrap(op.getInput()))));
@@ -83,7 +84,7 @@ static LogicalResult expandMap(MapOp op, PatternRewriter &rewriter) {
 static LogicalResult expandCount(CountOp op, PatternRewriter &rewriter) {
   if (isRow(op))
     return rewriter.notifyMatchFailure(op, "not distributed yet");
-  row::Builder b(op.getLoc(), rewriter);
+  kernel::Builder b(op.getLoc(), rewriter);
   auto visit = [&](const Exprs &state) -> Exprs {
     Exprs link = cloneBody(op, state[0]);
     Expr matches = equal(b.wrap(op.getIds()), link[0]);
@@ -98,7 +99,7 @@ static LogicalResult expandCount(CountOp op, PatternRewriter &rewriter) {
 
 /// Returns the high and the low word of a product.
 static std::pair<Expr, Expr> multiplyWide(Expr word, uint32_t multiplier) {
-  row::Builder &b = word.getBuilder();
+  kernel::Builder &b = word.getBuilder();
   auto product = arith::MulUIExtendedOp::create(
       b, word, b.constant(word.getType(), multiplier));
   return {b.wrap(product.getHigh()), b.wrap(product.getLow())};
@@ -107,7 +108,7 @@ static std::pair<Expr, Expr> multiplyWide(Expr word, uint32_t multiplier) {
 static LogicalResult expandUniform(UniformOp op, PatternRewriter &rewriter) {
   if (isRow(op))
     return rewriter.notifyMatchFailure(op, "not distributed yet");
-  row::Builder b(op.getLoc(), rewriter);
+  kernel::Builder b(op.getLoc(), rewriter);
   Expr seed = b.wrap(op.getSeed()), position = b.wrap(op.getPosition());
   Expr key[] = {seed.toI32(), (seed >> 32).toI32()};
   Exprs words = {b.wrap(op.getId()), b.wrap(op.getStream()), position.toI32(),
@@ -135,7 +136,7 @@ static LogicalResult expandFromFloat8(arith::ExtFOp op,
   if (!isa<Float8E4M3FNType>(getElementTypeOrSelf(op.getIn())) ||
       !getElementTypeOrSelf(op.getType()).isF32())
     return rewriter.notifyMatchFailure(op, "not from FP8 to f32");
-  row::Builder b(op.getLoc(), rewriter);
+  kernel::Builder b(op.getLoc(), rewriter);
   rewriter.replaceOp(op, Value(widenFloat8(b.wrap(op.getIn()))));
   return success();
 }
@@ -145,7 +146,7 @@ static LogicalResult expandToFloat8(arith::TruncFOp op,
   auto small = dyn_cast<Float8E4M3FNType>(getElementTypeOrSelf(op.getType()));
   if (!small || !getElementTypeOrSelf(op.getIn()).isF32())
     return rewriter.notifyMatchFailure(op, "not from f32 to FP8");
-  row::Builder b(op.getLoc(), rewriter);
+  kernel::Builder b(op.getLoc(), rewriter);
   rewriter.replaceOp(op, Value(narrowInSoftware(b.wrap(op.getIn()), small)));
   return success();
 }

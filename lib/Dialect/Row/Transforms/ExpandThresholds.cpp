@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Thresholds.h"
-#include "spec/Dialect/Row/Utils/State.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 namespace mlir::row {
 #define GEN_PASS_DEF_EXPANDTHRESHOLDSPASS
@@ -10,6 +10,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 /// The histogram is scanned as groups of bins, and then the bins of one group.
@@ -40,7 +41,7 @@ struct Window {
 
   /// Returns the keys of `bin`, in bins that are at least 2^`minShift` wide.
   Window narrowTo(Expr bin, int32_t minShift) const {
-    row::Builder &b = bin.getBuilder();
+    kernel::Builder &b = bin.getBuilder();
     Expr offset = bin - kMiddleBin, digit = offset + origin;
     Expr first = select(offset > 0, digit + squeeze, digit - squeeze) << shift;
     Expr end = (select(offset < 0, digit - squeeze, digit + squeeze) + 1)
@@ -126,30 +127,32 @@ private:
   void fillHistogram(const Window &window) {
     Expr low = getCutoff(window), high = fromKey(window.high);
     Expr keys = op.getKeys() ? b.wrap(op.getKeys()).toF32() : logits;
-    b.clear(histogram);
-    b.sweepChunks(getLength(logits), chunk, [&](Expr start, int64_t length) {
-      Expr part = slice(logits, start, length),
-           ranks = slice(keys, start, length);
-      Expr isInside = isWithin(ranks, low, high);
-      Expr weights = goal.weigh(part), bins = window.getBin(toKey(ranks));
-      // Keys seldom need a second round, so their mask can ignore the window.
-      if (op.getKeys())
-        scatter(Update::Add, select(isInside, weights, 0.0), histogram, bins,
-                part >= goal.floor);
-      else
-        scatter(Update::Add, weights, histogram, bins, isInside);
-      return Exprs();
-    });
+    row::clear(b, histogram);
+    row::sweepChunks(
+        b, getLength(logits), chunk, [&](Expr start, int64_t length) {
+          Expr part = slice(logits, start, length),
+               ranks = slice(keys, start, length);
+          Expr isInside = isWithin(ranks, low, high);
+          Expr weights = goal.weigh(part), bins = window.getBin(toKey(ranks));
+          // Keys seldom need a second round, so their mask can ignore the
+          // window.
+          if (op.getKeys())
+            scatter(Update::Add, select(isInside, weights, 0.0), histogram,
+                    bins, part >= goal.floor);
+          else
+            scatter(Update::Add, weights, histogram, bins, isInside);
+          return Exprs();
+        });
     b.barrier();
   }
 
   Edge findEdge(Expr weightAbove) {
-    Expr bins = b.loadRow(histogram, kNumBins).toF32();
+    Expr bins = row::loadRow(b, histogram, kNumBins).toF32();
     auto sumGroup = [&](Expr start, int64_t length) {
       return Exprs{reduce(Combiner::Add, slice(bins, start, length))};
     };
-    Expr groups = b.sweepChunks(kNumBins, kGroupSize, sumGroup,
-                                row::Builder::Work::Light)[0];
+    Expr groups = row::sweepChunks(b, kNumBins, kGroupSize, sumGroup,
+                                   row::Work::Light)[0];
     Edge group = scanDown(groups, b.index(0), weightAbove);
     Edge edge = scanDown(bins, group.bin * kGroupSize, group.weightAbove);
     edge.bin = edge.bin.toI32();
@@ -172,7 +175,7 @@ private:
     return {found[0], found[1], found[2]};
   }
 
-  row::Builder b;
+  kernel::Builder b;
   ThresholdOp op;
   Expr histogram, logits;
   int64_t chunk;
@@ -191,7 +194,7 @@ struct ExpandThresholdsPass
     Value histogram;
     kernel.walk([&](ThresholdOp op) {
       if (!histogram) {
-        row::Builder b(&kernel.front().front());
+        kernel::Builder b(&kernel.front().front());
         histogram =
             b.make<ScratchOp>(MemRefType::get(kNumBins, b.getI64Type()));
       }

@@ -11,6 +11,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 namespace {
@@ -145,7 +146,7 @@ private:
     });
   }
 
-  row::Builder &b;
+  kernel::Builder &b;
   Part part;
   DenseMap<Value, Expr> parts;
 };
@@ -162,7 +163,7 @@ struct PullProducers : OpRewritePattern<OpTy> {
     std::optional<int64_t> length;
     if (isRow(op.getResult()))
       length = getLength(op.getResult());
-    row::Builder b(op.getLoc(), rewriter);
+    kernel::Builder b(op.getLoc(), rewriter);
     Value part =
         PartBuilder({b.wrap(op->getOperand(1)), length}).build(op.getRow());
     rewriter.replaceOp(op, part);

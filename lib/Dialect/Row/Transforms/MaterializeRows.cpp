@@ -9,23 +9,24 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 static void materialize(Operation *op, int64_t chunk, Launch &launch) {
-  row::Builder b(op);
+  kernel::Builder b(op);
   Value row = op->getResult(0);
   auto type = MemRefType::get(getLength(row), getElementTypeOrSelf(row));
   Expr buffer = b.make<WorkspaceOp>(type, launch.reserve(type));
 
   b.barrier();
-  b.sweepChunks(getLength(row), chunk, [&](Expr start, int64_t length) {
+  row::sweepChunks(b, getLength(row), chunk, [&](Expr start, int64_t length) {
     Expr part = cloneOnParts(
         b, op, [&](Expr operand) { return slice(operand, start, length); });
     StoreOp::create(b, part, buffer, ValueRange{start});
     return Exprs();
   });
   b.barrier();
-  row.replaceAllUsesWith(b.loadRow(buffer, getLength(row)));
+  row.replaceAllUsesWith(row::loadRow(b, buffer, getLength(row)));
   op->erase();
 }
 

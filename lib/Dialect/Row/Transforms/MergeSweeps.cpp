@@ -10,6 +10,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 /// Returns a later sweep that can run together with `first`. `dependents` gets
@@ -48,8 +49,7 @@ static void merge(SweepOp first, SweepOp second,
   Location loc = rewriter.getFusedLoc({first.getLoc(), second.getLoc()});
   auto merged =
       SweepOp::create(rewriter, loc, types, first.getBegin(), first.getEnd(),
-                      first.getLight() && second.getLight(),
-                      first.getJobs() || second.getJobs());
+                      std::max(first.getWork(), second.getWork()));
   for (Operation *op : dependents)
     rewriter.moveOpBefore(op, second);
 

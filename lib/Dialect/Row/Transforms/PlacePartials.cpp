@@ -9,6 +9,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 /// Places the partials of one kernel, whose workspace is as in `launch`.
@@ -28,7 +29,7 @@ static void placePartials(func::FuncOp kernel, Launch &launch, int64_t workers,
       return MemRefType::get(chunks, getElementTypeOrSelf(result));
     });
     int64_t bytes = llvm::sum_of(llvm::map_range(types, getPaddedSize));
-    row::Builder b(&kernel.front().front());
+    kernel::Builder b(&kernel.front().front());
     Exprs buffers, prefix;
     if (bytes <= scratchLeft) {
       scratchLeft -= bytes;

@@ -11,7 +11,7 @@ namespace mlir::row {
 
 /// Returns the key of a `row.draw` or `row.sample`.
 template <typename OpTy>
-NoiseKey getKey(Builder &b, OpTy op) {
+NoiseKey getKey(kernel::Builder &b, OpTy op) {
   return {b.wrap(op.getSeed()), b.wrap(op.getPosition()),
           b.wrap(op.getStream())};
 }

@@ -4,6 +4,7 @@
 #include "RoundPlan.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 RoundPlan::RoundPlan(func::FuncOp kernel) {

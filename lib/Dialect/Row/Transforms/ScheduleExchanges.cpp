@@ -3,7 +3,7 @@
 
 #include "RoundPlan.h"
 #include "mlir/IR/PatternMatch.h"
-#include "spec/Dialect/Row/Utils/State.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 namespace mlir::row {
 #define GEN_PASS_DEF_SCHEDULEEXCHANGESPASS
@@ -11,6 +11,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 namespace {
@@ -135,7 +136,7 @@ private:
                 [&](Expr word) { write(extract(value, word), word); });
       return Exprs();
     };
-    b.sweep(1, writeAll, row::Builder::Work::Light);
+    row::sweep(b, 1, writeAll, row::Work::Light);
   }
 
   Expr receive(Value sent, Expr isAnswered, Locate locate) {
@@ -164,7 +165,7 @@ private:
             {request, b.index(1)});
   }
 
-  row::Builder b;
+  kernel::Builder b;
   JoinOp join;
   const RoundPlan &plan;
   int64_t numFixed, ranks;

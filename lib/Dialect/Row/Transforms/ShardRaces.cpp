@@ -9,9 +9,10 @@
 #include "Races.h"
 #include "Shards.h"
 #include "Thresholds.h"
-#include "spec/Dialect/Row/Utils/State.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 using spec::kRaceBlockSize;
 
@@ -103,7 +104,7 @@ private:
       return words;
     };
     return llvm::map_to_vector(
-        b.sweep(1, describe, row::Builder::Work::Light),
+        row::sweep(b, 1, describe, row::Work::Light),
         [&](Expr word) { return extract(word, b.index(0)); });
   }
 

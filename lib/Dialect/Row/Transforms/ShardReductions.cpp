@@ -10,6 +10,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 static Exprs shardReduction(ShardBuilder &b, ReduceOp op) {

@@ -10,12 +10,13 @@
 #include "Thresholds.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 static constexpr int32_t kMaxDigitBits = 8, kMaxDigits = 1 << kMaxDigitBits;
 
 ShardHistogram::ShardHistogram(func::FuncOp kernel) {
-  row::Builder b(&kernel.front().front());
+  kernel::Builder b(&kernel.front().front());
   bins = b.make<ScratchOp>(MemRefType::get(kMaxDigits, b.getI64Type()));
   tails = b.make<ScratchOp>(MemRefType::get(kMaxDigits, b.getF32Type()));
 }
@@ -56,8 +57,8 @@ private:
     Expr logits = b.getPart(op.getLogits());
     Expr ranks = op.getKeys() ? b.getPart(op.getKeys()).toF32() : logits;
     int64_t numDigits = int64_t{1} << width;
-    b.clear(histogram.bins);
-    b.sweepChunks(b.length, chunk, [&](Expr start, int64_t length) {
+    row::clear(b, histogram.bins);
+    row::sweepChunks(b, b.length, chunk, [&](Expr start, int64_t length) {
       Expr part = slice(logits, start, length);
       Expr keys = toKey(slice(ranks, start, length)) ^ INT32_MIN;
       Expr isInside = part >= goal.floor;
@@ -78,9 +79,9 @@ private:
                });
       return Exprs();
     };
-    b.sweep(1, addUp, row::Builder::Work::Light);
+    row::sweep(b, 1, addUp, row::Work::Light);
     b.barrier();
-    return b.loadRow(histogram.tails, numDigits);
+    return row::loadRow(b, histogram.tails, numDigits);
   }
 
   /// Adds the greatest digit that reaches the goal. Where rounding keeps all of

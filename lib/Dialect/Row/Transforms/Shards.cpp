@@ -4,6 +4,7 @@
 #include "Shards.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 ShardOp ShardBuilder::findShard(Value row) {
@@ -40,7 +41,7 @@ Expr ShardBuilder::getPart(Value row, DenseMap<Value, Expr> &built) {
 
 Exprs ShardBuilder::exchange(function_ref<Exprs()> body) {
   Region region;
-  buildBody(region, {}, [&](const Exprs &) { return body(); });
+  buildBody<YieldOp>(region, {}, [&](const Exprs &) { return body(); });
   auto types = llvm::map_to_vector(
       region.front().back().getOperands(), [&](Value sent) -> Type {
         return RankedTensorType::get(ranks * ExchangeOp::countWords(sent),

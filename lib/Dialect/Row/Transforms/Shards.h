@@ -9,7 +9,7 @@
 namespace mlir::row {
 
 /// Builds what replaces one op on a sharded row.
-class ShardBuilder : public Builder {
+class ShardBuilder : public kernel::Builder {
 public:
   /// `shard` is any one of those that the op's row is made from.
   ShardBuilder(Operation *op, ShardOp shard, int64_t ranks)

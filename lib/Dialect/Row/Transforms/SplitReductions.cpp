@@ -10,6 +10,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 using spec::kRaceBlockSize;
 
@@ -17,7 +18,7 @@ namespace {
 /// The noise of a draw, and the id of its row's first element.
 struct Race {
   template <typename OpTy>
-  Race(row::Builder &b, OpTy op)
+  Race(kernel::Builder &b, OpTy op)
       : key(getKey(b, op)), firstId(op.getFirstBlock() * kRaceBlockSize) {}
 
   /// Races the blocks of the chunk that starts at element `start`.
@@ -108,12 +109,13 @@ public:
 
 private:
   Exprs sweep(Value row, function_ref<Exprs(Expr part, Expr start)> partial) {
-    return b.sweepChunks(getLength(row), chunk, [&](Expr start, int64_t size) {
-      return partial(slice(b.wrap(row), start, size), start);
-    });
+    return row::sweepChunks(
+        b, getLength(row), chunk, [&](Expr start, int64_t size) {
+          return partial(slice(b.wrap(row), start, size), start);
+        });
   }
 
-  row::Builder b;
+  kernel::Builder b;
   int64_t chunk;
 };
 

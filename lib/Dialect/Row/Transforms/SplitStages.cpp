@@ -10,6 +10,7 @@ namespace mlir::row {
 } // namespace mlir::row
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 /// The most teams that one dimension of a launch grid holds.
@@ -155,14 +156,14 @@ bool SplitPlan::isWorthwhile(int64_t minChunks) const {
 }
 
 /// For values that only later stages use, whose users are about to go.
-static SmallVector<Value> buildPoison(row::Builder &b, TypeRange types) {
+static SmallVector<Value> buildPoison(kernel::Builder &b, TypeRange types) {
   return llvm::map_to_vector(
       types, [&](Type type) -> Value { return b.make<ub::PoisonOp>(type); });
 }
 
 /// Makes `walk` run its body once, on the row that this team stands for.
 static void visitOwnRow(WalkOp walk, int64_t teamsPerRow) {
-  row::Builder b(walk);
+  kernel::Builder b(walk);
   Expr row = b.make<TeamOp>() / teamsPerRow;
   SmallVector<Value> unknown = buildPoison(b, walk.getResultTypes());
   SmallVector<Value> arguments{row};
@@ -175,12 +176,12 @@ static void visitOwnRow(WalkOp walk, int64_t teamsPerRow) {
   rewriter.replaceOp(walk, unknown);
 }
 
-static Expr getRow(row::Builder &b, Operation *job) {
+static Expr getRow(kernel::Builder &b, Operation *job) {
   auto walk = job->getParentOfType<WalkOp>();
   return walk ? b.wrap(walk.getRow()) : b.index(0);
 }
 
-static Exprs getBuffers(row::Builder &b, const JobPlan &plan) {
+static Exprs getBuffers(kernel::Builder &b, const JobPlan &plan) {
   return llvm::map_to_vector(plan.buffersAndOffsets, [&](auto buffer) {
     return b.make<WorkspaceOp>(buffer.first, buffer.second);
   });
@@ -189,7 +190,7 @@ static Exprs getBuffers(row::Builder &b, const JobPlan &plan) {
 /// Builds this team's share of `job`, which stores its results.
 void SplitPlan::buildShare(Operation *job, const JobPlan &plan,
                            const Crew &crew) const {
-  row::Builder b(job);
+  kernel::Builder b(job);
   Exprs buffers = getBuffers(b, plan);
   Expr row = getRow(b, job);
   Expr member = b.make<TeamOp>() - row * crew.teamsPerRow;
@@ -207,7 +208,7 @@ void SplitPlan::buildShare(Operation *job, const JobPlan &plan,
 
 /// Replaces `job` by what an earlier stage stored.
 static void loadResults(Operation *job, const JobPlan &plan) {
-  row::Builder b(job);
+  kernel::Builder b(job);
   Exprs buffers = getBuffers(b, plan);
   Expr row = getRow(b, job);
   if (auto sweep = dyn_cast<SweepOp>(job))
@@ -218,7 +219,7 @@ static void loadResults(Operation *job, const JobPlan &plan) {
 }
 
 static void storeResults(WalkOp walk, const WalkPlan &plan) {
-  row::Builder b(walk->getNextNode());
+  kernel::Builder b(walk->getNextNode());
   Expr buffer = b.make<WorkspaceOp>(getResultsType(walk), plan.offset);
   b.when(equal(b.make<TeamOp>(), 0), [&] {
     for (OpResult result : walk.getResults()) {
@@ -231,7 +232,7 @@ static void storeResults(WalkOp walk, const WalkPlan &plan) {
 }
 
 static void loadResults(WalkOp walk, const WalkPlan &plan) {
-  row::Builder b(walk);
+  kernel::Builder b(walk);
   Expr buffer = b.make<WorkspaceOp>(getResultsType(walk), plan.offset);
   for (OpResult result : walk.getResults()) {
     Expr word = b.load(buffer, b.index(result.getResultNumber()));
@@ -280,7 +281,7 @@ void SplitPlan::carve(func::FuncOp copy, int64_t stage) const {
     }
     if (plan.stage == stage)
       buildShare(job, plan, crews[job->getParentOfType<WalkOp>()]);
-    row::Builder b(job);
+    kernel::Builder b(job);
     job->replaceAllUsesWith(buildPoison(b, job->getResultTypes()));
     job->erase();
   }

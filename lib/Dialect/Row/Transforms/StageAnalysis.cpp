@@ -6,6 +6,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 /// The stage of what no stage knows ahead.

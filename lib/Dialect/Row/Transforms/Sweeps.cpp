@@ -7,6 +7,7 @@
 #include "spec/Support/Random.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 LogicalResult row::verifyChunkSize(Operation *op, int64_t chunk) {
@@ -26,9 +27,9 @@ Expr row::getCheckedPeak(Expr logits) {
 }
 
 Normalizer row::sweepNormalizer(Expr logits, int64_t chunk) {
-  row::Builder &b = logits.getBuilder();
-  Exprs partials = b.sweepChunks(
-      getLength(logits), chunk, [&](Expr start, int64_t size) -> Exprs {
+  kernel::Builder &b = logits.getBuilder();
+  Exprs partials = row::sweepChunks(
+      b, getLength(logits), chunk, [&](Expr start, int64_t size) -> Exprs {
         Expr part = slice(logits, start, size);
         Expr peak = getChunkPeak(part);
         return {peak, reduce(Combiner::Add, mass(part, peak))};
@@ -47,11 +48,10 @@ SmallVector<SweepOp> row::collectSweeps(Operation *op) {
   return sweeps;
 }
 
-void row::buildStoringSweep(row::Builder &b, SweepOp sweep, Value begin,
+void row::buildStoringSweep(kernel::Builder &b, SweepOp sweep, Value begin,
                             Value end, ArrayRef<Expr> buffers,
                             ArrayRef<Expr> prefix) {
-  auto copy = SweepOp::create(b, TypeRange(), begin, end, sweep.getLight(),
-                              sweep.getJobs());
+  auto copy = SweepOp::create(b, TypeRange(), begin, end, sweep.getWork());
   IRMapping mapping;
   sweep.getRegion().cloneInto(&copy.getRegion(), mapping);
 
@@ -65,8 +65,8 @@ void row::buildStoringSweep(row::Builder &b, SweepOp sweep, Value begin,
   yield->setOperands({});
 }
 
-void row::replaceByLoads(row::Builder &b, SweepOp sweep, ArrayRef<Expr> buffers,
-                         ArrayRef<Expr> prefix) {
+void row::replaceByLoads(kernel::Builder &b, SweepOp sweep,
+                         ArrayRef<Expr> buffers, ArrayRef<Expr> prefix) {
   SmallVector<Value> indices = toValues(prefix);
   indices.push_back(b.index(0));
   for (auto [result, buffer] : llvm::zip_equal(sweep.getResults(), buffers))
@@ -80,7 +80,7 @@ bool row::isElementwiseOnRows(Operation *op) {
          op->getNumResults() == 1 && isRow(op->getResult(0));
 }
 
-Expr row::cloneOnParts(row::Builder &b, Operation *op,
+Expr row::cloneOnParts(kernel::Builder &b, Operation *op,
                        function_ref<Expr(Expr)> part) {
   IRMapping parts;
   Type shape;
@@ -101,7 +101,7 @@ Expr row::clampToBuffer(Expr index, Value buffer) {
                      cast<MemRefType>(buffer.getType()).getShape().back() - 1);
 }
 
-Expr row::buildGuarded(row::Builder &b, LoadOp op, Type type,
+Expr row::buildGuarded(kernel::Builder &b, LoadOp op, Type type,
                        function_ref<Expr()> load) {
   if (!op.getGuard())
     return load();
@@ -111,7 +111,7 @@ Expr row::buildGuarded(row::Builder &b, LoadOp op, Type type,
 
 Expr row::loadBits(Value buffer, Exprs indices, int64_t count) {
   Expr first = indices.back().toI32();
-  row::Builder &b = first.getBuilder();
+  kernel::Builder &b = first.getBuilder();
   auto loadWordOf = [&](Expr bit) {
     indices.back() = clampToBuffer(bit >> 5, buffer).toIndex();
     return b.load(buffer, indices);

@@ -34,24 +34,27 @@ SmallVector<SweepOp> collectSweeps(Operation *op);
 
 /// Builds a copy of `sweep` on chunks `begin` to `end` that stores its partials
 /// in `buffers`, under the leading indices `prefix`.
-void buildStoringSweep(Builder &b, SweepOp sweep, Value begin, Value end,
-                       ArrayRef<Expr> buffers, ArrayRef<Expr> prefix);
+void buildStoringSweep(kernel::Builder &b, SweepOp sweep, Value begin,
+                       Value end, ArrayRef<Expr> buffers,
+                       ArrayRef<Expr> prefix);
 
 /// Replaces `sweep` by loads of what `buildStoringSweep` stored.
-void replaceByLoads(Builder &b, SweepOp sweep, ArrayRef<Expr> buffers,
+void replaceByLoads(kernel::Builder &b, SweepOp sweep, ArrayRef<Expr> buffers,
                     ArrayRef<Expr> prefix);
 
 /// Whether `op` computes each element of a row from the same element of others.
 bool isElementwiseOnRows(Operation *op);
 
 /// Copies an elementwise `op` with each row operand replaced by `part` of it.
-Expr cloneOnParts(Builder &b, Operation *op, function_ref<Expr(Expr)> part);
+Expr cloneOnParts(kernel::Builder &b, Operation *op,
+                  function_ref<Expr(Expr)> part);
 
 /// Limits an index to the static last dimension of `buffer`.
 Expr clampToBuffer(Expr index, Value buffer);
 
 /// Returns what `load` does, or zeros of `type` if the guard of `op` is false.
-Expr buildGuarded(Builder &b, LoadOp op, Type type, function_ref<Expr()> load);
+Expr buildGuarded(kernel::Builder &b, LoadOp op, Type type,
+                  function_ref<Expr()> load);
 
 /// Reads up to 32 bits as `row.load_bits` does, into the low end of an i32.
 Expr loadBits(Value buffer, Exprs indices, int64_t count);

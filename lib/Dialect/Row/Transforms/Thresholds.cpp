@@ -4,6 +4,7 @@
 #include "Thresholds.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 /// Masses are summed in fixed point, so that their order has no effect. The
@@ -33,9 +34,9 @@ int32_t row::countUnusedBits(ThresholdOp op) {
 Normalizer row::survey(ThresholdOp op, Expr logits, int64_t chunk) {
   if (op.getMeasure() == Measure::Mass)
     return sweepNormalizer(logits, chunk);
-  row::Builder &b = logits.getBuilder();
-  Expr peaks =
-      b.sweepChunks(getLength(logits), chunk, [&](Expr start, int64_t length) {
+  kernel::Builder &b = logits.getBuilder();
+  Expr peaks = row::sweepChunks(
+      b, getLength(logits), chunk, [&](Expr start, int64_t length) {
         return Exprs{getCheckedPeak(slice(logits, start, length))};
       })[0];
   return {reduce(Combiner::Max, peaks), b.f32(1), peaks};

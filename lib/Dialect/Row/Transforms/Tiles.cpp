@@ -4,6 +4,7 @@
 #include "Tiles.h"
 
 using namespace mlir;
+using namespace mlir::kernel;
 using namespace mlir::row;
 
 static constexpr int64_t kCacheLineBytes = 64;
@@ -27,7 +28,7 @@ static Expr insertVector(Expr part, Expr whole, int64_t begin) {
       part, whole, ArrayRef<int64_t>{begin}, ArrayRef<int64_t>{1});
 }
 
-Tile::Tile(row::Builder &b, Layout layout, Options options, Expr start,
+Tile::Tile(kernel::Builder &b, Layout layout, Options options, Expr start,
            int64_t size, DenseMap<Value, Value> &vectors)
     : b(b), layout(layout), options(options), start(start), size(size),
       width(layout.width), vectors(&vectors) {

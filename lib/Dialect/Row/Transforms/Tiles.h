@@ -42,8 +42,8 @@ public:
 
   /// The step starts at element `start`, and `size` of its elements exist.
   /// `vectors` holds the rows that are already computed, and gains the others.
-  Tile(Builder &b, Layout layout, Options options, Expr start, int64_t size,
-       DenseMap<Value, Value> &vectors);
+  Tile(kernel::Builder &b, Layout layout, Options options, Expr start,
+       int64_t size, DenseMap<Value, Value> &vectors);
 
   /// Whether `pull` can compute what `producer` gives.
   static bool canPull(Operation *producer);
@@ -85,7 +85,7 @@ private:
   Expr loadInterleaved(LoadOp op);
   Expr loadRuns(LoadOp op, int64_t run);
 
-  Builder &b;
+  kernel::Builder &b;
   Layout layout;
   Options options;
   Expr start;

@@ -10,14 +10,14 @@ using namespace mlir;
 using namespace mlir::tile;
 
 /// Fills a region that gets one number.
-static SmallVector<Type> buildOnNumber(row::Builder &b, Region &region,
+static SmallVector<Type> buildOnNumber(kernel::Builder &b, Region &region,
                                        function_ref<Exprs(Expr)> body) {
   return b.buildBody<YieldOp>(
       region, b.getIndexType(),
       [&](const Exprs &arguments) { return body(arguments[0].toI32()); });
 }
 
-static void buildEffects(row::Builder &b, Region &region,
+static void buildEffects(kernel::Builder &b, Region &region,
                          function_ref<void(Expr)> body) {
   buildOnNumber(b, region, [&](Expr number) {
     body(number);
@@ -27,23 +27,23 @@ static void buildEffects(row::Builder &b, Region &region,
 
 static Exprs flatten(const Place &place) {
   Exprs values{place.exists};
-  values.append(row::toIndices(place.indices));
+  values.append(kernel::toIndices(place.indices));
   return values;
 }
 
 void tile::jobs(Expr count, int64_t capacity, function_ref<void(Expr)> body) {
-  row::Builder &b = count.getBuilder();
+  kernel::Builder &b = count.getBuilder();
   buildEffects(b, JobsOp::create(b, count.toIndex(), capacity).getRegion(),
                body);
 }
 
 void tile::threads(Expr count, function_ref<void(Expr)> body) {
-  row::Builder &b = count.getBuilder();
+  kernel::Builder &b = count.getBuilder();
   buildEffects(b, ThreadsOp::create(b, count.toIndex()).getRegion(), body);
 }
 
 Expr tile::any(Expr count, function_ref<Expr(Expr)> holds) {
-  row::Builder &b = count.getBuilder();
+  kernel::Builder &b = count.getBuilder();
   auto op = AnyOp::create(b, b.getI1Type(), count.toIndex());
   buildOnNumber(b, op.getRegion(), [&](Expr i) { return Exprs{holds(i)}; });
   return b.wrap(op.getResult());
@@ -51,7 +51,7 @@ Expr tile::any(Expr count, function_ref<Expr(Expr)> holds) {
 
 void tile::workers(Expr count, int64_t capacity,
                    function_ref<void(Worker)> body) {
-  row::Builder &b = count.getBuilder();
+  kernel::Builder &b = count.getBuilder();
   auto op = WorkersOp::create(b, count.toIndex(), capacity);
   b.buildBody<YieldOp>(op.getRegion(), b.getIndexType(),
                        [&](const Exprs &arguments) {
@@ -60,13 +60,13 @@ void tile::workers(Expr count, int64_t capacity,
                        });
 }
 
-Expr tile::makeCell(row::Builder &b, int64_t workers, VectorType tile) {
+Expr tile::makeCell(kernel::Builder &b, int64_t workers, VectorType tile) {
   return b.make<memref::AllocaOp>(MemRefType::get(workers, tile));
 }
 
 void tile::stream(Expr count, ValueRange buffers, VectorType tile,
                   const Stream &regions) {
-  row::Builder &b = count.getBuilder();
+  kernel::Builder &b = count.getBuilder();
   auto op = StreamOp::create(b, count.toIndex(), buffers);
   SmallVector<Type> ofLocate = buildOnNumber(b, op.getPlan(), regions.plan);
   SmallVector<Type> ofBody = ofLocate;
@@ -88,8 +88,8 @@ void tile::stream(Expr count, ValueRange buffers, VectorType tile,
 void tile::project(const Inputs &inputs, const Weights &weights, Value sums,
                    Expr layer) {
   Exprs indices =
-      row::toIndices({inputs.firstRow, inputs.numRows, weights.panel,
-                      weights.firstGroup, weights.numGroups, layer});
+      kernel::toIndices({inputs.firstRow, inputs.numRows, weights.panel,
+                         weights.firstGroup, weights.numGroups, layer});
   Expr twinPanel = weights.twin ? weights.twinPanel.toIndex() : Expr();
   ProjectOp::create(layer.getBuilder(), weights.format, inputs.buffer,
                     inputs.factors, indices[0], indices[1], weights.buffer,
@@ -99,7 +99,7 @@ void tile::project(const Inputs &inputs, const Weights &weights, Value sums,
 
 /// Exchanges ever smaller blocks.
 void tile::transpose(MutableArrayRef<Expr> rows) {
-  row::Builder &b = rows[0].getBuilder();
+  kernel::Builder &b = rows[0].getBuilder();
   auto size = static_cast<int64_t>(rows.size());
   for (int64_t half = size / 2; half > 0; half /= 2) {
     SmallVector<int64_t> lower, upper;
@@ -119,21 +119,21 @@ void tile::transpose(MutableArrayRef<Expr> rows) {
 
 Expr tile::load(Expr buffer, ArrayRef<int64_t> shape,
                 function_ref<Exprs(Expr)> locate) {
-  row::Builder &b = buffer.getBuilder();
+  kernel::Builder &b = buffer.getBuilder();
   auto op = LoadOp::create(b, VectorType::get(shape, buffer.getElementType()),
                            buffer);
   buildOnNumber(b, op.getRegion(),
-                [&](Expr row) { return row::toIndices(locate(row)); });
+                [&](Expr row) { return kernel::toIndices(locate(row)); });
   return b.wrap(op.getResult());
 }
 
 void tile::store(Expr tile, Value buffer, function_ref<Place(Expr)> locate) {
-  row::Builder &b = tile.getBuilder();
+  kernel::Builder &b = tile.getBuilder();
   buildOnNumber(b, StoreOp::create(b, tile, buffer).getRegion(),
                 [&](Expr row) { return flatten(locate(row)); });
 }
 
-Expr tile::perRow(row::Builder &b, int64_t rows,
+Expr tile::perRow(kernel::Builder &b, int64_t rows,
                   function_ref<Expr(Expr)> body) {
   Region region;
   Type element =
@@ -144,8 +144,8 @@ Expr tile::perRow(row::Builder &b, int64_t rows,
 }
 
 Expr tile::iotaLike(Expr tile) {
-  row::Builder &b = tile.getBuilder();
-  return b.make<IotaOp>(row::withElements(tile.getType(), b.getI32Type()));
+  kernel::Builder &b = tile.getBuilder();
+  return b.make<IotaOp>(kernel::withElements(tile.getType(), b.getI32Type()));
 }
 
 Expr tile::rowMax(Expr tile) {
@@ -159,7 +159,7 @@ Expr tile::rowSum(Expr tile) {
 static Expr contract(Expr lhs, Expr rhs, Expr sum, bool isTransposed) {
   using Indices = SmallVector<AffineExpr, 2>;
   using vector::IteratorType;
-  row::Builder &b = lhs.getBuilder();
+  kernel::Builder &b = lhs.getBuilder();
   AffineExpr m, n, k;
   bindDims(b.getContext(), m, n, k);
   Indices ofLhs{m, k}, ofSum{m, n};

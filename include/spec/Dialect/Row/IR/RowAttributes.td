@@ -4,7 +4,6 @@
 #ifndef SPEC_DIALECT_ROW_IR_ROWATTRIBUTES_TD
 #define SPEC_DIALECT_ROW_IR_ROWATTRIBUTES_TD
 
-include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "spec/Dialect/Row/IR/RowDialect.td"
 
@@ -26,32 +25,11 @@ def Row_Measure : I32EnumAttr<"Measure", "weight of a token", [
   let cppNamespace = "::mlir::row";
 }
 
-def Row_LaunchAttr : AttrDef<Row_Dialect, "Launch"> {
-  let mnemonic = "launch";
-  let summary = "when and how the runtime launches a kernel";
-  let description = [{
-    Kernels that agree in `entry`, `depth`, `max_batch` and `block_rows` are the
-    stages of one variant, and run in the order in which the module lists them.
-    With `block_rows`, a kernel's "request" is a block of so many rows of a
-    linear op.
-  }];
-  let parameters = (ins
-    AttrParameter<"::mlir::StringAttr", "the entry point">:$entry,
-    DefaultValuedParameter<"int64_t", "0", "the largest N served">:$depth,
-    DefaultValuedParameter<"int64_t", "0",
-        "the largest batch served, or 0 for any">:$max_batch,
-    DefaultValuedParameter<"int64_t", "1", "teams per request">:$teams,
-    DefaultValuedParameter<"int64_t", "1", "workers per team">:$workers,
-    DefaultValuedParameter<"int64_t", "0",
-        "bytes of workspace per request">:$workspace,
-    DefaultValuedParameter<"int64_t", "0",
-        "the registers that a lane is known to need">:$registers,
-    DefaultValuedParameter<"int64_t", "0",
-        "bytes of dynamic shared memory per team">:$shared,
-    DefaultValuedParameter<"int64_t", "0",
-        "the rows of a block, or 0">:$block_rows
-  );
-  let assemblyFormat = "`<` struct(params) `>`";
+def Row_Work : I32EnumAttr<"Work", "work in a chunk, from least to most", [
+    I32EnumAttrCase<"Light", 0, "light">,
+    I32EnumAttrCase<"Usual", 1, "usual">,
+    I32EnumAttrCase<"Jobs", 2, "jobs">]> {
+  let cppNamespace = "::mlir::row";
 }
 
 #endif // SPEC_DIALECT_ROW_IR_ROWATTRIBUTES_TD

@@ -105,13 +105,6 @@ def Row_IotaOp : Row_Op<"iota", [Pure]> {
   let assemblyFormat = "$start attr-dict `:` type($result)";
 }
 
-def Row_SplatOp : Row_Op<"splat", [Pure, Row_ElementOf<"value", "result">]> {
-  let summary = "A row that repeats one value";
-  let arguments = (ins AnyType:$value);
-  let results = (outs Row_AnyRow:$result);
-  let assemblyFormat = "$value attr-dict `:` type($result)";
-}
-
 def Row_SliceOp
     : Row_Op<"slice", [Pure, AllElementTypesMatch<["row", "result"]>]> {
   let summary = "A run of a row's elements, which must all exist";
@@ -152,33 +145,6 @@ def Row_ExtractOp
 //===----------------------------------------------------------------------===//
 // Elementwise ops
 //===----------------------------------------------------------------------===//
-
-def Row_MassOp : Row_Op<"mass",
-    [Pure, Elementwise, AllTypesMatch<["logit", "result"]>]> {
-  let summary = "`exp(logit - peak)`, for a logit that is at most the peak";
-  let description = [{
-    The result is exactly 1 at the peak, and exactly 0 from 89 below it. NaN
-    propagates. For `d = peak - logit`, the relative error is under
-    `(4 + 2d) * 2^-23`. The bound on the argument is what makes this cheaper
-    than `math.exp`.
-  }];
-  let arguments = (ins TypeOrValueSemanticsContainer<F32, "f32-like">:$logit,
-                       F32:$peak);
-  let results = (outs TypeOrValueSemanticsContainer<F32, "f32-like">:$result);
-  let assemblyFormat = "$logit `,` $peak attr-dict `:` type($logit)";
-}
-
-def Row_MaxOp : Row_Op<"max", [Pure, Elementwise, SameOperandsAndResultType]> {
-  let summary = "The greater of a value and a floor that is not NaN";
-  let description = [{
-    A NaN value gives the floor. Unlike `arith.maxnumf`, this is one instruction
-    on every target.
-  }];
-  let arguments = (ins TypeOrValueSemanticsContainer<F32, "f32-like">:$value,
-                       TypeOrValueSemanticsContainer<F32, "f32-like">:$floor);
-  let results = (outs TypeOrValueSemanticsContainer<F32, "f32-like">:$result);
-  let assemblyFormat = "$value `,` $floor attr-dict `:` type($result)";
-}
 
 def Row_MapOp : Row_Op<"map", [MemoryEffects<[MemRead]>, Elementwise]> {
   let summary = "Runs scalar code on each element";
@@ -221,7 +187,7 @@ def Row_CountOp : Row_Op<"count", [MemoryEffects<[MemRead]>, Elementwise,
 
 def Row_UniformOp : Row_Op<"uniform", [Pure, Elementwise,
     TypesMatchWith<"the result has the shape of the id", "id", "result",
-                   "::mlir::row::withF32Elements($_self)">]> {
+                   "::mlir::kernel::withF32Elements($_self)">]> {
   let summary = "The random number in (0, 1) of a key";
   let description = [{
     Philox4x32-10 as `Random.h` defines it, rounded to f32. Values near 0 keep
@@ -395,14 +361,12 @@ def Row_SweepOp : Row_Op<"sweep", [RecursiveMemoryEffects]> {
     }
     ```
   }];
-  let arguments = (ins Index:$begin, Index:$end, UnitAttr:$light,
-                       UnitAttr:$jobs);
+  let arguments = (ins Index:$begin, Index:$end,
+                       DefaultValuedAttr<Row_Work, "Work::Usual">:$work);
   let results = (outs Variadic<Row_AnyRow>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat =
-      [{
-    (`light` $light^)? (`jobs` $jobs^)? $begin `to` $end
-    (`->` type($results)^)? $region attr-dict
+  let assemblyFormat = [{
+    ($work^)? $begin `to` $end (`->` type($results)^)? $region attr-dict
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
@@ -498,54 +462,8 @@ def Row_ExchangeOp : Row_Op<"exchange", [RecursiveMemoryEffects]> {
 }
 
 //===----------------------------------------------------------------------===//
-// The machine: what each target implements
+// Vectors
 //===----------------------------------------------------------------------===//
-
-class Row_IdOp<string mnemonic, string what> : Row_Op<mnemonic, [Pure]> {
-  let summary = what;
-  let results = (outs Index:$result);
-  let assemblyFormat = "attr-dict";
-}
-def Row_RequestOp : Row_IdOp<"request", "The request that this team serves">;
-def Row_TeamOp : Row_IdOp<"team", "Which of its request's teams this is">;
-def Row_LaneOp : Row_IdOp<"lane", "Which of its worker's lanes this is">;
-
-def Row_ScratchOp : Row_Op<"scratch"> {
-  let summary = "A small buffer that a team's workers share";
-  let results = (outs Res<AnyStaticShapeMemRef, "", [MemAlloc]>:$result);
-  let assemblyFormat = "attr-dict `:` type($result)";
-}
-
-def Row_WorkspaceOp : Row_Op<"workspace", [Pure]> {
-  let summary = "A buffer at a byte offset in this request's workspace";
-  let description = "It keeps its contents from one stage to the next.";
-  let arguments = (ins I64Attr:$offset);
-  let results = (outs AnyStaticShapeMemRef:$result);
-  let assemblyFormat = "$offset attr-dict `:` type($result)";
-}
-
-def Row_PickOp : Row_Op<"pick", [Pure]> {
-  let summary = "One of several buffers that have the same sizes and strides";
-  let arguments = (ins Index:$index, Variadic<AnyMemRef>:$buffers);
-  let results = (outs AnyMemRef:$result);
-  let assemblyFormat = [{
-    $index `of` $buffers attr-dict `:` type($buffers) `to` type($result)
-  }];
-  let hasVerifier = 1;
-}
-
-def Row_BarrierOp : Row_Op<"barrier"> {
-  let summary = "Orders memory accesses between a team's workers";
-  let assemblyFormat = "attr-dict";
-}
-
-def Row_ShuffleOp
-    : Row_Op<"shuffle", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
-  let summary = "The value that another lane of this worker holds";
-  let arguments = (ins AnyTypeOf<[F32, I32]>:$value, I32:$lane);
-  let results = (outs AnyTypeOf<[F32, I32]>:$result);
-  let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
-}
 
 def Row_CompressOp
     : Row_Op<"compress", [Pure, AllTypesMatch<["values", "result"]>]> {
@@ -560,16 +478,6 @@ def Row_CompressOp
   let assemblyFormat =
       "$values `if` $mask attr-dict `:` type($values) `,` type($mask)";
   let extraClassDeclaration = "static constexpr int64_t kWidth = 8;";
-}
-
-def Row_IsAlignedOp : Row_Op<"is_aligned", [Pure]> {
-  let summary = "Whether an element's address is a multiple of `bytes`";
-  let arguments = (ins AnyMemRef:$buffer, Variadic<Index>:$indices,
-                       I64Attr:$bytes);
-  let results = (outs I1:$result);
-  let assemblyFormat =
-      "$buffer `[` $indices `]` `to` $bytes attr-dict `:` type($buffer)";
-  let hasVerifier = 1;
 }
 
 #endif // SPEC_DIALECT_ROW_IR_ROWOPS_TD

@@ -12,8 +12,8 @@ def Tile_Dialect : Dialect {
   let cppNamespace = "::mlir::tile";
   let summary = "Matrix products on streamed tiles, for any target";
   let description = [{
-    A kernel is the program of one request, as in the `row` dialect. Here it is
-    a sequence of `tile.jobs`, with scalar code between them.
+    A kernel is the program of one request, as the `kernel` dialect says. Here
+    it is a sequence of `tile.jobs`, with scalar code between them.
 
     | | GPU | CPU |
     |---|---|---|

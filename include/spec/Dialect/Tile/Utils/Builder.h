@@ -4,7 +4,7 @@
 #ifndef SPEC_DIALECT_TILE_UTILS_BUILDER_H
 #define SPEC_DIALECT_TILE_UTILS_BUILDER_H
 
-#include "spec/Dialect/Row/Utils/State.h"
+#include "spec/Dialect/Kernel/Utils/State.h"
 #include "spec/Dialect/Tile/IR/Tile.h"
 
 // Counts may be of any integer type. Bodies get their numbers as i32s, which
@@ -12,8 +12,8 @@
 
 namespace mlir::tile {
 
-using row::Expr;
-using row::Exprs;
+using kernel::Expr;
+using kernel::Exprs;
 
 void jobs(Expr count, int64_t capacity, function_ref<void(Expr job)> body);
 void threads(Expr count, function_ref<void(Expr item)> body);
@@ -29,7 +29,7 @@ struct Worker {
   Expr number;
 };
 void workers(Expr count, int64_t capacity, function_ref<void(Worker)> body);
-Expr makeCell(row::Builder &b, int64_t workers, VectorType tile);
+Expr makeCell(kernel::Builder &b, int64_t workers, VectorType tile);
 
 /// Where a row is in a buffer, if it `exists`.
 struct Place {
@@ -66,7 +66,8 @@ void transpose(MutableArrayRef<Expr> rows);
 Expr load(Expr buffer, ArrayRef<int64_t> shape,
           function_ref<Exprs(Expr row)> locate);
 void store(Expr tile, Value buffer, function_ref<Place(Expr row)> locate);
-Expr perRow(row::Builder &b, int64_t rows, function_ref<Expr(Expr row)> body);
+Expr perRow(kernel::Builder &b, int64_t rows,
+            function_ref<Expr(Expr row)> body);
 Expr iotaLike(Expr tile);
 Expr rowMax(Expr tile);
 Expr rowSum(Expr tile);
