@@ -23,6 +23,9 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(SpecDependencies)
+include(SpecUnity)
+# The sanitizers leave this tool of the build alone, as it comes before them.
+add_subdirectory(tools/spec-tblgen)
 include(SpecSanitizers)
 include(AddSpec)
 

@@ -39,25 +39,6 @@ target_precompile_headers(SpecPrecompiled PRIVATE
   <mlir/Transforms/DialectConversion.h>
   <mlir/Transforms/GreedyPatternRewriteDriver.h>)
 
-# Compiles each folder of a target's sources as one file, unless
-# CMAKE_UNITY_BUILD is OFF. Parsing headers takes most of the time otherwise, in
-# the compiler and in clang-tidy. So local names are unique within a folder.
-function(spec_unite_folders target)
-  if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
-    return()
-  endif()
-  set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ON
-    UNITY_BUILD_MODE GROUP
-    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    get_filename_component(folder ./${source} DIRECTORY)
-    string(MAKE_C_IDENTIFIER ${folder} group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-endfunction()
-
 # add_spec_library(<name> <sources>... [LINK <libraries>...])
 function(add_spec_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
@@ -69,9 +50,11 @@ function(add_spec_library name)
 endfunction()
 
 # spec_tablegen(<file.td> "<output> <flags>..."...)
-# Outputs that end in .md are pages of the reference, and go to docs/.
+# Outputs that end in .md are pages of the reference, and go to docs/. Flags
+# that start with -gen-spec- are for spec-tblgen, and others for mlir-tblgen.
 function(spec_tablegen source)
   set(LLVM_TARGET_DEFINITIONS ${source})
+  set(SPEC_TABLEGEN_EXE spec-tblgen)
   get_filename_component(folder ${source} DIRECTORY)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   set(includes ${PROJECT_SOURCE_DIR}/include ${MLIR_INCLUDE_DIRS})
@@ -84,9 +67,13 @@ function(spec_tablegen source)
     else()
       set(output ${folder}/${output})
     endif()
-    tablegen(MLIR ${output} ${flags} EXTRA_INCLUDES ${includes})
+    set(project MLIR)
+    if(flags MATCHES "^-gen-spec-")
+      set(project SPEC)
+    endif()
+    tablegen(${project} ${output} ${flags} EXTRA_INCLUDES ${includes})
   endforeach()
-  string(MAKE_C_IDENTIFIER ${source} target)
+  string(MAKE_C_IDENTIFIER ${output} target)
   add_custom_target(${target} DEPENDS ${TABLEGEN_OUTPUT})
   add_dependencies(SpecIncGen ${target})
 endfunction()

@@ -180,4 +180,5 @@ add_library(SpecPlanner STATIC
   Planner/TextReport.cpp
   Planner/Tree.cpp)
 target_link_libraries(SpecPlanner PUBLIC SpecUsesMLIR)
+add_dependencies(SpecPlanner SpecIncGen)
 spec_unite_folders(SpecPlanner)

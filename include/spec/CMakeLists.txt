@@ -26,6 +26,13 @@ spec_tablegen(Dialect/Spec/IR/SpecAttributes.td
   "SpecEnums.cpp.inc -gen-enum-defs"
   "SpecAttributes.h.inc -gen-attrdef-decls -attrdefs-dialect=spec"
   "SpecAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=spec")
+spec_tablegen(Support/Limits.td "Limits.h.inc -gen-spec-constant-decls")
+spec_tablegen(Dialect/Spec/IR/Extents.td
+  "Extents.h.inc -gen-spec-extent-decls"
+  "Extents.cpp.inc -gen-spec-extent-defs")
+spec_tablegen(Dialect/Spec/IR/SpecOps.td
+  "SpecPorts.cpp.inc -gen-spec-port-defs"
+  "spec-ports.md -gen-spec-port-doc")
 spec_tablegen(Dialect/Spec/IR/SpecTypes.td
   "SpecTypes.h.inc -gen-typedef-decls -typedefs-dialect=spec"
   "SpecTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=spec")
@@ -39,8 +46,8 @@ spec_tablegen(Conversion/Passes.td
   "Passes.h.inc -gen-pass-decls -name SpecConversion"
   "conversion-passes.md -gen-pass-doc")
 
-set(pages spec-dialect spec-passes kernel-dialect row-dialect row-passes
-  tile-dialect conversion-passes)
+set(pages spec-dialect spec-ports spec-passes kernel-dialect row-dialect
+  row-passes tile-dialect conversion-passes)
 list(TRANSFORM pages REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/docs/\\0.md")
 add_custom_target(spec-doc
   COMMAND ${CMAKE_COMMAND} -E copy ${pages} ${PROJECT_SOURCE_DIR}/docs/reference

@@ -107,11 +107,11 @@ def test_rows_of_a_schedule():
 
 
 def test_python_has_the_limits_of_the_compiler():
-    header = (ROOT / "include/spec/Support/Limits.h").read_text()
+    header = (ROOT / "include/spec/Support/Limits.td").read_text()
     compiler = {
         re.sub("(?<=.)(?=[A-Z])", "_", name).upper(): int(number) << int(shift or 0)
         for name, number, shift in re.findall(
-            r"k(Max\w+) = (?:int64_t\{)?(\d+)(?:\} << (\d+))?;", header
+            r"Spec_(Max\w+)\s+: Spec_Constant<(?:!shl\()?(\d+),(?: (\d+)\))?", header
         )
     }
     python = {name: getattr(limits, name) for name in compiler if hasattr(limits, name)}

@@ -4,6 +4,7 @@
 #ifndef SPEC_SUPPORT_DELTASHAPE_H
 #define SPEC_SUPPORT_DELTASHAPE_H
 
+#include "spec/Support/Limits.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace mlir::spec {
@@ -11,9 +12,6 @@ namespace mlir::spec {
 /// The sizes that `spec.tree_delta_rule` defines, and where the parts of a
 /// row's channels and of its record start.
 struct DeltaShape {
-  /// Heads are made of so many f32s, which a GPU moves at once.
-  static constexpr int64_t kHeadStep = 4;
-
   /// The value heads that share a key head.
   int64_t getGroup() const { return valueHeads / keyHeads; }
 
@@ -34,9 +32,9 @@ struct DeltaShape {
   int64_t getParentField() const { return getDecaysField() + valueHeads; }
   /// In a state's first record, how many of its records are valid.
   int64_t getCountField() const { return getParentField() + 1; }
-  /// Records are whole cache lines.
   int64_t getRecordSize() const {
-    return llvm::divideCeilSigned(getCountField() + 1, 16) * 16;
+    return llvm::divideCeilSigned(getCountField() + 1, kRecordStep) *
+           kRecordStep;
   }
 
   int64_t keyHeads, valueHeads, keySize, valueSize;

@@ -5,13 +5,15 @@
 #define SPEC_SUPPORT_PACKING_H
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "spec/Support/Limits.h"
 
 namespace mlir::spec {
 
 /// The sizes of one format of `!spec.packed`, which defines these terms.
 class Packing {
 public:
-  static constexpr int64_t kPanelOutputs = 64, kGroupInputs = 32;
+  static constexpr int64_t kPanelOutputs = spec::kPanelOutputs;
+  static constexpr int64_t kGroupInputs = spec::kGroupInputs;
   static constexpr int64_t kWordBytes = 4;
   static constexpr int64_t kLineBytes = kPanelOutputs * kWordBytes;
   /// Keeps the inverse of a scale finite.

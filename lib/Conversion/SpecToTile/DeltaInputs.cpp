@@ -116,7 +116,7 @@ private:
 
   /// Returns `q . q`, `k . k` and `k . q`.
   Exprs multiplyHeads() {
-    int64_t width = std::max(run, DeltaShape::kHeadStep);
+    int64_t width = std::max(run, kHeadStep);
     auto add = [&](Expr i, const Exprs &sums) {
       auto read = [&](int64_t part) {
         return loadRun(unnormalized, {b.index(part), i * width}, width,

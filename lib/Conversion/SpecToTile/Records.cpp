@@ -17,7 +17,7 @@ llvm::MaybeAlign spec::getRunAlignment(int64_t length,
                                        const TileOptions &options) {
   if (!options.alignedRows)
     return std::nullopt;
-  return llvm::Align(std::min(length, DeltaShape::kHeadStep) * sizeof(float));
+  return llvm::Align(std::min(length, kHeadStep) * sizeof(float));
 }
 
 Exprs spec::loadFactors(Expr buffer, ArrayRef<Expr> indices, int64_t length,

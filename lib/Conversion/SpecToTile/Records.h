@@ -9,7 +9,7 @@
 namespace mlir::spec {
 
 /// The rows of a state that a thread takes at once.
-inline constexpr int64_t kStep = DeltaShape::kHeadStep;
+inline constexpr int64_t kStep = kHeadStep;
 
 /// Finds a request's state, and reads and writes one layer's records of it.
 /// Records, heads and columns are i32s.

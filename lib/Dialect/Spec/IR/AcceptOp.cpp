@@ -40,33 +40,14 @@ Value AcceptOp::getReport(Report report) {
   return {};
 }
 
-SmallVector<Port> AcceptOp::getPorts() {
-  Dims target = isPacked() ? Dims{kT, kV} : Dims{kB, kNPlusOne, kV};
-  Dims draftLaw = isPacked() ? Dims{kT, kV} : Dims{kB, kN, kV};
-  Dims perDraft = isPacked() ? Dims{kT} : Dims{kB, kN};
-  bool hasPaddedParents = getParents() && getParents().getType().getRank() == 2;
-  SmallVector<Port> ports = {
-      {getTarget(), "target_logits", target},
-      {getDrafts(), "draft_tokens", perDraft},
-      {getSeeds(), "seeds", {kB}},
-      {getPositions(), "positions", {kB}},
-      {getDraftLogits(), "draft_logits", draftLaw},
-      {getDraftProbs(), "draft_probs", draftLaw},
-      {getUniforms(), "uniforms", perDraft},
-      {getRowOffsets(), "row_offsets", {kBPlusOne}},
-      {getMaxDrafts(), "max_drafts", {}, Extent::Drafts},
-      {getParents(), "parents", hasPaddedParents ? Dims{kB, kN} : perDraft},
-      {getStopTokens(), "stop_tokens", {kB, {Extent::Stops}}},
-      {getMaxNew(), "max_new", {kB}},
-      {getTokens(), "tokens", {kB, kNPlusOne}},
-      {getCounts(), "counts", {kB}},
-      {getPath(), "path", {kB, kN}},
-      {getStatus(), "status", {kB}}};
+void AcceptOp::addExtraPorts(SmallVectorImpl<Port> &ports) {
   for (auto [name, result] :
-       llvm::zip(getNames(getReportingAttr()), getReports()))
-    ports.push_back({result, stringifyReport(name),
-                     isLogprobs(name) ? Dims{kB, kNPlusOne} : Dims{kB}});
-  return getGiven(std::move(ports));
+       llvm::zip(getNames(getReportingAttr()), getReports())) {
+    Dims dims{{Extent::Batch}};
+    if (isLogprobs(name))
+      dims.push_back({Extent::Drafts, 1});
+    ports.push_back({result, stringifyReport(name), dims});
+  }
 }
 
 static LogicalResult verifyRuleOperands(AcceptOp op) {

@@ -9,9 +9,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-static constexpr Dim kHq{Extent::QueryHeads}, kHkv{Extent::KVHeads};
-static constexpr Dim kD{Extent::HeadSize}, kX{Extent::Width};
-
 //===----------------------------------------------------------------------===//
 // Rows and slots
 //===----------------------------------------------------------------------===//
@@ -28,31 +25,6 @@ static SlotOperands gatherSlotOperands(OpTy op, Value cache, Value rows) {
           op.getRowOffsets(),
           op.getMaxDrafts(),
           op.getHnd()};
-}
-
-static Dims getCacheDims(const SlotOperands &slots) {
-  Dim pages = slots.pageTable || slots.pageIndices ? Dim{Extent::Pages} : kB;
-  Dim pageSize{Extent::PageSize};
-  return slots.isHND ? Dims{pages, kHkv, pageSize, kD}
-                     : Dims{pages, pageSize, kHkv, kD};
-}
-
-/// Returns the ports that are given, among `own` and those of `slots`.
-static SmallVector<Port> withSlotPorts(const SlotOperands &slots,
-                                       SmallVector<Port> own) {
-  own.append({{slots.contextLens, "context_lens", {kB}},
-              {slots.lastPageLens, "last_page_lens", {kB}},
-              {slots.pageTable, "page_table", {kB, {Extent::TableWidth}}},
-              {slots.pageIndices, "page_indices", {{Extent::PageIndices}}},
-              {slots.pageOffsets, "page_offsets", {kBPlusOne}},
-              {slots.rowOffsets, "row_offsets", {kBPlusOne}},
-              {slots.maxDrafts, "max_drafts", {}, Extent::Drafts}});
-  return getGiven(std::move(own));
-}
-
-static Port getScalePort(Value scale, StringRef name) {
-  bool isPerHead = scale && isa<ShapedType>(scale.getType());
-  return {scale, name, isPerHead ? Dims{kHkv} : Dims{}};
 }
 
 /// Type inference runs before verification, so there may be no lengths.
@@ -120,24 +92,6 @@ LogicalResult TreeAttentionOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> TreeAttentionOp::getPorts() {
-  SlotOperands slots = getSlotOperands();
-  return withSlotPorts(slots,
-                       {{getQuery(), "q", getRowDims(slots, {kHq, kD})},
-                        {getKCache(), "k_cache", getCacheDims(slots)},
-                        {getVCache(), "v_cache", getCacheDims(slots)},
-                        getScalePort(getKScale(), "k_scale"),
-                        getScalePort(getVScale(), "v_scale"),
-                        getParentsPort(slots, getParents()),
-                        {getScale(), "scale"},
-                        {getWindow(), "window"},
-                        {getSoftcap(), "softcap"},
-                        {getSinks(), "sinks", {kHq}},
-                        {getOutput(), "output", getRowDims(slots, {kHq, kD})},
-                        {getLse(), "lse", getRowDims(slots, {kHq})},
-                        {getStatus(), "status", {kB}}});
-}
-
 LogicalResult TreeAttentionOp::verify() {
   if (failed(verifySlots(*this)))
     return failure();
@@ -172,18 +126,6 @@ LogicalResult AppendKVOp::inferReturnTypes(MLIRContext *context,
                                            SmallVectorImpl<Type> &types) {
   types.assign({getI32Tensor(context, getBatch(adaptor))});
   return success();
-}
-
-SmallVector<Port> AppendKVOp::getPorts() {
-  SlotOperands slots = getSlotOperands();
-  return withSlotPorts(slots,
-                       {{getKeys(), "keys", getRowDims(slots, {kHkv, kD})},
-                        {getValues(), "values", getRowDims(slots, {kHkv, kD})},
-                        {getKCache(), "k_cache", getCacheDims(slots)},
-                        {getVCache(), "v_cache", getCacheDims(slots)},
-                        getScalePort(getKScale(), "k_scale"),
-                        getScalePort(getVScale(), "v_scale"),
-                        {getStatus(), "status", {kB}}});
 }
 
 LogicalResult AppendKVOp::verify() {
@@ -222,24 +164,6 @@ LogicalResult CommitKVOp::inferReturnTypes(MLIRContext *context,
     types.push_back(source.clone({batch, rows, source.getShape().back()}));
   }
   return success();
-}
-
-SmallVector<Port> CommitKVOp::getPorts() {
-  SlotOperands slots = getSlotOperands();
-  SmallVector<Port> ports = {{getPath(), "path", {kB, kN}},
-                             {getCounts(), "counts", {kB}},
-                             {getHistory(), "history", {kB, kH}},
-                             {getTokens(), "tokens", {kB, kNPlusOne}},
-                             {getNewLens(), "new_lens", {kB}},
-                             {getStatus(), "status", {kB}}};
-  for (Value cache : getCaches())
-    ports.push_back({cache, "cache", getCacheDims(slots),
-                     /*gives=*/std::nullopt, /*isListed=*/true});
-  for (Value source : getGather())
-    ports.push_back({source, "gather", getRowDims(slots, {kX})});
-  for (Value result : getGathered())
-    ports.push_back({result, "gathered", {kB, kNPlusOne, kX}});
-  return withSlotPorts(slots, std::move(ports));
 }
 
 LogicalResult CommitKVOp::verify() {

@@ -8,10 +8,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-static constexpr Dim kK{Extent::Children}, kF{Extent::Frontier};
-static constexpr Dim kC{Extent::Candidates};
-static constexpr Dim kM{Extent::Kept}, kMPlusOne{Extent::Kept, 1};
-
 static DrawnAttr describe(Operation *op, Method method,
                           Edit edit = Edit::None) {
   return DrawnAttr::get(op->getContext(), method, edit);
@@ -36,12 +32,6 @@ LogicalResult DraftOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> DraftOp::getPorts() {
-  return {{getLogits(), "logits", {kB, kV}},   {getSeeds(), "seeds", {kB}},
-          {getPositions(), "positions", {kB}}, {getSlot(), "slot"},
-          {getTokens(), "tokens", {kB}},       {getStatus(), "status", {kB}}};
-}
-
 DrawnAttr DraftOp::getDrawn() { return describe(*this, Method::Sampled); }
 
 LogicalResult DraftOp::verify() {
@@ -58,12 +48,6 @@ LogicalResult DraftSiblingsOp::inferReturnTypes(MLIRContext *context,
   types.assign(
       {getI32Tensor(context, {batch, count}), getI32Tensor(context, batch)});
   return success();
-}
-
-SmallVector<Port> DraftSiblingsOp::getPorts() {
-  return {{getLogits(), "logits", {kB, kV}},   {getSeeds(), "seeds", {kB}},
-          {getPositions(), "positions", {kB}}, {getSlot(), "slot"},
-          {getTokens(), "tokens", {kB, kK}},   {getStatus(), "status", {kB}}};
 }
 
 DrawnAttr DraftSiblingsOp::getDrawn() {
@@ -86,13 +70,6 @@ LogicalResult DraftTopKOp::inferReturnTypes(MLIRContext *context,
                 getF32Tensor(context, {batch, count}),
                 getI32Tensor(context, batch)});
   return success();
-}
-
-SmallVector<Port> DraftTopKOp::getPorts() {
-  return {{getLogits(), "logits", {kB, kV}},
-          {getTokens(), "tokens", {kB, kK}},
-          {getLogprobs(), "logprobs", {kB, kK}},
-          {getStatus(), "status", {kB}}};
 }
 
 DrawnAttr DraftTopKOp::getDrawn() { return describe(*this, Method::Chosen); }
@@ -131,21 +108,6 @@ LogicalResult ExpandOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> ExpandOp::getPorts() {
-  return {{getTokens(), "tokens", {kB, kF, kK}},
-          {getLogprobs(), "logprobs", {kB, kF, kK}},
-          {getRows(), "rows", {kB, kF}},
-          {getRowScores(), "row_scores", {kB, kF}},
-          {getFirstRow(), "first_row"},
-          {getParents(), "parents", {kB, kF, kK}},
-          {getScores(), "scores", {kB, kF, kK}},
-          {getNextTokens(), "next_tokens", {kB, kM}},
-          {getNextRows(), "next_rows", {kB, kM}},
-          {getNextScores(), "next_scores", {kB, kM}},
-          {getNextSources(), "next_sources", {kB, kM}},
-          {getStatus(), "status", {kB}}};
-}
-
 DrawnAttr ExpandOp::getDrawn() { return describe(*this, Method::Chosen); }
 
 LogicalResult ExpandOp::verify() {
@@ -168,18 +130,6 @@ LogicalResult RerankOp::inferReturnTypes(MLIRContext *context,
                 getI32Tensor(context, {batch, count + 1, count / 32 + 1}),
                 getI32Tensor(context, batch)});
   return success();
-}
-
-SmallVector<Port> RerankOp::getPorts() {
-  return {{getCandidateTokens(), "candidate_tokens", {kB, kC}},
-          {getCandidateParents(), "candidate_parents", {kB, kC}},
-          {getCandidateScores(), "candidate_scores", {kB, kC}},
-          {getRootPositions(), "root_positions", {kB}},
-          {getTokens(), "tokens", {kB, kM}},
-          {getParents(), "parents", {kB, kM}},
-          {getPositions(), "positions", {kB, kMPlusOne}},
-          {getMask(), "mask", {kB, kMPlusOne, kW}},
-          {getStatus(), "status", {kB}}};
 }
 
 DrawnAttr RerankOp::getDrawn() {
@@ -206,16 +156,6 @@ LogicalResult DraftNgramOp::inferReturnTypes(MLIRContext *context,
   types.assign({getI32Tensor(context, {batch, ShapedType::kDynamic}),
                 getI32Tensor(context, batch)});
   return success();
-}
-
-SmallVector<Port> DraftNgramOp::getPorts() {
-  return {{getHistory(), "history", {kB, kH}},
-          {getLengths(), "lengths", {kB}},
-          {getDepth(), "depth", {}, Extent::Drafts},
-          {getMinN(), "min_n"},
-          {getMaxN(), "max_n"},
-          {getTokens(), "tokens", {kB, kN}},
-          {getStatus(), "status", {kB}}};
 }
 
 DrawnAttr DraftNgramOp::getDrawn() { return describe(*this, Method::Chosen); }

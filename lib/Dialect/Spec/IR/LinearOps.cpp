@@ -9,9 +9,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-static constexpr Dim kIn{Extent::Inputs}, kOut{Extent::Outputs};
-static constexpr Dim kPanels{Extent::Panels}, kWords{Extent::PanelWords};
-
 //===----------------------------------------------------------------------===//
 // PackedType
 //===----------------------------------------------------------------------===//
@@ -69,11 +66,6 @@ void PackedType::print(AsmPrinter &printer) const {
 // PackOp
 //===----------------------------------------------------------------------===//
 
-SmallVector<Port> PackOp::getPorts() {
-  return {{getWeight(), "weight", {{Extent::Lines}, {Extent::Columns}}},
-          {getPacked(), "packed", {kPanels, kWords}}};
-}
-
 LogicalResult PackOp::verify() {
   // L1
   PackedType packed = getType();
@@ -91,13 +83,6 @@ LogicalResult PackOp::verify() {
 // EmbedOp
 //===----------------------------------------------------------------------===//
 
-SmallVector<Port> EmbedOp::getPorts() {
-  return {{getTokens(), "tokens", {kB}},
-          {getWeight(), "weight", {kPanels, kWords}},
-          {getY(), "y", {kB, {Extent::Columns}}},
-          {getStatus(), "status", {kB}}};
-}
-
 LogicalResult EmbedOp::verify() {
   // L4
   int64_t inputs = getWeight().getType().getNumInputs();
@@ -110,26 +95,6 @@ LogicalResult EmbedOp::verify() {
 //===----------------------------------------------------------------------===//
 // LinearOp
 //===----------------------------------------------------------------------===//
-
-SmallVector<Port> LinearOp::getPorts() {
-  auto rowsOf = [&](Dim last) {
-    return getX().getType().getRank() == 2 ? Dims{kB, last}
-                                           : Dims{kB, kNPlusOne, last};
-  };
-  auto weightPort = [&](Value value, StringRef name) {
-    return Port{value,
-                name,
-                {kPanels, kWords},
-                /*gives=*/std::nullopt,
-                /*isListed=*/true};
-  };
-  return getGiven({{getX(), "x", rowsOf(kIn)},
-                   weightPort(getWeight(), "weight"),
-                   {getBias(), "bias", {kOut}},
-                   weightPort(getUp(), "up"),
-                   {getUpBias(), "up_bias", {kOut}},
-                   {getY(), "y", rowsOf(kOut)}});
-}
 
 LogicalResult LinearOp::verify() {
   // L2

@@ -9,19 +9,12 @@
 namespace mlir::spec::detail {
 
 using Dims = SmallVector<Dim, 4>;
-inline constexpr Dim kB{Extent::Batch}, kBPlusOne{Extent::Batch, 1};
-inline constexpr Dim kN{Extent::Drafts}, kNPlusOne{Extent::Drafts, 1};
-inline constexpr Dim kT{Extent::Rows}, kH{Extent::History};
-inline constexpr Dim kV{Extent::Vocabulary}, kW{Extent::Words};
 
 /// MLIR verifies ops in the order of their text, and dominance only afterwards.
 /// So a verifier can trust another op only if that one comes first.
 bool isWrittenBefore(Operation *producer, Operation *user);
 LogicalResult emitLateDefinition(Operation *user, const Twine &name,
                                  Value value);
-
-/// Drops the ports of optional operands that are not given.
-SmallVector<Port> getGiven(SmallVector<Port> ports);
 
 /// Type inference runs before verification, so `value` may be of any type. A
 /// negative `dim` counts from the end.
@@ -42,9 +35,6 @@ LogicalResult verifyPacking(Operation *op, Value logits, Value offsets);
 
 LogicalResult verifyPairing(AcceptOp op);
 
-/// Returns the shape of a tensor that has `ofOneRow` for each row.
-Dims getRowDims(const SlotOperands &slots, ArrayRef<Dim> ofOneRow);
-Port getParentsPort(const SlotOperands &slots, Value parents);
 LogicalResult verifyPackedRows(Operation *op, Value offsets, Value maxDrafts);
 LogicalResult verifyDepth(PortsOpInterface op, int64_t depth);
 LogicalResult verifyTree(PortsOpInterface op, TreeAttr tree, Value parents,
@@ -52,11 +42,8 @@ LogicalResult verifyTree(PortsOpInterface op, TreeAttr tree, Value parents,
 LogicalResult verifyPlainLayout(Operation *op, Value buffer);
 bool areDistinctAndAlike(ValueRange list);
 
-SmallVector<Port> withRowOffsets(LogitProcessorOpInterface op,
-                                 SmallVector<Port> ports);
 LogicalResult verifyResizing(LogitProcessorOpInterface op);
 
-SmallVector<Port> getParameterPorts(ParameterOpInterface op);
 LogicalResult verifyParameter(ParameterOpInterface op);
 OpFoldResult foldParameter(ParameterOpInterface op);
 /// Turns a splat parameter into a scalar one.

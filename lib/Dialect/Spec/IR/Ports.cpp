@@ -5,15 +5,15 @@
 
 #include "OpSupport.h"
 #include "mlir/IR/Matchers.h"
-#include "spec/Support/Limits.h"
 
 using namespace mlir;
 using namespace mlir::spec;
 
 namespace {
-struct ExtentName {
-  StringRef letter;
-  StringRef meaning;
+struct ExtentInfo {
+  StringRef letter, meaning;
+  int64_t limit;
+  bool isStatic, hasUnitStride, isAlignedOnGPU;
 };
 
 /// The first port that gave an extent a static size.
@@ -23,96 +23,49 @@ struct Binding {
 };
 } // namespace
 
-static ExtentName getName(Extent extent) {
-  switch (extent) {
-  case Extent::Batch:
-  case Extent::Sequences:
-    return {"B", "batch size"};
-  case Extent::Drafts:
-    return {"N", "number of drafts"};
-  case Extent::Rows:
-    return {"T", "number of packed rows"};
-  case Extent::History:
-    return {"H", "history length"};
-  case Extent::Stops:
-    return {"S", "number of stop tokens"};
-  case Extent::Pages:
-    return {"pages", "number of pages"};
-  case Extent::PageSize:
-    return {"page_size", "page size"};
-  case Extent::TableWidth:
-    return {"P", "page table width"};
-  case Extent::PageIndices:
-    return {"I", "number of page indices"};
-  case Extent::Links:
-    return {"L", "number of parents"};
-  case Extent::Budgets:
-    return {"K", "greatest budget"};
-  case Extent::Slots:
-    return {"slots", "number of slots"};
-  case Extent::States:
-    return {"states", "number of states"};
-  case Extent::Records:
-    return {"R", "number of records"};
-  case Extent::Journal:
-    return {"I", "journal length"};
-  case Extent::Vocabulary:
-    return {"V", "vocabulary size"};
-  case Extent::Words:
-    return {"W", "number of mask words"};
-  case Extent::Children:
-    return {"K", "number of children"};
-  case Extent::Frontier:
-    return {"F", "frontier size"};
-  case Extent::Candidates:
-    return {"C", "number of candidates"};
-  case Extent::Kept:
-    return {"M", "number of kept nodes"};
-  case Extent::QueryHeads:
-    return {"Hq", "number of query heads"};
-  case Extent::KVHeads:
-    return {"Hkv", "number of KV heads"};
-  case Extent::HeadSize:
-    return {"D", "head size"};
-  case Extent::Width:
-    return {"X", "row width"};
-  case Extent::Inputs:
-    return {"in", "number of inputs"};
-  case Extent::Outputs:
-    return {"out", "number of outputs"};
-  case Extent::Panels:
-    return {"panels", "number of panels"};
-  case Extent::PanelWords:
-    return {"words", "panel size"};
-  case Extent::Bins:
-    return {"bins", "number of bins"};
-  case Extent::Numbers:
-    return {"n", "number of elements"};
-  case Extent::Lines:
-    return {"rows", "number of rows"};
-  case Extent::Columns:
-    return {"columns", "number of columns"};
-  case Extent::ValueHeads:
-    return {"Hv", "number of value heads"};
-  case Extent::KeySize:
-    return {"Dk", "key size"};
-  case Extent::ValueSize:
-    return {"Dv", "value size"};
-  case Extent::Channels:
-    return {"C", "number of channels"};
-  case Extent::Taps:
-    return {"W", "convolution width"};
-  case Extent::RecordSize:
-    return {"record", "record size"};
-  }
-  llvm_unreachable("unknown extent");
+#include "spec/Dialect/Spec/IR/Extents.cpp.inc"
+
+static const ExtentInfo &getInfo(Extent extent) {
+  return kExtents[llvm::to_underlying(extent)];
 }
+
+StringRef spec::getLetter(Extent extent) { return getInfo(extent).letter; }
+StringRef spec::getMeaning(Extent extent) { return getInfo(extent).meaning; }
+int64_t spec::getLimit(Extent extent) { return getInfo(extent).limit; }
+bool spec::isStatic(Extent extent) { return getInfo(extent).isStatic; }
+bool spec::hasUnitStride(Extent extent) {
+  return getInfo(extent).hasUnitStride;
+}
+bool spec::isAlignedOnGPU(Extent extent) {
+  return getInfo(extent).isAlignedOnGPU;
+}
+
+namespace mlir::spec::detail {
+using Shapes = SmallVector<Dims, 2>;
+
+/// Adds a copy of `port` for each of `values`. The rank of `ranked`, or else of
+/// the value, chooses a shape. If none fits, the verifier reports the first.
+static void addPorts(SmallVectorImpl<Port> &ports, ValueRange values, Port port,
+                     const Shapes &shapes, Value ranked) {
+  for (Value value : values) {
+    auto type = dyn_cast<ShapedType>((ranked ? ranked : value).getType());
+    size_t rank = type && type.hasRank() ? type.getRank() : 0;
+    const Dims *fitting = llvm::find_if(
+        shapes, [&](const Dims &dims) { return dims.size() == rank; });
+    port.value = value;
+    port.dims = fitting == shapes.end() ? shapes.front() : *fitting;
+    ports.push_back(port);
+  }
+}
+} // namespace mlir::spec::detail
+
+#include "spec/Dialect/Spec/IR/SpecPorts.cpp.inc"
 
 std::string spec::formatDims(ArrayRef<Dim> dims) {
   std::string text;
   llvm::raw_string_ostream os(text);
   llvm::interleaveComma(dims, os, [&](Dim dim) {
-    os << getName(dim.extent).letter;
+    os << getLetter(dim.extent);
     if (dim.offset)
       os << (dim.offset > 0 ? "+" : "") << dim.offset;
   });
@@ -135,10 +88,11 @@ std::optional<int64_t> spec::getStaticNumDrafts(PortsOpInterface op) {
 
 static LogicalResult verifySize(Operation *op, const Port &port, Dim dim,
                                 int64_t size) {
-  if (isStatic(dim.extent) && (size < 1 || size > kMaxVocabulary))
-    return op->emitOpError() << "needs a static " << getName(dim.extent).meaning
-                             << " from 1 to " << kMaxVocabulary << ", but '"
-                             << port.name << "' is " << port.value.getType();
+  if (isStatic(dim.extent) && (size < 1 || size > getLimit(dim.extent)))
+    return op->emitOpError()
+           << "needs a static " << getMeaning(dim.extent) << " from 1 to "
+           << getLimit(dim.extent) << ", but '" << port.name << "' is "
+           << port.value.getType();
   if (ShapedType::isStatic(size) && size < dim.offset)
     return op->emitOpError()
            << "expects '" << port.name << "' to be " << formatDims(port.dims)
@@ -181,7 +135,7 @@ LogicalResult spec::detail::verifyPorts(Operation *op) {
       if (first.size == here.size)
         continue;
       InFlightDiagnostic error = op->emitOpError();
-      error << "has a " << getName(dim.extent).meaning << " of " << first.size
+      error << "has a " << getMeaning(dim.extent) << " of " << first.size
             << " in '" << first.port->name << "', but of " << here.size
             << " in '" << port.name << "'";
       error.attachNote(port.value.getLoc())

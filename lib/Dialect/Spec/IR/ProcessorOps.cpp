@@ -11,12 +11,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-SmallVector<Port> spec::detail::withRowOffsets(LogitProcessorOpInterface op,
-                                               SmallVector<Port> ports) {
-  ports.push_back({op.getRowOffsets(), "row_offsets", {kBPlusOne}});
-  return getGiven(std::move(ports));
-}
-
 static LogicalResult verifyVocabulary(Operation *op, RankedTensorType type,
                                       StringRef subject) {
   int64_t size = type.getShape().back();
@@ -64,13 +58,6 @@ static std::string describe(ParameterRange range) {
   return range.highest == FLT_MAX ? "finite and " + low : low;
 }
 
-SmallVector<Port> spec::detail::getParameterPorts(ParameterOpInterface op) {
-  Port port{op.getParameter(), getParameterName(op)};
-  if (isa<TensorType>(port.value.getType()))
-    port.dims = {kB};
-  return withRowOffsets(op, {port});
-}
-
 LogicalResult spec::detail::verifyParameter(ParameterOpInterface op) {
   ParameterRange range = op.getRange();
   // P1
@@ -102,11 +89,6 @@ LogicalResult spec::detail::unsplatParameter(ParameterOpInterface op,
   return success();
 }
 
-SmallVector<Port> HistoryOp::getPorts() {
-  return getGiven({{getTokens(), "history", {kB, kH}},
-                   {getPromptLens(), "prompt_lens", {kB}}});
-}
-
 //===----------------------------------------------------------------------===//
 // Processors with a value for each token
 //===----------------------------------------------------------------------===//
@@ -120,24 +102,12 @@ static LogicalResult verifyColumns(LogitProcessorOpInterface op, Value tensor,
          << getVocabulary(op.getLogits()) << ", but it is " << tensor.getType();
 }
 
-SmallVector<Port> BiasOp::getPorts() {
-  Dims dims = getBias().getType().getRank() == 1 ? Dims{kV} : Dims{kB, kV};
-  return withRowOffsets(*this, {{getBias(), "logit_bias", dims}});
-}
-
 LogicalResult BiasOp::verify() {
   if (failed(verifyLogits(*this)))
     return failure();
   // P3
   return verifyColumns(*this, getBias(), "logit_bias",
                        getVocabulary(getLogits()));
-}
-
-SmallVector<Port> MaskOp::getPorts() {
-  Dims dims = getLogits().getType().getRank() == 3
-                  ? Dims{kB, kNPlusOne, kW}
-                  : Dims{getRowOffsets() ? kT : kB, kW};
-  return withRowOffsets(*this, {{getAllowed(), "allowed", dims}});
 }
 
 LogicalResult MaskOp::verify() {
@@ -163,8 +133,6 @@ LogicalResult spec::detail::verifyResizing(LogitProcessorOpInterface op) {
                  failed(verifyVocabulary(op, result, "the result is")));
 }
 
-SmallVector<Port> VocabularyOp::getPorts() { return withRowOffsets(*this, {}); }
-
 LogicalResult VocabularyOp::verify() {
   if (failed(verifyResizing(*this)))
     return failure();
@@ -183,10 +151,6 @@ OpFoldResult VocabularyOp::fold(FoldAdaptor) {
       getSizeAttr().getInt() == getVocabulary(getLogits()))
     return getLogits();
   return {};
-}
-
-SmallVector<Port> MapVocabularyOp::getPorts() {
-  return withRowOffsets(*this, {{getD2t(), "d2t", {kV}}});
 }
 
 LogicalResult MapVocabularyOp::verify() {

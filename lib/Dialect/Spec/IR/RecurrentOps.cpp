@@ -9,9 +9,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-static constexpr Dim kHv{Extent::ValueHeads}, kDv{Extent::ValueSize};
-static constexpr Dim kChannels{Extent::Channels};
-
 //===----------------------------------------------------------------------===//
 // States
 //===----------------------------------------------------------------------===//
@@ -24,20 +21,6 @@ DeltaShape StateOperands::getShape() const {
   return {keyHeads, valueHeads, keySize, valueSize, /*lag=*/ofConv[1]};
 }
 
-/// Adds the ports of one layer's buffers.
-static void addLayerPorts(const StateOperands &layer, bool isListed,
-                          SmallVectorImpl<Port> &ports) {
-  Dim states = layer.stateIds ? Dim{Extent::States} : kB;
-  auto add = [&](Value value, StringRef name, Dims dims) {
-    ports.push_back(
-        {value, name, std::move(dims), /*gives=*/std::nullopt, isListed});
-  };
-  add(layer.state, "state", {states, kHv, {Extent::KeySize}, kDv});
-  add(layer.convState, "conv_state", {states, {Extent::Taps, -1}, kChannels});
-  add(layer.records, "records",
-      {states, {Extent::Records}, {Extent::RecordSize}});
-}
-
 static LogicalResult verifyState(Operation *op, const StateOperands &operands) {
   for (Value buffer : {operands.state, operands.convState, operands.records})
     if (failed(verifyPlainLayout(op, buffer)))
@@ -45,10 +28,10 @@ static LogicalResult verifyState(Operation *op, const StateOperands &operands) {
   DeltaShape shape = operands.getShape();
   // R1
   for (int64_t size : {shape.keySize, shape.valueSize})
-    if (size > kMaxHeadSize || size % DeltaShape::kHeadStep != 0)
+    if (size > kMaxHeadSize || size % kHeadStep != 0)
       return op->emitOpError("needs head sizes that are multiples of ")
-             << DeltaShape::kHeadStep << ", up to " << kMaxHeadSize
-             << ", but has " << operands.state.getType();
+             << kHeadStep << ", up to " << kMaxHeadSize << ", but has "
+             << operands.state.getType();
   if (shape.lag >= kMaxTaps)
     return op->emitOpError("needs a convolution of width 2 to ")
            << kMaxTaps << ", not " << shape.lag + 1;
@@ -100,26 +83,6 @@ LogicalResult TreeDeltaRuleOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> TreeDeltaRuleOp::getPorts() {
-  SlotOperands rows = getSlotOperands();
-  SmallVector<Port> ports = {
-      {getQkv(), "qkv", getRowDims(rows, {kChannels})},
-      {getA(), "a", getRowDims(rows, {kHv})},
-      {getB(), "b", getRowDims(rows, {kHv})},
-      {getALog(), "a_log", {kHv}},
-      {getDtBias(), "dt_bias", {kHv}},
-      {getConvWeight(), "conv_weight", {{Extent::Taps}, kChannels}},
-      {getStateIds(), "state_ids", {kB}},
-      {getPending(), "pending", {kB}},
-      {getRowOffsets(), "row_offsets", {kBPlusOne}},
-      {getMaxDrafts(), "max_drafts", {}, Extent::Drafts},
-      getParentsPort(rows, getParents()),
-      {getOutput(), "output", getRowDims(rows, {kHv, kDv})},
-      {getStatus(), "status", {kB}}};
-  addLayerPorts(getStateOperands(), /*isListed=*/false, ports);
-  return getGiven(std::move(ports));
-}
-
 LogicalResult TreeDeltaRuleOp::verify() {
   if (failed(verifyState(*this, getStateOperands())) ||
       failed(verifyPackedRows(*this, getRowOffsets(), getMaxDrafts())))
@@ -143,19 +106,6 @@ LogicalResult CommitStateOp::inferReturnTypes(MLIRContext *context,
                                               SmallVectorImpl<Type> &types) {
   types.assign({getI32Tensor(context, getSizeOrDynamic(adaptor.getPath(), 0))});
   return success();
-}
-
-SmallVector<Port> CommitStateOp::getPorts() {
-  SmallVector<Port> ports = {{getPath(), "path", {kB, kN}},
-                             {getCounts(), "counts", {kB}},
-                             {getStateIds(), "state_ids", {kB}},
-                             {getPending(), "pending", {kB}},
-                             {getStatus(), "status", {kB}}};
-  for (auto [state, convState, records] :
-       llvm::zip(getStates(), getConvStates(), getRecords()))
-    addLayerPorts({state, convState, records, getStateIds(), getPending()},
-                  /*isListed=*/true, ports);
-  return getGiven(std::move(ports));
 }
 
 LogicalResult CommitStateOp::verify() {

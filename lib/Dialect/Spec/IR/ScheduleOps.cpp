@@ -8,8 +8,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-static constexpr Dim kSequences{Extent::Sequences};
-static constexpr Dim kBins{Extent::Bins}, kNumbers{Extent::Numbers};
 static constexpr int64_t kDynamic = ShapedType::kDynamic;
 
 //===----------------------------------------------------------------------===//
@@ -27,20 +25,6 @@ LogicalResult ScheduleOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> ScheduleOp::getPorts() {
-  bool isOnDevice = getBudget() && isa<TensorType>(getBudget().getType());
-  return getGiven(
-      {{getConfidences(), "confidences", {kSequences, kN}},
-       {getStepCost(), "step_cost", {{Extent::Budgets, 1}}},
-       {getBudget(), "budget", isOnDevice ? Dims{kNumbers} : Dims{}},
-       {getLimits(), "limits", {kSequences}},
-       {getDraftCost(), "draft_cost"},
-       {getDepths(), "depths", {kSequences}},
-       {getRowOffsets(), "row_offsets", {{Extent::Sequences, 1}}},
-       {getBest(), "best", {kNumbers}},
-       {getStatus(), "status", {kSequences}}});
-}
-
 //===----------------------------------------------------------------------===//
 // PackRowsOp
 //===----------------------------------------------------------------------===//
@@ -55,18 +39,6 @@ LogicalResult PackRowsOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> PackRowsOp::getPorts() {
-  return getGiven({{getCapacity(), "capacity", {}, Extent::Rows},
-                   {getRowOffsets(), "row_offsets", {kBPlusOne}},
-                   {getDrafts(), "draft_tokens", {kB, kN}},
-                   {getHistory(), "history", {kB, kH}},
-                   {getContextLens(), "context_lens", {kB}},
-                   {getParents(), "parents", {kB, kN}},
-                   {getTokens(), "tokens", {kT}},
-                   {getPositions(), "positions", {kT}},
-                   {getStatus(), "status", {kB}}});
-}
-
 //===----------------------------------------------------------------------===//
 // RecordConfidenceOp
 //===----------------------------------------------------------------------===//
@@ -78,17 +50,6 @@ LogicalResult RecordConfidenceOp::inferReturnTypes(
   types.assign(
       {getF32Tensor(context, {batch, kDynamic}), getI32Tensor(context, batch)});
   return success();
-}
-
-SmallVector<Port> RecordConfidenceOp::getPorts() {
-  return {{getRecord(), "record", {kB, kNumbers}},
-          {getDepths(), "depths", {kB}},
-          {getCounts(), "counts", {kB}},
-          {getDepth(), "depth", {}, Extent::Drafts},
-          {getDecay(), "decay"},
-          {getPrior(), "prior"},
-          {getConfidences(), "confidences", {kB, kN}},
-          {getStatus(), "status", {kB}}};
 }
 
 LogicalResult RecordConfidenceOp::verify() {
@@ -119,12 +80,6 @@ LogicalResult TopConfidenceOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
-SmallVector<Port> TopConfidenceOp::getPorts() {
-  return {{getLogprobs(), "logprobs", {kB, kN}},
-          {getTable(), "table", {kBins, kNumbers}},
-          {getConfidences(), "confidences", {kB, kN}}};
-}
-
 LogicalResult TopConfidenceOp::verify() {
   return verifyTable(*this, getTable().getType());
 }
@@ -136,15 +91,6 @@ LogicalResult CalibrateOp::inferReturnTypes(MLIRContext *context,
   types.assign(
       {getI32Tensor(context, getSizeOrDynamic(adaptor.getLogprobs(), 0))});
   return success();
-}
-
-SmallVector<Port> CalibrateOp::getPorts() {
-  return {{getTable(), "table", {kBins, kNumbers}},
-          {getLogprobs(), "logprobs", {kSequences, kN}},
-          {getDepths(), "depths", {kSequences}},
-          {getCounts(), "counts", {kSequences}},
-          {getDecay(), "decay"},
-          {getStatus(), "status", {kSequences}}};
 }
 
 LogicalResult CalibrateOp::verify() {

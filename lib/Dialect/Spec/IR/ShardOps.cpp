@@ -8,12 +8,6 @@ using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::detail;
 
-SmallVector<Port> GroupOp::getPorts() {
-  return {{getRound(), "round"},
-          {getJournal(), "journal", {{Extent::Journal}}},
-          {getProgress(), "progress", {kB, {Extent::Numbers}}}};
-}
-
 LogicalResult GroupOp::verify() {
   // G1
   int64_t rank = getRankAttr().getInt(), ranks = getRanksAttr().getInt();
@@ -39,8 +33,6 @@ LogicalResult GroupOp::verify() {
 }
 
 GroupOp ShardOp::getGroupOp() { return getGroup().getDefiningOp<GroupOp>(); }
-
-SmallVector<Port> ShardOp::getPorts() { return withRowOffsets(*this, {}); }
 
 /// Checks the ops that `rows` reach, which come from `shard`.
 static LogicalResult verifyUsers(ShardOp shard, Value rows) {

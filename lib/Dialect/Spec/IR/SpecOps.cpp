@@ -87,11 +87,6 @@ LogicalResult emitLateDefinition(Operation *user, const Twine &name,
   return error;
 }
 
-SmallVector<Port> getGiven(SmallVector<Port> ports) {
-  llvm::erase_if(ports, [](const Port &port) { return !port.value; });
-  return ports;
-}
-
 int64_t getSizeOrDynamic(Value value, int64_t dim) {
   auto type = dyn_cast<ShapedType>(value.getType());
   if (!type || !type.hasRank() || dim >= type.getRank() ||

@@ -6,18 +6,6 @@
 
 namespace mlir::spec::detail {
 
-Dims getRowDims(const SlotOperands &slots, ArrayRef<Dim> ofOneRow) {
-  Dims dims = slots.rowOffsets ? Dims{kT} : Dims{kB, kNPlusOne};
-  llvm::append_range(dims, ofOneRow);
-  return dims;
-}
-
-Port getParentsPort(const SlotOperands &slots, Value parents) {
-  bool isPacked = slots.rowOffsets && parents &&
-                  cast<ShapedType>(parents.getType()).getRank() == 1;
-  return {parents, "parents", isPacked ? Dims{kT} : Dims{kB, {Extent::Links}}};
-}
-
 LogicalResult verifyPackedRows(Operation *op, Value offsets, Value maxDrafts) {
   if (!offsets != !maxDrafts)
     return op->emitOpError("needs row_offsets and max_drafts together");

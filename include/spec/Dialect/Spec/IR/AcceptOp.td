@@ -112,35 +112,40 @@ def Spec_AcceptOp : Spec_StepOp<"accept",
   }];
   let arguments = (ins
     Spec_Rule:$rule,
-    Arg<Spec_Floats<[2, 3]>, "`[B, N+1, V]` logits of the target">:$target,
-    Arg<Spec_Ids<[1, 2]>, "`[B, N]` draft tokens; -1 is no token">:$drafts,
-    Arg<Spec_Ids<[1]>, "`[B]` seeds">:$seeds,
-    Arg<Spec_Ids<[1]>, "`[B]` positions of the first new token">:$positions,
-    Arg<Optional<Spec_Floats<[2, 3]>>,
-        "`[B, N, V]` logits; row r gave the children of row r">:$draft_logits,
-    Arg<Optional<Spec_Floats<[2, 3]>>,
-        "`[B, N, V]` probabilities that the drafts were drawn from; each row "
-        "is divided by its sum">:$draft_probs,
-    Arg<Optional<TensorRankOf<[F32], [1, 2]>>,
-        "`[B, N]`: each draft's u in [0, 1), in place of a seeded one">
-        :$uniforms,
-    Arg<Optional<Spec_Ids<[1]>>,
-        "`[B+1]`: where each request's packed rows start">:$row_offsets,
-    Arg<Optional<I32>, "N, for packed rows">:$max_drafts,
-    Arg<Optional<Spec_Ids<[1, 2]>>,
-        "`[B, N]`: the parent row of draft token i, from 0 to i">:$parents,
-    Arg<Optional<Spec_Ids<[2]>>, "`[B, S]`, padded with -1">:$stop_tokens,
-    Arg<Optional<Spec_Ids<[1]>>, "`[B]` tokens still allowed">:$max_new,
+    Spec_RowPort<Spec_Floats<[2, 3]>, "V", "logits of the target",
+        name = "target_logits">:$target,
+    Spec_Port<Spec_Ids<[1, 2]>, "B, N", "draft tokens; -1 is no token",
+        packed = "T", name = "draft_tokens">:$drafts,
+    Spec_Port<Spec_Ids<[1]>, "B", "seeds">:$seeds,
+    Spec_Port<Spec_Ids<[1]>, "B",
+        "positions of the first new token">:$positions,
+    Spec_Port<Optional<Spec_Floats<[2, 3]>>, "B, N, V",
+        "logits; row r gave the children of row r",
+        packed = "T, V">:$draft_logits,
+    Spec_Port<Optional<Spec_Floats<[2, 3]>>, "B, N, V",
+        "probabilities that the drafts were drawn from; each row is divided "
+        "by its sum", packed = "T, V">:$draft_probs,
+    Spec_Port<Optional<Spec_Tensor<[F32], [1, 2]>>, "B, N",
+        "each draft's u in [0, 1), in place of a seeded one",
+        packed = "T">:$uniforms,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B+1",
+        "where each request's packed rows start">:$row_offsets,
+    Spec_Scalar<Optional<I32>, "N, for packed rows", gives = "N">:$max_drafts,
+    Spec_Port<Optional<Spec_Ids<[1, 2]>>, "B, N",
+        "the parent row of draft token i, from 0 to i",
+        packed = "T | B, N">:$parents,
+    Spec_Port<Optional<Spec_Ids<[2]>>, "B, S", "padded with -1">:$stop_tokens,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B", "tokens still allowed">:$max_new,
     OptionalAttr<Spec_TreeAttr>:$tree,
     UnitAttr:$without_replacement,
     UnitAttr:$lossy,
     OptionalAttr<Spec_ReportsAttr>:$reporting
   );
   let results = (outs
-    Res<Spec_I32s<2>, "`[B, N+1]` emitted tokens, padded with -1">:$tokens,
-    Res<Spec_I32s<1>, "`[B]` numbers of emitted tokens">:$counts,
-    Res<Spec_I32s<2>,
-        "`[B, N]` rows of the accepted drafts, padded with -1">:$path,
+    Spec_Port<Spec_I32s<2>, "B, N+1", "emitted tokens, padded with -1">:$tokens,
+    Spec_Port<Spec_I32s<1>, "B", "numbers of emitted tokens">:$counts,
+    Spec_Port<Spec_I32s<2>, "B, N",
+        "rows of the accepted drafts, padded with -1">:$path,
     Spec_Status:$status,
     Res<Variadic<AnyRankedTensor>, "one for each report">:$reports
   );
@@ -185,7 +190,10 @@ def Spec_AcceptOp : Spec_StepOp<"accept",
     }
     /// Returns the result that holds `report`, or null.
     Value getReport(Report report);
+    /// Each report is a port of its own name.
+    void addExtraPorts(SmallVectorImpl<Port> &ports);
   }];
+  let hasExtraPorts = true;
 }
 
 #endif // SPEC_DIALECT_SPEC_IR_ACCEPTOP_TD

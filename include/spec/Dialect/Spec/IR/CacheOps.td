@@ -8,21 +8,31 @@ include "spec/Dialect/Spec/IR/SpecBase.td"
 
 defvar Spec_CacheElements = [F32, F16, BF16, F8E4M3FN];
 def Spec_Cache : Spec_State<Spec_CacheElements, 4>;
-def Spec_UpdatedCache : MemRefRankOf<Spec_CacheElements, [4]>;
+def Spec_UpdatedCache : Spec_MemRef<Spec_CacheElements, [4]>;
 def Spec_CacheScale : AnyTypeOf<[F32, Spec_F32s<1>]>;
+
+class Spec_CachePort<Constraint type, string description,
+                     list<OpVariableDecorator> effects = [], string name = "",
+                     bit listed = false>
+    : Spec_Port<type, "pages, page_size, Hkv, D", description, effects,
+                name = name, listed = listed> {
+  let condition = "hnd";
+  let otherShape = "pages, Hkv, page_size, D";
+}
 
 // The operands that say where a request's rows and slots are.
 defvar Spec_SlotArguments = (ins
-  Arg<Optional<Spec_Ids<[1]>>, "`[B]` slots before the root's">:$context_lens,
-  Arg<Optional<Spec_Ids<[1]>>,
-      "`[B]` slots in use on each last page">:$last_page_lens,
-  Arg<Optional<Spec_Ids<[2]>>, "`[B, P]` page ids">:$page_table,
-  Arg<Optional<Spec_Ids<[1]>>, "`[I]` page ids">:$page_indices,
-  Arg<Optional<Spec_Ids<[1]>>,
-      "`[B+1]`: where each request's page ids start">:$page_offsets,
-  Arg<Optional<Spec_Ids<[1]>>,
-      "`[B+1]`: where each request's packed rows start">:$row_offsets,
-  Arg<Optional<I32>, "N, for packed rows">:$max_drafts,
+  Spec_Port<Optional<Spec_Ids<[1]>>, "B",
+      "slots before the root's">:$context_lens,
+  Spec_Port<Optional<Spec_Ids<[1]>>, "B",
+      "slots in use on each last page">:$last_page_lens,
+  Spec_Port<Optional<Spec_Ids<[2]>>, "B, P", "page ids">:$page_table,
+  Spec_Port<Optional<Spec_Ids<[1]>>, "I", "page ids">:$page_indices,
+  Spec_Port<Optional<Spec_Ids<[1]>>, "B+1",
+      "where each request's page ids start">:$page_offsets,
+  Spec_Port<Optional<Spec_Ids<[1]>>, "B+1",
+      "where each request's packed rows start">:$row_offsets,
+  Spec_Scalar<Optional<I32>, "N, for packed rows", gives = "N">:$max_drafts,
   UnitAttr:$hnd
 );
 defvar Spec_SlotClauses = [{
@@ -36,9 +46,10 @@ defvar Spec_SlotClauses = [{
 }];
 
 defvar Spec_ScaleArguments = (ins
-  Arg<Optional<Spec_CacheScale>,
-      "a scalar or `[Hkv]`: a key is this times what is stored">:$k_scale,
-  Arg<Optional<Spec_CacheScale>, "the same for values">:$v_scale
+  Spec_Port<Optional<Spec_CacheScale>, "scalar | Hkv",
+      "a key is this times what is stored">:$k_scale,
+  Spec_Port<Optional<Spec_CacheScale>, "scalar | Hkv",
+      "the same for values">:$v_scale
 );
 defvar Spec_ScaleClauses = [{
   | `k_scale` `(` $k_scale `:` type($k_scale) `)`
@@ -48,7 +59,9 @@ defvar Spec_ScaleClauses = [{
 class Spec_CacheOp<string mnemonic, list<Trait> traits = []>
     : Spec_ImpureStepOp<mnemonic, !listconcat(traits, [
         AttrSizedOperandSegments,
-        DeclareOpInterfaceMethods<Spec_CacheOpInterface>])>;
+        DeclareOpInterfaceMethods<Spec_CacheOpInterface>])> {
+  let extents = [Spec_IndexedBy<Spec_Pages, ["page_table", "page_indices"]>];
+}
 
 def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
     [AlwaysSpeculatable, Spec_ReadsState, Spec_SpecializableOpInterface,
@@ -116,22 +129,23 @@ def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
       holds a static N.
   }];
   let arguments = !con((ins
-    Arg<Spec_Floats<[3, 4]>, "`[B, N+1, Hq, D]` queries">:$query,
-    Arg<Spec_Cache, "keys">:$k_cache,
-    Arg<Spec_Cache, "values">:$v_cache
+    Spec_RowPort<Spec_Floats<[3, 4]>, "Hq, D", "queries", name = "q">:$query,
+    Spec_CachePort<Spec_Cache, "keys">:$k_cache,
+    Spec_CachePort<Spec_Cache, "values">:$v_cache
   ), Spec_SlotArguments, Spec_ScaleArguments, (ins
-    Arg<Optional<Spec_Ids<[1, 2]>>,
-        "`[B, L]`: the parent row of draft token i, from 0 to i">:$parents,
-    Arg<Optional<F32>, "a finite number">:$scale,
-    Arg<Optional<I32>, "1 or more positions, its own included">:$window,
-    Arg<Optional<F32>, "a positive, finite number">:$softcap,
-    Arg<Optional<Spec_Floats<[1]>>, "`[Hq]` scores">:$sinks,
+    Spec_Port<Optional<Spec_Ids<[1, 2]>>, "B, L",
+        "the parent row of draft token i, from 0 to i",
+        packed = "T | B, L">:$parents,
+    Spec_Scalar<Optional<F32>, "a finite number">:$scale,
+    Spec_Scalar<Optional<I32>, "1 or more positions, its own included">:$window,
+    Spec_Scalar<Optional<F32>, "a positive, finite number">:$softcap,
+    Spec_Port<Optional<Spec_Floats<[1]>>, "Hq", "scores">:$sinks,
     OptionalAttr<Spec_TreeAttr>:$tree,
     OptionalAttr<I64Attr>:$depth
   ));
   let results = (outs
-    Res<Spec_Floats<[3, 4]>, "like the queries">:$output,
-    Res<TensorRankOf<[F32], [2, 3]>, "`[B, N+1, Hq]` log-sum-exp">:$lse,
+    Spec_RowPort<Spec_Floats<[3, 4]>, "Hq, D", "of the queries' type">:$output,
+    Spec_RowPort<Spec_Tensor<[F32], [2, 3]>, "Hq", "log-sum-exp">:$lse,
     Spec_Status:$status
   );
   let assemblyFormat = !strconcat([{
@@ -178,10 +192,10 @@ def Spec_AppendKVOp : Spec_CacheOp<"append_kv", [
     A request that fails, or has no packed rows, changes nothing.
   }];
   let arguments = !con((ins
-    Arg<Spec_Floats<[3, 4]>, "`[B, N+1, Hkv, D]`">:$keys,
-    Arg<Spec_Floats<[3, 4]>, "`[B, N+1, Hkv, D]`">:$values,
-    Arg<Spec_UpdatedCache, "keys", [MemWrite]>:$k_cache,
-    Arg<Spec_UpdatedCache, "values", [MemWrite]>:$v_cache
+    Spec_RowPort<Spec_Floats<[3, 4]>, "Hkv, D">:$keys,
+    Spec_RowPort<Spec_Floats<[3, 4]>, "Hkv, D">:$values,
+    Spec_CachePort<Spec_UpdatedCache, "keys", [MemWrite]>:$k_cache,
+    Spec_CachePort<Spec_UpdatedCache, "values", [MemWrite]>:$v_cache
   ), Spec_SlotArguments, Spec_ScaleArguments, (ins
     OptionalAttr<I64Attr>:$depth
   ));
@@ -197,6 +211,8 @@ def Spec_AppendKVOp : Spec_CacheOp<"append_kv", [
     std::optional<int64_t> getDraftCapacity() { return getDepth(); }
   }];
 }
+
+defvar Spec_Gathered = Spec_Tensor<[F32, F16, BF16, I8, I16, I32, I64], [2, 3]>;
 
 def Spec_CommitKVOp : Spec_CacheOp<"commit_kv"> {
   let summary = "Moves the accepted path to the end of the context";
@@ -234,20 +250,23 @@ def Spec_CommitKVOp : Spec_CacheOp<"commit_kv"> {
     - (K8) `history` needs `counts`.
   }];
   let arguments = !con((ins
-    Arg<Spec_Ids<[2]>, "`[B, N]` accepted rows, padded with -1">:$path,
-    Arg<Variadic<Spec_UpdatedCache>, "the keys and the values of each layer",
-        [MemRead, MemWrite]>:$caches
+    Spec_Port<Spec_Ids<[2]>, "B, N", "accepted rows, padded with -1">:$path,
+    Spec_CachePort<Variadic<Spec_UpdatedCache>,
+        "the keys and the values of each layer", [MemRead, MemWrite],
+        name = "cache", listed = true>:$caches
   ), Spec_SlotArguments, (ins
-    Arg<Variadic<TensorRankOf<[F32, F16, BF16, I8, I16, I32, I64], [2, 3]>>,
-        "`[B, N+1, X]`, each with its own static X">:$gather,
-    Arg<Optional<Spec_Ids<[1]>>, "`[B]` numbers of emitted tokens">:$counts,
-    Arg<Optional<MemRefRankOf<[I32, I64], [2]>>, "`[B, H]`", [MemWrite]>:$history,
-    Arg<Optional<Spec_Ids<[2]>>, "`[B, N+1]` emitted tokens">:$tokens
+    Spec_RowPort<Variadic<Spec_Gathered>, "X",
+        "each with its own static X">:$gather,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B",
+        "numbers of emitted tokens">:$counts,
+    Spec_Port<Optional<Spec_MemRef<[I32, I64], [2]>>, "B, H", "",
+        [MemWrite]>:$history,
+    Spec_Port<Optional<Spec_Ids<[2]>>, "B, N+1", "emitted tokens">:$tokens
   ));
   let results = (outs
-    Res<Spec_Ids<[1]>, "`[B]`, of the lengths' type">:$new_lens,
+    Spec_Port<Spec_Ids<[1]>, "B", "of the lengths' type">:$new_lens,
     Spec_Status:$status,
-    Res<Variadic<AnyRankedTensor>, "`[B, N+1, X]`">:$gathered
+    Spec_Port<Variadic<AnyRankedTensor>, "B, N+1, X">:$gathered
   );
   let assemblyFormat = !strconcat([{
     `path` `(` $path `:` type($path) `)`

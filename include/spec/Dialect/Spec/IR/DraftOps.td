@@ -14,14 +14,15 @@ class Spec_DraftingOp<string mnemonic> : Spec_StepOp<mnemonic, [
   }];
 }
 
-defvar Spec_DraftLogits = (ins Arg<Spec_Floats<[2]>, "`[B, V]` logits">:$logits);
+defvar Spec_DraftLogits = (ins Spec_Port<Spec_Floats<[2]>, "B, V",
+    "logits">:$logits);
 defvar Spec_DraftNoise = (ins
-  Arg<Spec_Ids<[1]>, "`[B]` seeds">:$seeds,
-  Arg<Spec_Ids<[1]>,
-      "`[B]`, as this step's `spec.accept` will get them">:$positions,
-  Arg<I32, "the index of the first draft token drawn, 0 to 1023">:$slot
+  Spec_Port<Spec_Ids<[1]>, "B", "seeds">:$seeds,
+  Spec_Port<Spec_Ids<[1]>, "B",
+      "as this step's `spec.accept` will get them">:$positions,
+  Spec_Scalar<I32, "the index of the first draft token drawn, 0 to 1023">:$slot
 );
-defvar Spec_Count = ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<1024>]>;
+defvar Spec_Count = Spec_CountUpTo<Spec_MaxDrafts>;
 
 def Spec_DraftOp : Spec_DraftingOp<"draft"> {
   let summary = "Samples each request's next draft token";
@@ -42,7 +43,7 @@ def Spec_DraftOp : Spec_DraftingOp<"draft"> {
     - (D1) The logits do not come from a packed processor.
   }];
   let arguments = !con(Spec_DraftLogits, Spec_DraftNoise);
-  let results = (outs Res<Spec_I32s<1>, "`[B]` tokens">:$tokens,
+  let results = (outs Spec_Port<Spec_I32s<1>, "B", "tokens">:$tokens,
                       Spec_Status:$status);
   let assemblyFormat = "$logits `:` type($logits)" # noise;
 }
@@ -66,7 +67,7 @@ def Spec_DraftSiblingsOp : Spec_DraftingOp<"draft_siblings"> {
   let arguments = !con(Spec_DraftLogits, Spec_DraftNoise,
       (ins Spec_Count:$count, UnitAttr:$without_replacement));
   let results = (outs
-    Res<Spec_I32s<2>, "`[B, K]` tokens, in the order drawn">:$tokens,
+    Spec_Port<Spec_I32s<2>, "B, K", "tokens, in the order drawn">:$tokens,
     Spec_Status:$status);
   let assemblyFormat = [{
     $count (`without_replacement` $without_replacement^)?
@@ -90,8 +91,8 @@ def Spec_DraftTopKOp : Spec_DraftingOp<"draft_top_k"> {
   }];
   let arguments = !con(Spec_DraftLogits, (ins Spec_Count:$count));
   let results = (outs
-    Res<Spec_I32s<2>, "`[B, K]` tokens">:$tokens,
-    Res<Spec_F32s<2>, "`[B, K]`: the row's log-softmax at each">:$logprobs,
+    Spec_Port<Spec_I32s<2>, "B, K", "tokens">:$tokens,
+    Spec_Port<Spec_F32s<2>, "B, K", "the row's log-softmax at each">:$logprobs,
     Spec_Status:$status);
   let assemblyFormat = "$count `of` $logits `:` type($logits) attr-dict";
 }
@@ -123,19 +124,21 @@ def Spec_ExpandOp : Spec_DraftingOp<"expand"> {
     - (D2) There are at most 4096 candidates, and no fewer than are kept.
   }];
   let arguments = (ins
-    Arg<Spec_Ids<[3]>, "`[B, F, K]` children">:$tokens,
-    Arg<Spec_F32s<3>, "`[B, F, K]`: their log-probabilities">:$logprobs,
-    Arg<Spec_Ids<[2]>, "`[B, F]` rows of the frontier; the root is 0">:$rows,
-    Arg<Spec_F32s<2>, "`[B, F]`: their scores; the root's is 0">:$row_scores,
-    Arg<I32, "the row of the first child">:$first_row,
+    Spec_Port<Spec_Ids<[3]>, "B, F, K", "children">:$tokens,
+    Spec_Port<Spec_F32s<3>, "B, F, K", "their log-probabilities">:$logprobs,
+    Spec_Port<Spec_Ids<[2]>, "B, F",
+        "rows of the frontier; the root is 0">:$rows,
+    Spec_Port<Spec_F32s<2>, "B, F",
+        "their scores; the root's is 0">:$row_scores,
+    Spec_Scalar<I32, "the row of the first child">:$first_row,
     Spec_Count:$width);
   let results = (outs
-    Res<Spec_I32s<3>, "`[B, F, K]`: each child's parent row">:$parents,
-    Res<Spec_F32s<3>, "`[B, F, K]`: each child's score">:$scores,
-    Res<Spec_I32s<2>, "`[B, M]` tokens of the next frontier">:$next_tokens,
-    Res<Spec_I32s<2>, "`[B, M]`: their rows">:$next_rows,
-    Res<Spec_F32s<2>, "`[B, M]`: their scores">:$next_scores,
-    Res<Spec_I32s<2>, "`[B, M]`: the f of their parents">:$next_sources,
+    Spec_Port<Spec_I32s<3>, "B, F, K", "each child's parent row">:$parents,
+    Spec_Port<Spec_F32s<3>, "B, F, K", "each child's score">:$scores,
+    Spec_Port<Spec_I32s<2>, "B, M", "tokens of the next frontier">:$next_tokens,
+    Spec_Port<Spec_I32s<2>, "B, M", "their rows">:$next_rows,
+    Spec_Port<Spec_F32s<2>, "B, M", "their scores">:$next_scores,
+    Spec_Port<Spec_I32s<2>, "B, M", "the f of their parents">:$next_sources,
     Spec_Status:$status);
   let assemblyFormat = [{
     $width
@@ -171,16 +174,17 @@ def Spec_RerankOp : Spec_DraftingOp<"rerank"> {
     - (D2) There are at most 4096 candidates, and no fewer than are kept.
   }];
   let arguments = (ins
-    Arg<Spec_Ids<[2]>, "`[B, C]` tokens">:$candidate_tokens,
-    Arg<Spec_Ids<[2]>, "`[B, C]` parent rows">:$candidate_parents,
-    Arg<Spec_F32s<2>, "`[B, C]` scores">:$candidate_scores,
-    Arg<Spec_Ids<[1]>, "`[B]` positions of the roots">:$root_positions,
+    Spec_Port<Spec_Ids<[2]>, "B, C", "tokens">:$candidate_tokens,
+    Spec_Port<Spec_Ids<[2]>, "B, C", "parent rows">:$candidate_parents,
+    Spec_Port<Spec_F32s<2>, "B, C", "scores">:$candidate_scores,
+    Spec_Port<Spec_Ids<[1]>, "B", "positions of the roots">:$root_positions,
     Spec_Count:$count);
   let results = (outs
-    Res<Spec_I32s<2>, "`[B, M]` draft tokens">:$tokens,
-    Res<Spec_I32s<2>, "`[B, M]` parent rows">:$parents,
-    Res<Spec_I32s<2>, "`[B, M+1]` positions">:$positions,
-    Res<Spec_I32s<3>, "`[B, M+1, ceil((M+1) / 32)]` attention mask">:$mask,
+    Spec_Port<Spec_I32s<2>, "B, M", "draft tokens">:$tokens,
+    Spec_Port<Spec_I32s<2>, "B, M", "parent rows">:$parents,
+    Spec_Port<Spec_I32s<2>, "B, M+1", "positions">:$positions,
+    Spec_Port<Spec_I32s<3>, "B, M+1, W",
+        "attention mask, with W = ceil((M+1) / 32)">:$mask,
     Spec_Status:$status);
   let assemblyFormat = [{
     $count
@@ -209,12 +213,12 @@ def Spec_DraftNgramOp : Spec_DraftingOp<"draft_ngram"> {
     ```
   }];
   let arguments = (ins
-    Arg<Spec_Ids<[2]>, "`[B, H]` prompts and outputs">:$history,
-    Arg<Spec_Ids<[1]>, "`[B]`: their lengths">:$lengths,
-    Arg<I32, "N, up to 1024">:$depth,
-    Arg<I32, "the shortest suffix">:$min_n,
-    Arg<I32, "the longest suffix">:$max_n);
-  let results = (outs Res<Spec_I32s<2>, "`[B, N]` tokens">:$tokens,
+    Spec_Port<Spec_Ids<[2]>, "B, H", "prompts and outputs">:$history,
+    Spec_Port<Spec_Ids<[1]>, "B", "their lengths">:$lengths,
+    Spec_Scalar<I32, "N, up to 1024", gives = "N">:$depth,
+    Spec_Scalar<I32, "the shortest suffix">:$min_n,
+    Spec_Scalar<I32, "the longest suffix">:$max_n);
+  let results = (outs Spec_Port<Spec_I32s<2>, "B, N", "tokens">:$tokens,
                       Spec_Status:$status);
   let assemblyFormat = [{
     $history `,` $lengths `:` type($history) `,` type($lengths)

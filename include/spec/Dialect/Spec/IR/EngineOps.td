@@ -21,7 +21,7 @@ class Spec_EngineOp<string mnemonic, list<string> required,
 }
 
 defvar Spec_NumberOrIds = AnyTypeOf<[I64, Spec_Ids<[1]>]>;
-class Spec_UpdatedIds<int rank> : MemRefRankOf<[I32, I64], [rank]>;
+class Spec_UpdatedIds<int rank> : Spec_MemRef<[I32, I64], [rank]>;
 
 def Spec_FlashInferChainOp : Spec_EngineOp<"flashinfer_chain",
     ["draft_probs", "draft_token_ids", "target_probs", "seed", "offset"],
@@ -40,20 +40,20 @@ def Spec_FlashInferChainOp : Spec_EngineOp<"flashinfer_chain",
     fails the request. The final token is 0 if its row has no mass.
   }];
   let arguments = (ins
-    Arg<Spec_Floats<[3]>, "`[B, N, V]`">:$draft_probs,
-    Arg<Spec_Ids<[2]>, "`[B, N]`">:$draft_token_ids,
-    Arg<Spec_Floats<[3]>, "`[B, N+1, V]`">:$target_probs,
-    Arg<Spec_NumberOrIds, "a number, or `[B]`">:$seed,
-    Arg<Spec_NumberOrIds, "a number, or `[B]`">:$offset,
-    Arg<Optional<Spec_UpdatedIds<1>>, "`[B]`", [MemRead, MemWrite]>
-        :$accepted_total,
-    Arg<Optional<Spec_UpdatedIds<1>>, "`[B]`", [MemRead, MemWrite]>
-        :$emitted_total
+    Spec_Port<Spec_Floats<[3]>, "B, N, V">:$draft_probs,
+    Spec_Port<Spec_Ids<[2]>, "B, N">:$draft_token_ids,
+    Spec_Port<Spec_Floats<[3]>, "B, N+1, V">:$target_probs,
+    Spec_Port<Spec_NumberOrIds, "scalar | B">:$seed,
+    Spec_Port<Spec_NumberOrIds, "scalar | B">:$offset,
+    Spec_Port<Optional<Spec_UpdatedIds<1>>, "B", "",
+        [MemRead, MemWrite]>:$accepted_total,
+    Spec_Port<Optional<Spec_UpdatedIds<1>>, "B", "",
+        [MemRead, MemWrite]>:$emitted_total
   );
   let results = (outs
-    Res<Spec_I32s<2>, "`[B, N+1]` emitted tokens, padded with -1">:$tokens,
-    Res<Spec_I32s<1>, "`[B]`">:$accepted,
-    Res<Spec_I32s<1>, "`[B]`">:$emitted,
+    Spec_Port<Spec_I32s<2>, "B, N+1", "emitted tokens, padded with -1">:$tokens,
+    Spec_Port<Spec_I32s<1>, "B">:$accepted,
+    Spec_Port<Spec_I32s<1>, "B">:$emitted,
     Spec_Status:$status
   );
 }
@@ -65,23 +65,24 @@ class Spec_SGLangOp<string mnemonic, list<string> names, dag operands>
          "retrive_index", "retrive_next_token", "retrive_next_sibling"],
         names)> {
   let arguments = !con((ins
-    Arg<Spec_UpdatedIds<1>, "`[T]`: at each slot of the path, the next token",
-        [MemWrite]>:$predicts,
-    Arg<Spec_UpdatedIds<2>, "`[B, L]` slots of the path, from the root",
+    Spec_Port<Spec_UpdatedIds<1>, "T",
+        "at each slot of the path, the next token", [MemWrite]>:$predicts,
+    Spec_Port<Spec_UpdatedIds<2>, "B, L", "slots of the path, from the root",
         [MemWrite]>:$accept_index,
-    Arg<Spec_UpdatedIds<1>, "`[B]` accepted drafts", [MemWrite]>
-        :$accept_token_num,
-    Arg<Spec_Ids<[2]>, "`[B, N+1]` tokens, the root's first">:$candidates,
-    Arg<Spec_Ids<[2]>, "`[B, N+1]` slots, under T">:$retrive_index,
-    Arg<Spec_Ids<[2]>, "`[B, N+1]` first children, or -1">:$retrive_next_token,
-    Arg<Spec_Ids<[2]>, "`[B, N+1]` next siblings, or -1">
-        :$retrive_next_sibling), operands);
+    Spec_Port<Spec_UpdatedIds<1>, "B", "accepted drafts",
+        [MemWrite]>:$accept_token_num,
+    Spec_Port<Spec_Ids<[2]>, "B, N+1", "tokens, the root's first">:$candidates,
+    Spec_Port<Spec_Ids<[2]>, "B, N+1", "slots, under T">:$retrive_index,
+    Spec_Port<Spec_Ids<[2]>, "B, N+1",
+        "first children, or -1">:$retrive_next_token,
+    Spec_Port<Spec_Ids<[2]>, "B, N+1",
+        "next siblings, or -1">:$retrive_next_sibling), operands);
   let results = (outs Spec_Status:$status);
 }
 
 def Spec_SGLangGreedyOp : Spec_SGLangOp<"sglang_greedy", ["target_predict"],
-    (ins Arg<Spec_Ids<[1]>, "`[T]`: the target's token at each slot">
-        :$target_predict)> {
+    (ins Spec_Port<Spec_Ids<[1]>, "T",
+        "the target's token at each slot">:$target_predict)> {
   let summary = "SGLang's `verify_tree_greedy`";
   let description = [{
     Goes on to the first child that holds the target's token, for at most L - 1
@@ -95,11 +96,11 @@ def Spec_SGLangGreedyOp : Spec_SGLangOp<"sglang_greedy", ["target_predict"],
 def Spec_SGLangSamplingOp : Spec_SGLangOp<"sglang_sampling",
     ["uniform_samples", "uniform_samples_for_final_sampling", "target_probs",
      "threshold_single", "threshold_acc"],
-    (ins Arg<Spec_F32s<2>, "`[B, N+1]`: each node's u">:$uniform_samples,
-         Arg<Spec_F32s<1>, "`[B]`">:$uniform_samples_for_final_sampling,
-         Arg<Spec_Floats<[3]>, "`[B, N+1, V]`">:$target_probs,
-         Arg<F32, "from 0 to 1">:$threshold_single,
-         Arg<F32, "above 0 and at most 1">:$threshold_acc)> {
+    (ins Spec_Port<Spec_F32s<2>, "B, N+1", "each node's u">:$uniform_samples,
+         Spec_Port<Spec_F32s<1>, "B">:$uniform_samples_for_final_sampling,
+         Spec_Port<Spec_Floats<[3]>, "B, N+1, V">:$target_probs,
+         Spec_Scalar<F32, "from 0 to 1">:$threshold_single,
+         Spec_Scalar<F32, "above 0 and at most 1">:$threshold_acc)> {
   let summary = "SGLang's `tree_speculative_sampling_target_only`";
   let description = [{
     As `spec.sglang_greedy`, but siblings add their p to a running sum. A child
@@ -142,26 +143,26 @@ def Spec_VLLMOp : Spec_VLLMOpBase<"vllm",
     - (E1) The draft's vocabulary is at most the target's.
   }];
   let arguments = (ins
-    Arg<Spec_Floats<[2]>, "`[T, V]`">:$target_logits,
-    Arg<Spec_Ids<[1]>, "`[T]`: each row's token">:$draft_sampled,
-    Arg<Spec_Ids<[1]>, "`[B+1]` row offsets">:$cu_num_logits,
-    Arg<Spec_Ids<[1]>, "`[T]` positions">:$pos,
-    Arg<Spec_Ids<[1]>, "`[B]` slots">:$idx_mapping,
-    Arg<Spec_F32s<1>, "one for each slot">:$temperature,
-    Arg<Spec_Ids<[1]>, "one for each slot">:$seed,
-    Arg<I32, "N">:$num_speculative_steps,
-    Arg<Optional<Spec_Floats<[3]>>, "`[R, L, any V]`, before the temperature">
-        :$draft_logits,
-    Arg<Optional<Spec_Ids<[1]>>,
+    Spec_Port<Spec_Floats<[2]>, "T, V">:$target_logits,
+    Spec_Port<Spec_Ids<[1]>, "T", "each row's token">:$draft_sampled,
+    Spec_Port<Spec_Ids<[1]>, "B+1", "row offsets">:$cu_num_logits,
+    Spec_Port<Spec_Ids<[1]>, "T", "positions">:$pos,
+    Spec_Port<Spec_Ids<[1]>, "B", "slots">:$idx_mapping,
+    Spec_Port<Spec_F32s<1>, "states", "one for each slot">:$temperature,
+    Spec_Port<Spec_Ids<[1]>, "states", "one for each slot">:$seed,
+    Spec_Scalar<I32, "N", gives = "N">:$num_speculative_steps,
+    Spec_Port<Optional<Spec_Floats<[3]>>, "R, L, X",
+        "logits of any vocabulary, before the temperature">:$draft_logits,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "states",
         "each slot's place among the R, if not its own number">:$row_mapping,
-    Arg<Optional<Spec_F32s<1>>, "one for each slot, if not `temperature`">
-        :$draft_temperature,
+    Spec_Port<Optional<Spec_F32s<1>>, "states",
+        "one for each slot, if not `temperature`">:$draft_temperature,
     UnitAttr:$block,
     OptionalAttr<I64Attr>:$depth
   );
   let results = (outs
-    Res<TensorRankOf<[I64], [2]>, "`[B, N+1]`, padded with -1">:$sampled,
-    Res<Spec_I32s<1>, "`[B]`">:$num_sampled,
+    Spec_Port<Spec_Tensor<[I64], [2]>, "B, N+1", "padded with -1">:$sampled,
+    Spec_Port<Spec_I32s<1>, "B">:$num_sampled,
     Spec_Status:$status
   );
 }
@@ -184,19 +185,19 @@ def Spec_VLLMV1Op : Spec_VLLMOpBase<"vllm_v1",
     the one token 0.
   }];
   let arguments = (ins
-    Arg<Spec_Ids<[1]>, "`[T]`">:$draft_token_ids,
-    Arg<I32, "N">:$max_spec_len,
-    Arg<Spec_Ids<[1]>, "`[B]`: where each request's rows end">
-        :$cu_num_draft_tokens,
-    Arg<Spec_Floats<[2]>, "`[T, V]`, processed already">:$target_logits,
-    Arg<Spec_Ids<[1]>, "`[B]`">:$bonus_token_ids,
-    Arg<Optional<Spec_Floats<[2]>>, "`[T, V]`">:$draft_probs,
-    Arg<Optional<Spec_F32s<1>>, "`[B]`">:$temperature,
-    Arg<Optional<Spec_Ids<[1]>>, "`[B]`, fresh at each step">:$seeds,
+    Spec_Port<Spec_Ids<[1]>, "T">:$draft_token_ids,
+    Spec_Scalar<I32, "N", gives = "N">:$max_spec_len,
+    Spec_Port<Spec_Ids<[1]>, "B",
+        "where each request's rows end">:$cu_num_draft_tokens,
+    Spec_Port<Spec_Floats<[2]>, "T, V", "processed already">:$target_logits,
+    Spec_Port<Spec_Ids<[1]>, "B">:$bonus_token_ids,
+    Spec_Port<Optional<Spec_Floats<[2]>>, "T, V">:$draft_probs,
+    Spec_Port<Optional<Spec_F32s<1>>, "B">:$temperature,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B", "fresh at each step">:$seeds,
     OptionalAttr<I64Attr>:$depth
   );
   let results = (outs
-    Res<Spec_I32s<2>, "`[B, N+1]` emitted tokens, padded with -1">:$tokens,
+    Spec_Port<Spec_I32s<2>, "B, N+1", "emitted tokens, padded with -1">:$tokens,
     Spec_Status:$status
   );
 }

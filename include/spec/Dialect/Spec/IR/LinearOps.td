@@ -6,6 +6,9 @@
 
 include "spec/Dialect/Spec/IR/SpecBase.td"
 
+class Spec_Weights<Constraint type = Spec_PackedType>
+    : Spec_Port<type, "panels, words">;
+
 def Spec_PackOp : Spec_TypedStepOp<"pack", [Pure]> {
   let summary = "Brings weights into the form that `spec.linear` reads";
   let description = [{
@@ -34,10 +37,11 @@ def Spec_PackOp : Spec_TypedStepOp<"pack", [Pure]> {
     - (L1) The weight has the sizes of the result.
   }];
   let arguments = (ins
-    Arg<Spec_Floats<[2]>, "`[out, in]`, or `[in, out]`">:$weight,
+    Spec_Port<Spec_Floats<[2]>, "rows, columns",
+        "`[out, in]`, or `[in, out]` if transposed">:$weight,
     UnitAttr:$transposed
   );
-  let results = (outs Spec_PackedType:$packed);
+  let results = (outs Spec_Weights<>:$packed);
   let assemblyFormat = [{
     (`transposed` $transposed^)? $weight attr-dict `:` type($weight)
     `to` qualified(type($packed))
@@ -61,10 +65,11 @@ def Spec_EmbedOp : Spec_TypedStepOp<"embed", [Pure]> {
     Constraints:
     - (L4) y is `[B, in]`.
   }];
-  let arguments = (ins Arg<Spec_Ids<[1]>, "`[B]`">:$tokens,
-                       Spec_PackedType:$weight);
-  let results = (outs Res<Spec_Floats<[2]>, "`[B, in]`">:$y,
-                      Spec_Status:$status);
+  let arguments = (ins Spec_Port<Spec_Ids<[1]>, "B">:$tokens,
+                       Spec_Weights<>:$weight);
+  let results = (outs
+    Spec_Port<Spec_Floats<[2]>, "B, columns", "each token's weights">:$y,
+    Spec_Status:$status);
   let assemblyFormat = [{
     $tokens `,` $weight `:` type($tokens) `,` qualified(type($weight))
     `->` type($y) `,` type($status) attr-dict
@@ -119,16 +124,18 @@ def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
     - (L3) `up_bias` needs `up`.
   }];
   let arguments = (ins
-    Arg<Spec_Floats<[2, 3]>, "`[B, in]`, or as the logits' rows are">:$x,
-    Spec_PackedType:$weight,
-    Arg<Optional<Spec_Floats<[1]>>, "`[out]`">:$bias,
-    Optional<Spec_PackedType>:$up,
-    Arg<Optional<Spec_Floats<[1]>>, "`[out]`">:$up_bias,
+    Spec_Port<Spec_Floats<[2, 3]>, "B, in | B, N+1, in",
+        "the latter only if the result is logits">:$x,
+    Spec_Weights<>:$weight,
+    Spec_Port<Optional<Spec_Floats<[1]>>, "out">:$bias,
+    Spec_Weights<Optional<Spec_PackedType>>:$up,
+    Spec_Port<Optional<Spec_Floats<[1]>>, "out">:$up_bias,
     OptionalAttr<Spec_Activation>:$activation,
-    OptionalAttr<ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<64>]>>:$rows,
+    OptionalAttr<Spec_CountUpTo<Spec_MaxLinearRows>>:$rows,
     UnitAttr:$argmax
   );
-  let results = (outs Res<Spec_Floats<[2, 3]>, "`[B, out]`">:$y);
+  let results = (outs
+    Spec_Port<Spec_Floats<[2, 3]>, "B, out | B, N+1, out", rankOf = "x">:$y);
   let assemblyFormat = [{
     $x `,` $weight `:` type($x) `,` qualified(type($weight)) `->` type($y)
     oilist(

@@ -11,65 +11,21 @@
 
 namespace mlir::spec {
 
-/// A size that several tensors of an op share.
-enum class Extent {
-  Batch,
-  Drafts,
-  Rows,
-  History,
-  Stops,
-  Pages,
-  PageSize,
-  TableWidth,
-  PageIndices,
-  Links,
-  /// B, of an op that sees the whole batch as one request.
-  Sequences,
-  Budgets,
-  /// Sequences times drafts.
-  Slots,
-  States,
-  Records,
-  Journal,
-  // The others are static.
-  Vocabulary,
-  Words,
-  Children,
-  Frontier,
-  Candidates,
-  Kept,
-  QueryHeads,
-  KVHeads,
-  HeadSize,
-  Width,
-  Inputs,
-  Outputs,
-  Panels,
-  PanelWords,
-  Bins,
-  Numbers,
-  Lines,
-  Columns,
-  ValueHeads,
-  KeySize,
-  ValueSize,
-  Channels,
-  Taps,
-  RecordSize
-};
+// Extents.td defines each extent, and what its properties mean.
+#include "spec/Dialect/Spec/IR/Extents.h.inc"
 
-/// Whether kernels are compiled for one size of `extent`. Tensors of one entry
-/// point may then differ in it, as a draft's vocabulary may from the target's.
-inline bool isStatic(Extent extent) { return extent >= Extent::Vocabulary; }
-
+/// Returns "B" for the batch. Two extents may have the same letter.
+StringRef getLetter(Extent extent);
+/// Returns "batch size" for the batch.
+StringRef getMeaning(Extent extent);
+/// Returns the greatest size.
+int64_t getLimit(Extent extent);
+/// Whether kernels are compiled for one size of `extent`.
+bool isStatic(Extent extent);
 /// Whether kernels need the elements along `extent` to be adjacent.
-inline bool hasUnitStride(Extent extent) {
-  return llvm::is_contained(
-      {Extent::Vocabulary, Extent::HeadSize, Extent::Width, Extent::Inputs,
-       Extent::Outputs, Extent::PanelWords, Extent::Columns, Extent::Slots,
-       Extent::ValueSize, Extent::Channels, Extent::RecordSize},
-      extent);
-}
+bool hasUnitStride(Extent extent);
+/// Whether a GPU needs each row along `extent` to have `spec_row_alignment`.
+bool isAlignedOnGPU(Extent extent);
 
 /// The size of one dimension: an extent plus a constant.
 struct Dim {
@@ -77,7 +33,8 @@ struct Dim {
   int64_t offset = 0;
 };
 
-/// An operand or result, as users know it.
+/// An operand or result, as users know it. Ops declare theirs as Ports.td
+/// describes, and list those that are given in the order of declaration.
 struct Port {
   Value value;
   StringRef name;

@@ -13,10 +13,10 @@ class Spec_ProcessorOp<string mnemonic, dag operands, list<Trait> traits = []>
     (ins Arg<Spec_Floats<[2, 3]>,
         "`[B, V]`, `[B, rows, V]` or, packed, `[T, V]` logits">:$logits),
     operands,
-    (ins Arg<Optional<Spec_Ids<[1]>>,
-        "`[B+1]`: where each request's packed rows start">:$row_offsets));
+    (ins Spec_Port<Optional<Spec_Ids<[1]>>, "B+1",
+        "where each request's packed rows start">:$row_offsets));
   let results = (outs
-    Res<TensorRankOf<[F32], [2, 3]>, "the processed logits">:$result);
+    Res<Spec_Tensor<[F32], [2, 3]>, "the processed logits">:$result);
   let hasVerifier = 1;
   string packing = "(`packed` `(` $row_offsets^ `:` type($row_offsets) `)`)?";
 }
@@ -30,7 +30,9 @@ class Spec_ParameterOp<string mnemonic, string lowest, string highest,
                        string neutral, dag operands = (ins),
                        Type type = AnyTypeOf<[F32, Spec_F32s<1>]>>
     : Spec_ProcessorOp<mnemonic,
-        !con((ins Arg<type, "one value for the batch, or `[B]`">:$parameter),
+        !con((ins Spec_Port<type, "scalar | B",
+                 "one value for the batch, or each request's",
+                 name = mnemonic>:$parameter),
              operands),
         [Spec_KeepsShape, Spec_ParameterOpInterface]> {
   let assemblyFormat = "$logits `,` $parameter" #
@@ -41,9 +43,6 @@ class Spec_ParameterOp<string mnemonic, string lowest, string highest,
   let extraClassDeclaration = "static ParameterRange getRange() { return {" #
       lowest # ", " # highest # ", " # neutral # "}; }";
   let extraClassDefinition = [{
-    ::llvm::SmallVector<Port> $cppClass::getPorts() {
-      return detail::getParameterPorts(*this);
-    }
     ::llvm::LogicalResult $cppClass::verify() {
       return detail::verifyParameter(*this);
     }
@@ -136,9 +135,11 @@ def Spec_HistoryOp : Spec_Op<"history"> {
     ```
   }];
   let arguments = (ins
-    Arg<Spec_Ids<[2]>,
-        "`[B, H]` tokens up to and with the root; -1 is no token">:$tokens,
-    Arg<Optional<Spec_Ids<[1]>>, "`[B]`: where the output starts">:$prompt_lens
+    Spec_Port<Spec_Ids<[2]>, "B, H",
+        "tokens up to and with the root; -1 is no token",
+        name = "history">:$tokens,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B",
+        "where the output starts">:$prompt_lens
   );
   let results = (outs Spec_HistoryType:$result);
   let assemblyFormat = [{
@@ -182,7 +183,8 @@ def Spec_PresencePenaltyOp
 //===----------------------------------------------------------------------===//
 
 def Spec_BiasOp : Spec_ProcessorOp<"bias",
-    (ins Arg<Spec_Floats<[1, 2]>, "`[V]` for the batch, or `[B, V]`">:$bias),
+    (ins Spec_Port<Spec_Floats<[1, 2]>, "V | B, V",
+        "for the batch, or for each request", name = "logit_bias">:$bias),
     [Spec_KeepsShape]> {
   let summary = "Adds a bias to each of a request's rows";
   let description = [{
@@ -200,8 +202,8 @@ def Spec_BiasOp : Spec_ProcessorOp<"bias",
 }
 
 def Spec_MaskOp : Spec_ProcessorOp<"mask",
-    (ins Arg<TensorRankOf<[I32], [2, 3]>,
-        "`[B, W]`, `[B, N+1, W]` or, packed, `[T, W]` words">:$allowed),
+    (ins Spec_Port<Spec_Tensor<[I32], [2, 3]>, "B, W | B, N+1, W",
+        "a bit for each token", packed = "T, W", rankOf = "logits">:$allowed),
     [Spec_KeepsShape]> {
   let summary = "Applies one bitmask to each row";
   let description = [{
@@ -246,7 +248,7 @@ def Spec_VocabularyOp : Spec_ProcessorOp<"vocabulary",
 }
 
 def Spec_MapVocabularyOp : Spec_ProcessorOp<"map_vocabulary",
-    (ins Arg<Spec_Ids<[1]>, "`[V]` offsets, one for each column">:$d2t)> {
+    (ins Spec_Port<Spec_Ids<[1]>, "V", "offsets, one for each column">:$d2t)> {
   let summary = "Moves a drafter's columns to the target's ids";
   let description = [{
     Column i goes to id `i + d2t[i]`, as in EAGLE-3. The result's other columns

@@ -8,11 +8,13 @@ include "spec/Dialect/Spec/IR/SpecBase.td"
 
 // The operands that say where a request's state and records are.
 defvar Spec_StateArguments = (ins
-  Arg<Optional<Spec_Ids<[1]>>,
-      "`[B]` distinct indices into the states; b by default">:$state_ids,
-  Arg<Optional<Spec_Ids<[1]>>,
-      "`[B]` records before the root's; 0 by default">:$pending
+  Spec_Port<Optional<Spec_Ids<[1]>>, "B",
+      "distinct indices into the states; b by default">:$state_ids,
+  Spec_Port<Optional<Spec_Ids<[1]>>, "B",
+      "records before the root's; 0 by default">:$pending
 );
+defvar Spec_StateExtents =
+    [Spec_IndexedBy<Spec_States, ["state_ids"]>, Spec_Channels, Spec_Taps];
 defvar Spec_StateClauses = [{
     `state_ids` `(` $state_ids `:` type($state_ids) `)`
   | `pending` `(` $pending `:` type($pending) `)`
@@ -87,29 +89,31 @@ def Spec_TreeDeltaRuleOp : Spec_ImpureStepOp<"tree_delta_rule", [
       holds a static N.
   }];
   let arguments = !con((ins
-    Arg<Spec_Floats<[2, 3]>, "`[B, N+1, C]`, before the convolution">:$qkv,
-    Arg<Spec_Floats<[2, 3]>, "`[B, N+1, Hv]`">:$a,
-    Arg<Spec_Floats<[2, 3]>, "`[B, N+1, Hv]`">:$b,
-    Arg<Spec_Floats<[1]>, "`[Hv]`">:$a_log,
-    Arg<Spec_Floats<[1]>, "`[Hv]`">:$dt_bias,
-    Arg<Spec_Floats<[2]>, "`[W, C]`">:$conv_weight,
-    Arg<Spec_State<[F32, F16, BF16], 3>, "`[states, W-1, C]`">:$conv_state,
-    Arg<Spec_State<[F32], 4>,
-        "`[states, Hv, Dk, Dv]`, each head contiguous">:$state,
-    Arg<MemRefRankOf<[F32], [3]>, "`[states, R, record]`">:$records
+    Spec_RowPort<Spec_Floats<[2, 3]>, "C", "before the convolution">:$qkv,
+    Spec_RowPort<Spec_Floats<[2, 3]>, "Hv">:$a,
+    Spec_RowPort<Spec_Floats<[2, 3]>, "Hv">:$b,
+    Spec_Port<Spec_Floats<[1]>, "Hv">:$a_log,
+    Spec_Port<Spec_Floats<[1]>, "Hv">:$dt_bias,
+    Spec_Port<Spec_Floats<[2]>, "W, C">:$conv_weight,
+    Spec_Port<Spec_State<[F32, F16, BF16], 3>, "states, W-1, C">:$conv_state,
+    Spec_Port<Spec_State<[F32], 4>, "states, Hv, Dk, Dv",
+        "each head contiguous">:$state,
+    Spec_Port<Spec_MemRef<[F32], [3]>, "states, R, record">:$records
   ), Spec_StateArguments, (ins
-    Arg<Optional<Spec_Ids<[1]>>,
-        "`[B+1]`: where each request's packed rows start">:$row_offsets,
-    Arg<Optional<I32>, "N, for packed rows">:$max_drafts,
-    Arg<Optional<Spec_Ids<[1, 2]>>,
-        "`[B, L]`: the parent row of draft token i, from 0 to i">:$parents,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B+1",
+        "where each request's packed rows start">:$row_offsets,
+    Spec_Scalar<Optional<I32>, "N, for packed rows", gives = "N">:$max_drafts,
+    Spec_Port<Optional<Spec_Ids<[1, 2]>>, "B, L",
+        "the parent row of draft token i, from 0 to i",
+        packed = "T | B, L">:$parents,
     OptionalAttr<Spec_TreeAttr>:$tree,
     OptionalAttr<I64Attr>:$depth
   ));
   let results = (outs
-    Res<Spec_Floats<[3, 4]>, "`[B, N+1, Hv, Dv]`, of the type of `qkv`">:$output,
+    Spec_RowPort<Spec_Floats<[3, 4]>, "Hv, Dv", "of the type of `qkv`">:$output,
     Spec_Status:$status
   );
+  let extents = Spec_StateExtents;
   let assemblyFormat = !strconcat([{
     `qkv` `(` $qkv `:` type($qkv) `)`
     `gates` `(` $a `,` $b `:` type($a) `)`
@@ -169,14 +173,17 @@ def Spec_CommitStateOp : Spec_ImpureStepOp<"commit_state",
       strides.
   }];
   let arguments = !con((ins
-    Arg<Spec_Ids<[2]>, "`[B, N]` accepted rows, padded with -1">:$path,
-    Arg<Spec_Ids<[1]>, "`[B]` numbers of emitted tokens">:$counts,
-    Arg<Variadic<MemRefRankOf<[F32], [4]>>, "`[states, Hv, Dk, Dv]`">:$states,
-    Arg<Variadic<MemRefRankOf<[F32, F16, BF16], [3]>>,
-        "`[states, W-1, C]`">:$conv_states,
-    Arg<Variadic<Spec_State<[F32], 3>>, "`[states, R, record]`">:$records
+    Spec_Port<Spec_Ids<[2]>, "B, N", "accepted rows, padded with -1">:$path,
+    Spec_Port<Spec_Ids<[1]>, "B", "numbers of emitted tokens">:$counts,
+    Spec_Port<Variadic<Spec_MemRef<[F32], [4]>>, "states, Hv, Dk, Dv",
+        name = "state", listed = true>:$states,
+    Spec_Port<Variadic<Spec_MemRef<[F32, F16, BF16], [3]>>, "states, W-1, C",
+        name = "conv_state", listed = true>:$conv_states,
+    Spec_Port<Variadic<Spec_State<[F32], 3>>, "states, R, record",
+        listed = true>:$records
   ), Spec_StateArguments);
   let results = (outs Spec_Status:$status);
+  let extents = Spec_StateExtents;
   let assemblyFormat = !strconcat([{
     `path` `(` $path `:` type($path) `)`
     `counts` `(` $counts `:` type($counts) `)`

@@ -53,15 +53,18 @@ def Spec_ScheduleOp : Spec_StepOp<"schedule", [AttrSizedOperandSegments]> {
     - At run time, N is at most 1024 and B * (N + 1) at most 2^26.
   }];
   let arguments = (ins
-    Arg<Spec_Floats<[2]>, "`[B, N]`">:$confidences,
-    Arg<Spec_F32s<1>, "`[K+1]`: the time of a step with k drafts">:$step_cost,
-    Arg<Optional<AnyTypeOf<[I32, Spec_Ids<[1]>]>>, "a scalar, or `[1]`">:$budget,
-    Arg<Optional<Spec_Ids<[1]>>, "`[B]` greatest depths">:$limits,
-    Arg<Optional<F32>, "the time of one pass of the drafter">:$draft_cost);
-  let results = (outs Res<Spec_I32s<1>, "`[B]`">:$depths,
-                      Res<Spec_I32s<1>, "`[B+1]`">:$row_offsets,
-                      Res<Spec_I32s<1>, "`[1]`">:$best,
+    Spec_Port<Spec_Floats<[2]>, "B, N">:$confidences,
+    Spec_Port<Spec_F32s<1>, "K+1",
+        "the time of a step with k drafts">:$step_cost,
+    Spec_Port<Optional<AnyTypeOf<[I32, Spec_Ids<[1]>]>>, "scalar | 1">:$budget,
+    Spec_Port<Optional<Spec_Ids<[1]>>, "B", "greatest depths">:$limits,
+    Spec_Scalar<Optional<F32>,
+        "the time of one pass of the drafter">:$draft_cost);
+  let results = (outs Spec_Port<Spec_I32s<1>, "B">:$depths,
+                      Spec_Port<Spec_I32s<1>, "B+1">:$row_offsets,
+                      Spec_Port<Spec_I32s<1>, "1">:$best,
                       Spec_Status:$status);
+  let extents = [Spec_Sequences, Spec_Budgets];
   let assemblyFormat = [{
     $confidences `,` $step_cost `:` type($confidences) `,` type($step_cost)
     oilist(
@@ -92,14 +95,14 @@ def Spec_PackRowsOp : Spec_StepOp<"pack_rows"> {
     A request with `bad_row_offsets` writes no rows.
   }];
   let arguments = (ins
-    Arg<I32, "T">:$capacity,
-    Arg<Spec_Ids<[1]>, "`[B+1]`">:$row_offsets,
-    Arg<Spec_Ids<[2]>, "`[B, N]`">:$drafts,
-    Arg<Spec_Ids<[2]>, "`[B, H]`">:$history,
-    Arg<Spec_Ids<[1]>, "`[B]`">:$context_lens,
-    Arg<Optional<Spec_Ids<[2]>>, "`[B, N]`; by default chains">:$parents);
-  let results = (outs Res<Spec_I32s<1>, "`[T]`">:$tokens,
-                      Res<Spec_I32s<1>, "`[T]`">:$positions,
+    Spec_Scalar<I32, "T", gives = "T">:$capacity,
+    Spec_Port<Spec_Ids<[1]>, "B+1">:$row_offsets,
+    Spec_Port<Spec_Ids<[2]>, "B, N", name = "draft_tokens">:$drafts,
+    Spec_Port<Spec_Ids<[2]>, "B, H">:$history,
+    Spec_Port<Spec_Ids<[1]>, "B">:$context_lens,
+    Spec_Port<Optional<Spec_Ids<[2]>>, "B, N", "by default chains">:$parents);
+  let results = (outs Spec_Port<Spec_I32s<1>, "T">:$tokens,
+                      Spec_Port<Spec_I32s<1>, "T">:$positions,
                       Spec_Status:$status);
   let assemblyFormat = [{
     $capacity `offsets` `(` $row_offsets `:` type($row_offsets) `)`
@@ -115,10 +118,10 @@ def Spec_PackRowsOp : Spec_StepOp<"pack_rows"> {
 // Confidences
 //===----------------------------------------------------------------------===//
 
-defvar Spec_Tallies = MemRefRankOf<[F32], [2]>;
+defvar Spec_Tallies = Spec_MemRef<[F32], [2]>;
 defvar Spec_Outcome = (ins
-  Arg<Spec_Ids<[1]>, "`[B]`: the drafts that a step verified">:$depths,
-  Arg<Spec_Ids<[1]>, "`[B]`: the tokens that it emitted">:$counts);
+  Spec_Port<Spec_Ids<[1]>, "B", "the drafts that a step verified">:$depths,
+  Spec_Port<Spec_Ids<[1]>, "B", "the tokens that it emitted">:$counts);
 defvar Spec_OutcomeClause = [{
   `outcome` `(` $depths `,` $counts `:` type($depths) `,` type($counts) `)`
 }];
@@ -153,10 +156,11 @@ def Spec_RecordConfidenceOp : Spec_ImpureStepOp<"record_confidence"> {
     - (S2) A tally has two elements.
   }];
   let arguments = !con(
-    (ins Arg<Spec_Tallies, "`[B, 2]`", [MemRead, MemWrite]>:$record),
+    (ins Spec_Port<Spec_Tallies, "B, 2", "", [MemRead, MemWrite]>:$record),
     Spec_Outcome,
-    (ins Arg<I32, "N, up to 1024">:$depth, F32:$decay, F32:$prior));
-  let results = (outs Res<Spec_F32s<2>, "`[B, N]`">:$confidences,
+    (ins Spec_Scalar<I32, "N, up to 1024", gives = "N">:$depth,
+         Spec_Scalar<F32>:$decay, Spec_Scalar<F32>:$prior));
+  let results = (outs Spec_Port<Spec_F32s<2>, "B, N">:$confidences,
                       Spec_Status:$status);
   let assemblyFormat = !strconcat("$record `:` type($record)",
     Spec_OutcomeClause, [{
@@ -191,9 +195,10 @@ def Spec_TopConfidenceOp : Spec_ImpureStepOp<"top_confidence",
     Constraints:
     - (S3) The table is `[16, 2]`.
   }];
-  let arguments = (ins Arg<Spec_F32s<2>, "`[B, N]`">:$logprobs,
-                       Arg<Spec_State<[F32], 2>, "`[16, 2]`">:$table);
-  let results = (outs Res<Spec_F32s<2>, "`[B, N]`">:$confidences);
+  let arguments = (ins Spec_Port<Spec_F32s<2>, "B, N">:$logprobs,
+                       Spec_Port<Spec_State<[F32], 2>, "bins, 2",
+                           "tallies for 16 bins">:$table);
+  let results = (outs Spec_Port<Spec_F32s<2>, "B, N">:$confidences);
   let assemblyFormat =
       "$logprobs `,` $table `:` type($logprobs) `,` type($table) attr-dict";
 }
@@ -218,10 +223,12 @@ def Spec_CalibrateOp : Spec_ImpureStepOp<"calibrate"> {
     - (S3) The table is `[16, 2]`.
   }];
   let arguments = !con(
-    (ins Arg<Spec_Tallies, "`[16, 2]`", [MemRead, MemWrite]>:$table,
-         Arg<Spec_F32s<2>, "`[B, N]`, of that step">:$logprobs),
-    Spec_Outcome, (ins F32:$decay));
+    (ins Spec_Port<Spec_Tallies, "bins, 2", "tallies for 16 bins",
+             [MemRead, MemWrite]>:$table,
+         Spec_Port<Spec_F32s<2>, "B, N", "of that step">:$logprobs),
+    Spec_Outcome, (ins Spec_Scalar<F32>:$decay));
   let results = (outs Spec_Status:$status);
+  let extents = [Spec_Sequences];
   let assemblyFormat = !strconcat(
     "$table `,` $logprobs `:` type($table) `,` type($logprobs)",
     Spec_OutcomeClause, "`decay` `(` $decay `)` attr-dict");

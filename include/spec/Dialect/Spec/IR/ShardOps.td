@@ -7,7 +7,7 @@
 include "spec/Dialect/Spec/IR/ProcessorOps.td"
 
 def Spec_GroupOp : Op<Spec_Dialect, "group",
-    [DeclareOpInterfaceMethods<Spec_PortsOpInterface>]> {
+    [DeclareOpInterfaceMethods<Spec_PortsOpInterface>]>, Spec_HasPorts {
   let summary = "Makes an entry point one rank of a tensor-parallel group";
   let description = [{
     This rank holds the ids from `offset` on. The ranks' ids follow each other
@@ -46,11 +46,13 @@ def Spec_GroupOp : Op<Spec_Dialect, "group",
     Arg<I64Attr, "which rank this is">:$rank,
     Arg<I64Attr, "how many there are">:$ranks,
     Arg<I64Attr, "the id of this rank's first column">:$offset,
-    Arg<I32, "how many pages have been gathered">:$round,
-    Arg<MemRefRankOf<[I32], [1]>, "the pages", [MemRead, MemWrite]>:$journal,
-    Arg<MemRefRankOf<[I32], [2]>, "`[B, 2]`", [MemWrite]>:$progress
+    Spec_Scalar<I32, "how many pages have been gathered">:$round,
+    Spec_Port<Spec_MemRef<[I32], [1]>, "I", "the pages",
+        [MemRead, MemWrite]>:$journal,
+    Spec_Port<Spec_MemRef<[I32], [2]>, "B, 2", "", [MemWrite]>:$progress
   );
   let results = (outs Spec_GroupType:$result);
+  let extents = [Spec_Journal];
   let assemblyFormat = [{
     $rank `of` $ranks `offset` $offset `round` `(` $round `)`
     `journal` `(` $journal `:` type($journal) `)`

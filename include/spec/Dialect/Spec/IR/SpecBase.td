@@ -7,35 +7,41 @@
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "spec/Dialect/Spec/IR/Ports.td"
 include "spec/Dialect/Spec/IR/SpecAttributes.td"
 include "spec/Dialect/Spec/IR/SpecInterfaces.td"
 include "spec/Dialect/Spec/IR/SpecTypes.td"
 
-class Spec_Floats<list<int> ranks> : TensorRankOf<[F32, F16, BF16], ranks>;
-class Spec_Ids<list<int> ranks> : TensorRankOf<[I32, I64], ranks>;
-class Spec_I32s<int rank> : TensorRankOf<[I32], [rank]>;
-class Spec_F32s<int rank> : TensorRankOf<[F32], [rank]>;
+class Spec_Floats<list<int> ranks> : Spec_Tensor<[F32, F16, BF16], ranks>;
+class Spec_Ids<list<int> ranks> : Spec_Tensor<[I32, I64], ranks>;
+class Spec_I32s<int rank> : Spec_Tensor<[I32], [rank]>;
+class Spec_F32s<int rank> : Spec_Tensor<[F32], [rank]>;
 
 // State that an op only reads. It is a memref where another op updates it.
 class Spec_State<list<Type> elements, int rank> : AnyTypeOf<
-    [TensorRankOf<elements, [rank]>, MemRefRankOf<elements, [rank]>], "",
+    [Spec_Tensor<elements, [rank]>, Spec_MemRef<elements, [rank]>], "",
     "::mlir::ShapedType">;
 
 // Reading such state is an effect only if it is a memref. Effects.cpp says so.
 def Spec_ReadsState : DeclareOpInterfaceMethods<MemoryEffectsOpInterface>;
 
-defvar Spec_Status = Res<Spec_I32s<1>, "`[B]`: 0, or why a request failed">;
+class Spec_CountUpTo<Spec_Constant limit>
+    : ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<limit.value>]>;
+
+defvar Spec_Status = Spec_Port<Spec_I32s<1>, "B", "0, or why a request failed">;
 
 class Spec_Op<string mnemonic, list<Trait> traits = []>
     : Op<Spec_Dialect, mnemonic, !listconcat(traits, [
-        Pure, DeclareOpInterfaceMethods<Spec_PortsOpInterface>])>;
+        Pure, DeclareOpInterfaceMethods<Spec_PortsOpInterface>])>,
+      Spec_HasPorts;
 
 // An op that ends an entry point. Its results are named after their ports.
 class Spec_TypedStepOp<string mnemonic, list<Trait> traits = []>
     : Op<Spec_Dialect, mnemonic, !listconcat(traits, [
         DeclareOpInterfaceMethods<Spec_PortsOpInterface>,
         Spec_StepOpInterface,
-        DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>])> {
+        DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>])>,
+      Spec_HasPorts {
   let hasVerifier = 1;
   let extraClassDefinition = [{
     void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {

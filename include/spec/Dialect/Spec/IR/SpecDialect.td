@@ -5,6 +5,11 @@
 #define SPEC_DIALECT_SPEC_IR_SPECDIALECT_TD
 
 include "mlir/IR/OpBase.td"
+include "spec/Dialect/Spec/IR/Extents.td"
+
+defvar Spec_ExtentRows = !foreach(extent, !instances<Spec_Extent>(),
+    "| " # extent.letter # " | " # extent.summary # " | " #
+    !if(extent.isStatic, "yes", "no") # " |");
 
 def Spec_Dialect : Dialect {
   let name = "spec";
@@ -23,24 +28,12 @@ def Spec_Dialect : Dialect {
     generated header and on `spec-run`'s command line; by default it is named
     after the operand that it feeds.
 
-    Shapes use these extents. Those down to L may be dynamic.
+    Shapes use these extents. Kernels are compiled for one size of a static
+    extent, which is from 1 to 4,194,304. The others may be dynamic.
 
-    | Extent | Meaning |
-    |---|---|
-    | B | requests in the batch |
-    | N | draft slots per request |
-    | T | capacity in rows of a packed batch |
-    | H | capacity in tokens of a history |
-    | S | stop tokens per request |
-    | pages, page_size | of a KV cache |
-    | P, I | page ids in a row of a table, or in a list |
-    | L | draft tokens of a tree whose last rows are the queries |
-    | Hq, Hkv, D | query heads, KV heads, head size |
-    | X | elements in a gathered row |
-    | in, out | inputs and outputs of a linear layer |
-    | V | vocabulary size, 1 to 4,194,304 |
-    | W | 32-bit words of a bitmask |
-    | K, F, C, M | children of a node, frontier nodes, candidates, nodes kept |
+    | Extent | Meaning | Static |
+    |---|---|---|
+    }] # !interleave(Spec_ExtentRows, "\n    ") # [{
 
     A request with N draft tokens has N+1 *rows*. Row 0 is the root, the last
     committed token, and row i+1 is draft token i. Row r of any logits is the

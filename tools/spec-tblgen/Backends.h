@@ -1,0 +1,18 @@
+//===- Backends.h - What spec-tblgen can write ----------------------------===//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+
+#ifndef SPEC_TOOLS_SPEC_TBLGEN_BACKENDS_H
+#define SPEC_TOOLS_SPEC_TBLGEN_BACKENDS_H
+
+#include "llvm/TableGen/Record.h"
+
+namespace mlir::spec::tblgen {
+
+using Backend = void(const llvm::RecordKeeper &records, llvm::raw_ostream &os);
+
+Backend emitConstantDecls, emitExtentDecls, emitExtentDefs, emitPortDefs;
+Backend emitPortDoc;
+
+} // namespace mlir::spec::tblgen
+
+#endif // SPEC_TOOLS_SPEC_TBLGEN_BACKENDS_H
