@@ -1,4 +1,4 @@
-// One of four ranks that share a vocabulary. docs/tensor-parallel.md has the
+// One of four ranks that share a vocabulary. docs/engines.md has the
 // host's side. The others differ in their rank and their offset.
 
 !part = tensor<?x?x37984xbf16>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks and times the kernels on a real GPU. See docs/gpu.md.
+# Checks and times the kernels on a real GPU. See docs/development.md.
 #
 #   gpu-check.sh --prepare [WHEEL]                  builds build/gpu-check, by default on a new wheel
 #   gpu-check.sh [ROUND...] [--minutes=N] [--list]  runs it on this machine's GPU

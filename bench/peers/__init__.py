@@ -1,5 +1,4 @@
 """Runs the released code of FlashInfer, SGLang and vLLM on CPU tensors, to compare with ours.
 
 Their CUDA kernels run in our simulator, and their Triton kernels in Triton's interpreter.
-docs/engine-counts.md has the method.
 """

@@ -287,10 +287,9 @@ def test_wrong_folders_and_targets(folder, tmp_path):
             sk.precompile(folder, targets).__enter__()
 
 
-@pytest.mark.parametrize("page", ["deployment", "torch"])
-def test_examples_in_the_docs(page, tmp_path, monkeypatch):
+def test_examples_in_the_docs(tmp_path, monkeypatch):
     root = Path(__file__).parents[2]
-    text = (root / "docs" / f"{page}.md").read_text()
+    text = (root / "docs/deployment.md").read_text()
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(root / "examples")
     for command in re.findall(r"^spec-compile (.*)", text, re.M):

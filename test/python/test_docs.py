@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
+import spec_kernels as sk
 from spec_kernels._jit.cache import COMPILER
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+TUTORIALS = sorted(f"docs/tutorials/{path.name}" for path in ROOT.glob("docs/tutorials/*.md"))
 # These need more set-up, which the tests of their subjects have.
-TESTED_ELSEWHERE = {f"docs/{name}.md" for name in ("audit", "deployment", "torch")}
+TESTED_ELSEWHERE = {f"docs/{name}.md" for name in ("audit", "deployment")}
 
 
 def find_blocks(page, language):
@@ -27,7 +29,7 @@ def test_python_examples(page):
     exec("\n".join(find_blocks(page, "python")), {})
 
 
-@pytest.mark.parametrize("page", ["architecture", "c-api", "tools"])
+@pytest.mark.parametrize("page", ["architecture", "c-api", "commands"])
 def test_shell_examples(page, tmp_path):
     for folder in ("build", "examples", "runtime"):
         (tmp_path / folder).symlink_to(ROOT / folder)
@@ -52,16 +54,57 @@ def test_the_readmes_source_compiles():
     assert ".entry spec_step_d4" in subprocess.check_output(command, input=source, text=True)
 
 
+def read_prose(path):
+    return re.sub(r"```.*?```", "", path.read_text(), flags=re.S)
+
+
 def list_anchors(path):
-    prose = re.sub(r"```.*?```", "", path.read_text(), flags=re.S)
-    titles = re.findall(r"^#+ (.*)", prose, re.M)
+    titles = re.findall(r"^#+ (.*)", read_prose(path), re.M)
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links(page):
+def list_links(page):
     path = ROOT / page
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
-        target = path.parent / file if file else path
-        assert target.exists(), file
-        assert not anchor or anchor in list_anchors(target), f"{file}#{anchor}"
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read_prose(path)):
+        yield (path.parent / file if file else path).resolve(), anchor
+
+
+@pytest.mark.parametrize("page", [*PAGES, *TUTORIALS, "CHANGELOG.md"])
+def test_links(page):
+    for target, anchor in list_links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in list_anchors(target), f"{target}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {
+        target for page in ("README.md", "docs/extending.md") for target, _ in list_links(page)
+    }
+    assert not {(ROOT / page).resolve() for page in PAGES[1:] + TUTORIALS} - linked
+
+
+def test_the_pages_that_sources_name_exist():
+    folders = [
+        "bench",
+        "cmake",
+        "examples",
+        "harness",
+        "include",
+        "lib",
+        "python",
+        "runtime",
+        "scripts",
+        "test",
+        "tools",
+    ]
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
+    kinds = {".c", ".cpp", ".h", ".mlir", ".py", ".sh", ".td", ".txt"}
+    texts = [path.read_text(errors="replace") for path in files if path.suffix in kinds]
+    named = {page for text in texts for page in re.findall(r"\bdocs/[\w/-]+\.md", text)}
+    assert named
+    assert not {page for page in named if not (ROOT / page).exists()}
+
+
+def test_every_public_function_is_in_the_python_api():
+    words = set(re.findall(r"\w+", (ROOT / "docs/python.md").read_text()))
+    assert not {name for name in sk.__all__ if name.islower()} - words

@@ -1,4 +1,4 @@
-"""The meter behind docs/engine-counts.md, on cases that can be counted by hand."""
+"""The meter of the engines' launches and bytes, on cases that can be counted by hand."""
 
 import pytest
 import torch

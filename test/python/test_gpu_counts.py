@@ -1,4 +1,4 @@
-"""The bounds that docs/gpu.md states, for bf16 logits, V=151936 and depth 4."""
+"""Bounds on launches and traffic, for bf16 logits, V=151936 and depth 4."""
 
 import pytest
 

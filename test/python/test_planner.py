@@ -192,10 +192,10 @@ def test_a_wrong_field_or_option_is_named(write, changes, option, message):
     assert message in result.stderr
 
 
-def test_the_worked_page_shows_what_the_planner_prints():
-    page = (ROOT / "docs/why-speculation-is-fast.md").read_text()
+def test_the_manual_shows_what_the_planner_prints():
+    page = (ROOT / "docs/commands.md").read_text()
     examples = re.findall(r"```console\n\$ spec-plan (.*?[^\\])\n(.*?)```", page, re.S)
-    assert len(examples) >= 2
+    assert len(examples) == page.count("$ spec-plan") > 0
     for command, shown in examples:
         words = command.replace("\\\n", " ").replace("examples/", f"{ROOT}/examples/").split()
         assert run(*words).stdout == shown
