@@ -26,14 +26,16 @@ from spec_kernels._ops.append import append_kv
 from spec_kernels._ops.attention import tree_attention
 from spec_kernels._ops.commit import Commit, commit_kv
 from spec_kernels._ops.confidence import calibrate, record_confidence, top_confidence
-from spec_kernels._ops.draft import Children, draft, draft_ngram, draft_siblings, draft_top_k
+from spec_kernels._ops.draft import Children, draft, draft_siblings, draft_top_k
 from spec_kernels._ops.eagle import Candidates, DraftTree, Frontier, expand, rerank
 from spec_kernels._ops.embed import embed
 from spec_kernels._ops.linear import linear
-from spec_kernels._ops.packed import PackedWeight, pack
+from spec_kernels._ops.ngram import draft_ngram
+from spec_kernels._ops.pack import pack
 from spec_kernels._ops.recurrence import allocate_records, commit_state, tree_delta_rule
-from spec_kernels._ops.results import Acceptance, Counters, Finish, Status
 from spec_kernels._ops.schedule import PackedRows, Schedule, pack_rows, schedule
+from spec_kernels._packed import PackedWeight
+from spec_kernels._types.results import Acceptance, Counters, Finish, Status
 from spec_kernels._types.sampling import Sampling
 
 __all__ = [

@@ -10,6 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from spec_kernels import PackedWeight, _arrays
+from spec_kernels._arrays import libraries
 from spec_kernels._jit import calls
 
 aten = torch.ops.aten
@@ -24,7 +25,7 @@ class CaptureError(RuntimeError):
     """A GPU would have refused to capture this."""
 
 
-class _TorchOnSimulator(_arrays._TorchOnGpu):
+class _TorchOnSimulator(libraries._TorchOnGpu):
     def __init__(self, like: torch.Tensor) -> None:
         super().__init__(like)
         self.device = (_arrays.DeviceKind.SIM, 0)
@@ -62,7 +63,7 @@ def tensors_on_gpu(kernels: str = "sim") -> Iterator[None]:
         mock.patch.object(torch.Tensor, "is_cuda", _tell_the_package("is_cuda", True)),
         mock.patch.object(torch.Tensor, "is_cpu", _tell_the_package("is_cpu", False)),
         _say_whether_capturing(False),
-        mock.patch.object(_arrays, "_TorchOnGpu", _TorchOnSimulator),
+        mock.patch.object(libraries, "_TorchOnGpu", _TorchOnSimulator),
         # Models and their packed weights tell each other their device, in torch's words.
         mock.patch.multiple(PackedWeight, device="cpu", to=lambda weight, _: weight),
         mock.patch.object(calls, "choose_device", choose_device),

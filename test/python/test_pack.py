@@ -14,7 +14,7 @@ import torch
 
 import spec_kernels as sk
 from layers import FLOATS, FORMATS, IN, OUT, WEIGHT_ERRORS, draw, group_peaks
-from spec_kernels._ops import packed as packed_module
+from spec_kernels._ops import pack as pack_module
 
 WEIGHT = draw(OUT, IN)
 
@@ -84,7 +84,7 @@ def test_an_overflow_is_found_in_any_kind_of_weight(disguise):
 
 @pytest.mark.parametrize(("format", "large"), [("f16", -1e5), ("int4", LARGEST)])
 def test_an_overflow_is_found_in_torchs_words_as_on_a_gpu(format, large, monkeypatch):
-    monkeypatch.setattr(packed_module, "allocate_words", lambda shape: torch.empty(shape).int())
+    monkeypatch.setattr(pack_module, "allocate_words", lambda shape: torch.empty(shape).int())
     weight = WEIGHT.clone()
     sk.pack(weight, format)
     weight[70, 3] = large

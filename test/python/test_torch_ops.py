@@ -13,7 +13,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import random_models
 import spec_kernels as sk
 import torch_calls
-from spec_kernels import _arrays
+from spec_kernels._arrays import libraries
 from spec_kernels._jit import calls as calls_module
 from spec_kernels.torch_ops import OPS
 from torch_calls import CALLS, HEADS, TREE, D, N, V
@@ -189,10 +189,10 @@ def test_results_have_no_gradient():
 
 def test_each_call_hands_over_the_stream_that_is_current(monkeypatch):
     """Host tensors stand in for a GPU's, and a number for torch's current stream."""
-    framework, streams = _arrays._Torch(), []
+    framework, streams = libraries._Torch(), []
     framework._device = "the device"
-    framework.stream = lambda: _arrays._TorchOnGpu.stream(framework)
-    monkeypatch.setattr(_arrays, "_torch_on_host", lambda: framework)
+    framework.stream = lambda: libraries._TorchOnGpu.stream(framework)
+    monkeypatch.setattr(libraries, "_torch_on_host", lambda: framework)
     library = SimpleNamespace(call=lambda *arguments: streams.append(arguments[-1]))
     monkeypatch.setattr(calls_module.Call, "_library", lambda *_: library)
 

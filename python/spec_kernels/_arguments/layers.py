@@ -4,23 +4,25 @@ from typing import Any
 
 from spec_kernels import _native
 from spec_kernels._arguments.slots import view_as_nhd
-from spec_kernels._arrays import Array, Framework, adopt_in_place, rearrange, shape_of
+from spec_kernels._arrays import Framework, Operand, adopt_in_place, rearrange, shape_of
 
 
-def split_layers(name: str, given: Any, rank: int) -> list[Array]:
+def split_layers(name: str, given: Any, rank: int) -> list[Operand]:
     """Returns arrays to be written, given one of that rank, a list of them, or a stack."""
     if isinstance(given, list | tuple):
         return [adopt_in_place(name, layer) for layer in given]
     if len(shape_of(whole := adopt_in_place(name, given))) != rank + 1:
         return [whole]
-    return [(layer,) for layer in whole[0]] if type(whole) is tuple else list(whole)
+    if isinstance(whole, tuple):
+        return [(layer,) for layer in whole[0]]
+    return list(whole)
 
 
-def _read_layers(name: str, given: Any, layout: str) -> list[Array]:
+def _read_layers(name: str, given: Any, layout: str) -> list[Operand]:
     return [view_as_nhd(name, layer, layout) for layer in split_layers(name, given, 4)]
 
 
-def read_caches(k_cache: Any, v_cache: Any, layout: str) -> list[Array]:
+def read_caches(k_cache: Any, v_cache: Any, layout: str) -> list[Operand]:
     """Returns every cache, given one layer's, lists of them, stacks of them, or None."""
     if k_cache is None and v_cache is None:
         return []
@@ -31,7 +33,7 @@ def read_caches(k_cache: Any, v_cache: Any, layout: str) -> list[Array]:
     return keys + values
 
 
-def _cut_to_common_slots(caches: list[Array], is_paged: bool) -> list[Array]:
+def _cut_to_common_slots(caches: list[Operand], is_paged: bool) -> list[Operand]:
     """A request must pass or fail in all launches alike, so each sees the slots that all have."""
     counts, sizes = ({shape_of(cache)[dim] for cache in caches} for dim in (0, 1))
     shared, what = (sizes, "page size") if is_paged else (counts, "batch size")
@@ -41,12 +43,12 @@ def _cut_to_common_slots(caches: list[Array], is_paged: bool) -> list[Array]:
 
 
 def group_caches(
-    caches: list[Array], framework: Framework, is_paged: bool, room: int
-) -> list[list[Array]]:
+    caches: list[Operand], framework: Framework, is_paged: bool, room: int
+) -> list[list[Operand]]:
     """Returns one group or more, of up to `room`. A cache that layers share is in them once."""
     named: dict[str, object] = {f"cache {index}": cache for index, cache in enumerate(caches)}
     layouts = _native.Tensors(named, framework.lender).layouts()
-    alike: dict[bytes, list[Array]] = {}
+    alike: dict[bytes, list[Operand]] = {}
     seen: dict[int, bytes] = {}
     for cache, (address, layout) in zip(caches, layouts, strict=True):
         if address not in seen:

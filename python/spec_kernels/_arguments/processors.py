@@ -1,12 +1,27 @@
 """Reads the arguments of the logit processors, which the draft ops and `accept` share."""
 
 from collections.abc import Mapping
+from typing import Any, TypedDict
 
 import numpy as np
 
-from spec_kernels._arrays import Array, Framework, as_float32, is_torch_tensor, view_on_host
+from spec_kernels._arrays import ArrayLike, Framework, as_float32, is_torch_tensor, view_on_host
+from spec_kernels._packed import PackedWeight
 from spec_kernels._support.limits import check_integer
 from spec_kernels._types.sampling import PENALTIES, Sampling
+
+
+class Processors(TypedDict, total=False):
+    """The optional arguments of a draft op, which `draft` describes."""
+
+    history: ArrayLike | None
+    prompt_lens: ArrayLike | None
+    allowed: ArrayLike | None
+    logit_bias: ArrayLike | Mapping[int, float] | None
+    vocab_size: int | None
+    d2t: ArrayLike | None
+    head: PackedWeight | None
+    head_bias: ArrayLike | None
 
 
 def has_penalties(sampling: Sampling) -> bool:
@@ -17,8 +32,8 @@ def add_options(
     inputs: dict[str, object],
     framework: Framework,
     sampling: Sampling,
-    history: Array,
-    prompt_lens: Array,
+    history: ArrayLike | None,
+    prompt_lens: ArrayLike | None,
 ) -> None:
     """Adds the options that do anything. The penalties need a `history`, and it needs them."""
     if history is None and prompt_lens is not None:
@@ -32,7 +47,7 @@ def add_options(
             inputs["prompt_lens"] = framework.adopt("prompt_lens", prompt_lens)
 
 
-def read_mask(allowed: Array) -> Array:
+def read_mask(allowed: ArrayLike) -> ArrayLike:
     """Words may be unsigned, since their top bit is a token like any other."""
     if str(getattr(allowed, "dtype", "")).endswith("bool"):
         raise TypeError(
@@ -46,7 +61,7 @@ def read_mask(allowed: Array) -> Array:
     return allowed
 
 
-def read_bias(logit_bias: Array | Mapping[int, float], columns: int) -> Array:
+def read_bias(logit_bias: Any, columns: int) -> Any:
     if isinstance(logit_bias, Mapping):
         dense = np.zeros(columns, np.float32)
         for token, bias in logit_bias.items():
@@ -63,7 +78,7 @@ def read_bias(logit_bias: Array | Mapping[int, float], columns: int) -> Array:
     return as_float32(logit_bias) if is_double else logit_bias
 
 
-def check_map(d2t: Array, vocab_size: int) -> None:
+def check_map(d2t: ArrayLike, vocab_size: int) -> None:
     """Refuses a wrong map on the host. The kernels check one that is on a GPU."""
     offsets = view_on_host(d2t)
     if offsets is None or offsets.ndim != 1 or offsets.dtype.kind != "i" or not offsets.size:

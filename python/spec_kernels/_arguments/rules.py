@@ -1,7 +1,7 @@
 """Chooses the acceptance rule, and the form of it that suits how the drafts came about."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from spec_kernels._ir import Rule
 
@@ -24,7 +24,7 @@ def _read_drawn(drawn: str | tuple[str, ...] | None) -> tuple[str, str | None]:
 
 
 def read_draft_saw(
-    draft_saw: str | Iterable[str] | None, given: dict[str, object]
+    draft_saw: str | Iterable[str] | None, given: Mapping[str, object]
 ) -> tuple[str, ...]:
     """Returns those of `accept`'s optional arguments, `given`, that shape its draft logits."""
     if draft_saw is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array, Framework, rearrange, shape_of
+from spec_kernels._arrays import ArrayLike, Framework, Operand, rearrange, shape_of
 from spec_kernels._support.limits import MAX_DRAFTS, check_float, check_integer
 
 _LAYOUTS = {"NHD": "[pages, page_size, Hkv, D]", "HND": "[pages, Hkv, page_size, D]"}
@@ -15,10 +15,10 @@ _LAYOUTS = {"NHD": "[pages, page_size, Hkv, D]", "HND": "[pages, Hkv, page_size,
 class PageIndex:
     """FlashInfer's form of a page table."""
 
-    indptr: Array
+    indptr: ArrayLike
     """[B+1]. Request b has the pages `indices[indptr[b]:indptr[b + 1]]`."""
-    indices: Array
-    last_page_len: Array = None
+    indices: ArrayLike
+    last_page_len: ArrayLike | None = None
     """[B] slots in use on each last page, with the tree's rows. Read if `context_lens` is None."""
 
 
@@ -27,7 +27,7 @@ def check_layout(layout: str) -> None:
         raise ValueError(f"layout must be 'NHD' or 'HND', not {layout!r}")
 
 
-def view_as_nhd(name: str, cache: Array, layout: str) -> Array:
+def view_as_nhd(name: str, cache: Operand, layout: str) -> Operand:
     """The kernels take any strides, so one serves both layouts."""
     if len(shape := shape_of(cache)) != 4:
         raise ValueError(f"'{name}' must be {_LAYOUTS[layout]}, but it is {list(shape)}")
@@ -35,7 +35,10 @@ def view_as_nhd(name: str, cache: Array, layout: str) -> Array:
 
 
 def add_packed_rows(
-    inputs: dict[str, object], framework: Framework, row_offsets: Array, max_drafts: int | None
+    inputs: dict[str, object],
+    framework: Framework,
+    row_offsets: ArrayLike | None,
+    max_drafts: int | None,
 ) -> int | None:
     """Returns N, or None if rows are not packed."""
     if (row_offsets is None) != (max_drafts is None):
@@ -50,23 +53,23 @@ def add_packed_rows(
 def add_slots(
     inputs: dict[str, object],
     framework: Framework,
-    page_table: Array | PageIndex,
-    context_lens: Array,
-    row_offsets: Array,
+    page_table: ArrayLike | PageIndex | None,
+    context_lens: ArrayLike | None,
+    row_offsets: ArrayLike | None,
     max_drafts: int | None,
 ) -> int:
     """Returns the batch size."""
     adopt = framework.adopt
-    is_index = isinstance(page_table, PageIndex)
+    index = page_table if isinstance(page_table, PageIndex) else None
     if context_lens is not None:
         inputs["context_lens"] = lengths = adopt("context_lens", context_lens)
-    elif is_index and page_table.last_page_len is not None:
-        inputs["last_page_lens"] = lengths = adopt("last_page_len", page_table.last_page_len)
+    elif index and index.last_page_len is not None:
+        inputs["last_page_lens"] = lengths = adopt("last_page_len", index.last_page_len)
     else:
         raise ValueError("context_lens may be None only beside caches and a last_page_len")
-    if is_index:
-        inputs["page_indices"] = adopt("indices", page_table.indices)
-        inputs["page_offsets"] = adopt("indptr", page_table.indptr)
+    if index:
+        inputs["page_indices"] = adopt("indices", index.indices)
+        inputs["page_offsets"] = adopt("indptr", index.indptr)
     elif page_table is not None:
         inputs["page_table"] = adopt("page_table", page_table)
 
@@ -75,7 +78,7 @@ def add_slots(
     return framework.last_size(lengths)
 
 
-def count_drafts(name: str, rows: Array, max_drafts: int | None, row: str = "heads, D") -> int:
+def count_drafts(name: str, rows: Operand, max_drafts: int | None, row: str = "heads, D") -> int:
     """Returns the N of [B, N+1, `row`], after `add_packed_rows` has checked `max_drafts`."""
     shape = shape_of(rows)
     if max_drafts is not None:
@@ -85,11 +88,11 @@ def count_drafts(name: str, rows: Array, max_drafts: int | None, row: str = "hea
     return check_integer(f"the number of rows of '{name}'", shape[1], 1, MAX_DRAFTS + 1) - 1
 
 
-def _for_each_head(framework: Framework, scale: Array, heads: int) -> Array:
+def _for_each_head(framework: Framework, scale: Operand, heads: int) -> Operand:
     return rearrange(scale, lambda array: framework.repeat(array.reshape(()), heads))
 
 
-def add_scales(inputs: dict[str, object], framework: Framework, k_scale: Any, v_scale: Any) -> None:
+def add_scales(inputs: dict[str, Any], framework: Framework, k_scale: Any, v_scale: Any) -> None:
     for name, scale in (("k_scale", k_scale), ("v_scale", v_scale)):
         if scale is None:
             continue

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array, Framework, view_on_host
+from spec_kernels._arrays import Framework, view_on_host
 from spec_kernels._support.limits import MAX_INT32, check_integer
 
 
-def read_stop_tokens(
-    stop_tokens: Any, framework: Framework, batch: int, vocabulary: int
-) -> Array | None:
+def read_stop_tokens(stop_tokens: Any, framework: Framework, batch: int, vocabulary: int) -> object:
     """Returns [B, S], or None if the batch shares an empty list."""
     if stop_tokens is None or (isinstance(stop_tokens, tuple) and not stop_tokens):
         return None

@@ -4,9 +4,16 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from spec_kernels._arrays import Array, Framework, copy_to_host, shape_of, view_on_host
+from spec_kernels._arrays import (
+    ArrayLike,
+    Framework,
+    HostArray,
+    copy_to_host,
+    shape_of,
+    view_on_host,
+)
 from spec_kernels._ir import Form
-from spec_kernels._jit.calls import variant_of_rows
+from spec_kernels._jit.variants import variant_of_rows
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 
 
@@ -20,7 +27,7 @@ class Tree:
 
     parents: tuple[int, ...]
 
-    def __init__(self, parents: Array) -> None:
+    def __init__(self, parents: ArrayLike) -> None:
         rows = copy_to_host(parents)
         if rows.ndim != 1:
             raise ValueError(f"a Tree's parents must be [N], but they are {list(rows.shape)}")
@@ -29,7 +36,7 @@ class Tree:
         _branches(self.parents)
 
 
-def _read_shared(rows: Array) -> tuple[int, ...]:
+def _read_shared(rows: HostArray) -> tuple[int, ...]:
     if rows.size and rows.dtype.kind not in "iu":
         raise TypeError(f"'parents' must hold integers, not {rows.dtype}")
     return tuple(rows.tolist())
@@ -79,7 +86,7 @@ def _read_attended_tree(
     batch: int,
     num_drafts: int,
     packed_rows: int | None,
-) -> tuple[tuple[int, ...] | None, Array | None]:
+) -> tuple[tuple[int, ...] | None, object]:
     """Returns the parents to compile in, or else those to pass, or neither for a plain chain.
 
     Unlike `accept`'s, this tree may have more rows than the call.
@@ -137,7 +144,7 @@ def add_attended_tree(
 
 def read_parents(
     parents: Any, framework: Framework, batch: int, num_drafts: int, packed_rows: int | None
-) -> Array | None:
+) -> object:
     """Returns each request's parents as a kernel's argument, or None for a shared chain."""
     on_host = view_on_host(parents)
     shape = framework.shape(parents if on_host is None else on_host)

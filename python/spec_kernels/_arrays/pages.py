@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays.types import HostArray
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2 << 20
 
 
-def allocate_words(shape: tuple[int, ...]) -> Array:
+def allocate_words(shape: tuple[int, ...]) -> HostArray:
     """Returns int32s that start at a cache line, and lie on huge pages as far as they fill them.
 
     Faults on small pages would take most of the time of packing.

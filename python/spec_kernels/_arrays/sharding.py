@@ -3,8 +3,9 @@
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
+from spec_kernels._arrays.types import ArrayT
 from spec_kernels._support.limits import MAX_RANKS, MAX_VOCABULARY, check_integer
 
 
@@ -55,7 +56,7 @@ class ShardedVocabulary:
 
         return cls(widths, rank, all_gather)
 
-    def shard(self, part: Any) -> "Shard":
+    def shard(self, part: ArrayT) -> "Shard[ArrayT]":
         """Marks logits or probabilities [..., width] as this rank's part of whole rows."""
         if (found := tuple(part.shape[-1:])) != (self.widths[self.rank],):
             raise ValueError(
@@ -72,10 +73,10 @@ class ShardedVocabulary:
 
 
 @dataclass(frozen=True, eq=False)
-class Shard:
+class Shard(Generic[ArrayT]):
     """One rank's columns of some logits, from `ShardedVocabulary.shard`."""
 
-    part: Any
+    part: ArrayT
     vocabulary: ShardedVocabulary
 
     @property

@@ -9,8 +9,9 @@ import numpy as np
 from spec_kernels._audit.arrays import Ints
 from spec_kernels._audit.inputs import logits_after, noise_arguments, sampling_arguments
 from spec_kernels._audit.protocol import AuditStep
-from spec_kernels._ops.draft import draft, draft_ngram, draft_siblings, draft_top_k
+from spec_kernels._ops.draft import draft, draft_siblings, draft_top_k
 from spec_kernels._ops.eagle import Candidates, expand, rerank
+from spec_kernels._ops.ngram import draft_ngram
 
 _LONGEST_SUFFIX = 2
 
@@ -86,8 +87,14 @@ def expand_and_rerank(step: AuditStep, shape: Shape, device: str | None) -> Draf
 
 
 def look_up_ngram(step: AuditStep, shape: Shape, device: str | None) -> Drafts:
-    suffixes = {"min_n": 1, "max_n": _LONGEST_SUFFIX}
-    tokens = draft_ngram(step.history, step.positions, depth=shape.depth, device=device, **suffixes)
+    tokens = draft_ngram(
+        step.history,
+        step.positions,
+        depth=shape.depth,
+        device=device,
+        min_n=1,
+        max_n=_LONGEST_SUFFIX,
+    )
     return Drafts(tokens, None, "chosen")
 
 

@@ -10,8 +10,8 @@ from spec_kernels._audit.inputs import logits_after, noise_arguments, sampling_a
 from spec_kernels._audit.protocol import AuditStep
 from spec_kernels._audit.scheduling import make_scheduler
 from spec_kernels._ops.accept import accept
-from spec_kernels._ops.results import Status
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
+from spec_kernels._types.results import Acceptance, Status
 
 _RULES_THAT_READ_Q = ("rejection", "traversal", "block")
 RULES = ("match", "target_only", *_RULES_THAT_READ_Q)
@@ -82,7 +82,7 @@ def verify(step: AuditStep, drafts: Drafts, rule: str, **overrides: Any) -> Ints
         arguments["stop_tokens"] = language.stop_tokens
 
     target_logits = logits_after(language.target_logits, rows)
-    result = accept(target_logits, drafts.tokens, **arguments | overrides)
+    result: Acceptance = accept(target_logits, drafts.tokens, **arguments | overrides)
     if result.status.any():
         raise RuntimeError(f"accept failed a request with {Status(result.status.max()).name}")
     tokens: Ints = result.tokens

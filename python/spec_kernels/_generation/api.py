@@ -3,7 +3,7 @@
 from typing import Any
 
 from spec_kernels._arguments.tree import Tree
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.callers import check_usual_generate
 from spec_kernels._generation.config import drop_modalities, read_config, settle_lengths
 from spec_kernels._generation.drafts import read_draft
@@ -18,8 +18,8 @@ from spec_kernels._support.extras import require_models
 from spec_kernels._types.sampling import Sampling
 
 
-def _read_inputs(model: Any, config: Any, given: dict[str, Array]) -> Prompts:
-    def read(name: str) -> Array:
+def _read_inputs(model: Any, config: Any, given: dict[str, Tensor]) -> Prompts:
+    def read(name: str) -> Tensor:
         if given[name] is None:
             return None
         tensor, copies = to_tensor(name, given[name]), config.num_return_sequences or 1
@@ -41,7 +41,7 @@ def _make_rules(
     model: Any, config: Any, prompts: Prompts, tokenizer: Any, criteria: Any, **given: Any
 ) -> tuple[Any, Any]:
     """Returns the logits processors and the stopping criteria, as transformers makes them."""
-    source: Array = (prompts.encoder_inputs or {}).get(model.main_input_name, prompts.ids)
+    source: Tensor = (prompts.encoder_inputs or {}).get(model.main_input_name, prompts.ids)
     config.num_beams = 1
     processors = model._get_logits_processor(
         generation_config=config,
@@ -57,14 +57,14 @@ def _make_rules(
 
 def generate(
     model: Any,
-    input_ids: Array = None,
+    input_ids: Tensor | None = None,
     *,
     draft: Any = "ngram",
     max_new_tokens: int | None = None,
     depth: Any = "auto",
     sampling: Sampling | None = None,
-    seed: int | Array | None = None,
-    attention_mask: Array = None,
+    seed: int | Tensor | None = None,
+    attention_mask: Tensor | None = None,
     tree: Tree | None = None,
     drafting: str = "coupled",
     logprobs: bool | str = False,
@@ -73,9 +73,9 @@ def generate(
     tokenizer: Any = None,
     on_tokens: Listener | None = None,
     streamer: Any = None,
-    input_features: Array = None,
-    decoder_input_ids: Array = None,
-    token_type_ids: Array = None,
+    input_features: Tensor | None = None,
+    decoder_input_ids: Tensor | None = None,
+    token_type_ids: Tensor | None = None,
     logits_processor: Any = None,
     stopping_criteria: Any = None,
     prefix_allowed_tokens_fn: Any = None,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._generation.costs import AssumedCosts, StepCosts, find_costs
 from spec_kernels._generation.estimators import RecordEstimator, StreakEstimator
 from spec_kernels._generation.loop import Loop
@@ -50,7 +50,7 @@ class AutoDepths:
         setting = work, torch.get_num_threads(), (live - 1).bit_length()
         return find_costs(job.model, setting, self._draft_share)
 
-    def _find_too_far_behind(self, live: Array, gain: float, plain_cost: float) -> Array:
+    def _find_too_far_behind(self, live: HostArray, gain: float, plain_cost: float) -> HostArray:
         """Returns which sequences cost a draft model more to read than drafts would save.
 
         `gain` is the time that speculation saves for each token.
@@ -63,9 +63,12 @@ class AutoDepths:
             row_cost = loop.prompt_seconds / read
         row_cost *= cache.cost.flops_per_row / max(1, loop.stepper.cost.flops_per_row)
         unread = cache.backlog()[live] - _FREE_BACKLOG
-        return unread * row_cost > gain * np.minimum(loop.batch.room[live], _HORIZON)
+        is_behind: HostArray = unread * row_cost > gain * np.minimum(
+            loop.batch.room[live], _HORIZON
+        )
+        return is_behind
 
-    def choose(self) -> Array:
+    def choose(self) -> HostArray:
         limits = self._loop.find_limits()
         if limits.max() <= 0 or (limits := self._source.limit(limits)).max() <= 0:
             return limits
@@ -75,8 +78,12 @@ class AutoDepths:
             return np.minimum(limits, 0)
         (step_cost, draft_cost), most = found, limits[live]
         confidences = self._estimator.confidences[live]
-        depths = schedule(confidences, step_cost, limits=most, draft_cost=draft_cost).depths
 
+        def choose() -> HostArray:
+            chosen = schedule(confidences, step_cost, limits=most, draft_cost=draft_cost)
+            return np.asarray(chosen.depths)
+
+        depths = choose()
         if isinstance(self._source, ModelSource) and depths.any():
             is_drafted = np.arange(self._depth) < depths[:, None]
             tokens = len(live) + confidences.cumprod(1)[is_drafted].sum()
@@ -84,11 +91,11 @@ class AutoDepths:
             gain = step_cost[0] / len(live) - cost / tokens
             if depths[behind := self._find_too_far_behind(live, gain, step_cost[0])].any():
                 most[behind] = 0
-                depths = schedule(confidences, step_cost, limits=most, draft_cost=draft_cost).depths
+                depths = choose()
         limits[live] = depths
         return limits
 
-    def record(self, depths: Array, counts: Array) -> None:
+    def record(self, depths: HostArray, counts: HostArray) -> None:
         self._estimator.observe(depths, counts)
         stats = self._loop.meter.stats
         before, self._seconds = self._seconds, dict(stats.seconds)

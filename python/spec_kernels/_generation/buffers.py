@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 
 _ALIGNMENT = 4  # In words: a GPU reads 16 bytes at once.
 _FIRST_WORDS = 1 << 16
@@ -31,7 +31,7 @@ class Buffers:
     def __init__(self, device: Any) -> None:
         self._device = device
         self._chunks = [_Chunk(_FIRST_WORDS, device)]
-        self._views: dict[tuple[object, ...], Array] = {}
+        self._views: dict[tuple[object, ...], Tensor] = {}
 
     def _find_room(self, words: int) -> _Chunk:
         for chunk in self._chunks:
@@ -40,7 +40,7 @@ class Buffers:
         self._chunks.append(_Chunk(2 * max(words, len(self._chunks[-1].words)), self._device))
         return self._chunks[-1]
 
-    def put(self, values: Array) -> Array:
+    def put(self, values: HostArray) -> Tensor:
         """Returns the tensor that will hold a NumPy array after `send`."""
         chunk = self._find_room(values.size)
         start, end = chunk.used, chunk.used + values.size
@@ -66,7 +66,7 @@ class Buffers:
             chunk.sent = chunk.used = 0
 
 
-def read_back(tensors: Sequence[Array]) -> list[Array]:
+def read_back(tensors: Sequence[Tensor]) -> list[HostArray]:
     """Waits once for the device, and returns tensors of 4-byte elements as NumPy arrays."""
     import torch
 
@@ -78,7 +78,7 @@ def read_back(tensors: Sequence[Array]) -> list[Array]:
     return arrays
 
 
-def offsets_of(counts: Array) -> Array:
+def offsets_of(counts: HostArray) -> HostArray:
     offsets = np.zeros(len(counts) + 1, np.int32)
     counts.cumsum(out=offsets[1:])
     return offsets
@@ -87,7 +87,7 @@ def offsets_of(counts: Array) -> Array:
 class Packing:
     """Where the rows of sequences lie, when each has `counts[b]` and they follow one another."""
 
-    def __init__(self, counts: Array) -> None:
+    def __init__(self, counts: HostArray) -> None:
         self.counts = counts
         self.offsets = offsets_of(counts)
         self.sequences = np.arange(len(counts)).repeat(counts)

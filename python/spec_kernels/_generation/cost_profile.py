@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._jit.cache import cache_folder, compiler_digest, digest
 from spec_kernels._support.files import parse_json, store_file
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_INT32, check_float, check_integer
@@ -23,6 +23,7 @@ from spec_kernels._support.limits import MAX_DRAFTS, MAX_INT32, check_float, che
 _FORMAT, _VERSION = "spec-kernels cost profile", 1
 # A step that takes this many times a plain one is bound by compute, so its curve is now a line.
 _LINEAR_FROM = 2.0
+_Cost = TypeVar("_Cost", float, HostArray)
 _FLOAT32 = np.finfo(np.float32)
 
 _in_this_process: dict[str, "CostProfile"] = {}
@@ -50,16 +51,19 @@ class CostCurve:
         context = check_integer("'context'", self.context, 0, MAX_INT32)
         vars(self).update(batch=batch, context=context, steps=steps, draft_pass=draft_pass)
 
-    def at(self, depths: Array) -> Array:
+    def at(self, depths: HostArray) -> HostArray:
         """Depths may be fractions, and pass the last that was measured."""
         # A dip is noise, which the scheduler would take for a bargain.
         steps = np.maximum.accumulate(self.steps)
         last, middle = len(steps) - 1, (len(steps) - 1) // 2
         slope = (steps[last] - steps[middle]) / (last - middle)
-        return np.interp(depths, range(last + 1), steps) + slope * np.maximum(depths - last, 0)
+        costs: HostArray = np.interp(depths, range(last + 1), steps) + slope * np.maximum(
+            depths - last, 0
+        )
+        return costs
 
 
-def _interpolate(x: float, known: Sequence[int], value: Callable[[int], Array]) -> Array:
+def _interpolate(x: float, known: Sequence[int], value: Callable[[int], _Cost]) -> _Cost:
     """Is constant below the first of `known`, and goes on rising past the last."""
     if x <= known[0] or len(known) == 1:
         return value(known[0])
@@ -67,7 +71,8 @@ def _interpolate(x: float, known: Sequence[int], value: Callable[[int], Array]) 
     low, high = known[index - 1 : index + 1]
     start, end = value(low), value(high)
     line = start + (end - start) * ((x - low) / (high - low))
-    return line if x <= high else np.maximum(line, end)
+    cost: _Cost = line if x <= high else np.maximum(line, end)
+    return cost
 
 
 def _read_sizes(name: str, sizes: Iterable[int], least: int) -> list[int]:
@@ -99,11 +104,11 @@ class CostProfile:
                 f"of its contexts {self._contexts}, but it has {len(self.curves)}"
             )
 
-    def _look_up(self, batch: int, context: float, read: Callable[[CostCurve], Array]) -> Array:
+    def _look_up(self, batch: int, context: float, read: Callable[[CostCurve], _Cost]) -> _Cost:
         if check_float("context", context, positive=False) < 0:
             raise ValueError(f"context must be 0 or more, not {context}")
 
-        def at_context(size: int) -> Array:
+        def at_context(size: int) -> _Cost:
             return _interpolate(context, self._contexts, lambda n: read(self._grid[size, n]))
 
         return _interpolate(batch, self._batches, at_context)
@@ -117,7 +122,7 @@ class CostProfile:
 
     def step_cost(
         self, batch: int, depth: int, context: float, *, padded_to: Iterable[int] = ()
-    ) -> Array:
+    ) -> HostArray:
         """Returns `schedule`'s argument, [batch * depth + 1] float32, for a mean `context`.
 
         `padded_to` lists the row counts that a host has captured graphs for. A step then costs

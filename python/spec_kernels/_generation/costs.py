@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 
 # A size of step that has not run within so many steps is unknown again, and so is tried anew.
 _REMEMBERED_STEPS = 128
@@ -79,7 +79,7 @@ class StepCosts:
             self._known = {run.size: now}
             self._levels.clear()
 
-    def estimate(self, batch: int, drafts: int) -> tuple[Array, float] | None:
+    def estimate(self, batch: int, drafts: int) -> tuple[HostArray, float] | None:
         """Returns the scheduler's costs of 0 to `drafts` drafts, and of a level.
 
         There are none until a plain step has been timed. A step may have twice the rows of the
@@ -112,7 +112,7 @@ class AssumedCosts(StepCosts):
     def record(self, rows: int, levels: int, seconds: float, drafting_seconds: float) -> None:
         pass
 
-    def estimate(self, batch: int, drafts: int) -> tuple[Array, float]:
+    def estimate(self, batch: int, drafts: int) -> tuple[HostArray, float]:
         costs = 1 + _USUAL_GROWTH * np.arange(drafts + 1, dtype=np.float32) / math.sqrt(batch)
         return costs, self._draft_share
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spec_kernels._arguments.tree import Tree
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.callers import read_withheld
 from spec_kernels._generation.config import drop_modalities, refuse_unsupported
 from spec_kernels._generation.drafts import read_draft
@@ -23,7 +23,7 @@ _HARMLESS = ("use_cache", "logits_to_keep", "cache_position", *_CACHES)
 _HONOURED = ("return_timestamps", "no_speech_threshold", "output_scores", "output_logits")
 
 
-def _read_inputs(model: Any, ids: Array, source: Array, inputs: dict[str, Any]) -> Prompts:
+def _read_inputs(model: Any, ids: Tensor, source: Tensor, inputs: dict[str, Any]) -> Prompts:
     """Takes from `inputs` what it reads."""
     mask = inputs.pop("attention_mask", None)
     if not model.config.is_encoder_decoder:
@@ -53,17 +53,17 @@ def _refuse_inputs(inputs: dict[str, Any]) -> None:
             raise ValueError(f"{name} is not supported")
 
 
-def _collect_into(kept: list[Array]) -> Callable[[Array, Array], Array]:
+def _collect_into(kept: list[Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
     """Returns a logits processor that changes nothing."""
 
-    def collect(_ids: Array, scores: Array) -> Array:
+    def collect(_ids: Tensor, scores: Tensor) -> Tensor:
         kept.append(scores)
         return scores
 
     return collect
 
 
-def _make_output(model: Any, sequences: Array, new: int, kept: dict[str, list[Array]]) -> Any:
+def _make_output(model: Any, sequences: Tensor, new: int, kept: dict[str, list[Tensor]]) -> Any:
     from transformers import generation
 
     # A criterion may have ended the last step early.
@@ -75,7 +75,7 @@ def _make_output(model: Any, sequences: Array, new: int, kept: dict[str, list[Ar
 
 def custom_generate(
     model: Any,
-    input_ids: Array,
+    input_ids: Tensor,
     logits_processor: Any,
     stopping_criteria: Any,
     generation_config: Any,
@@ -84,13 +84,13 @@ def custom_generate(
     depth: Any = "auto",
     tree: Tree | None = None,
     drafting: str = "coupled",
-    seed: int | Array | None = None,
+    seed: int | Tensor | None = None,
     json_schema: Any = None,
     grammar: Any = None,
     on_tokens: Listener | None = None,
     token_streamer: Any = None,
     stats: Statistics | None = None,
-    inputs_tensor: Array = None,
+    inputs_tensor: Tensor | None = None,
     **model_inputs: Any,
 ) -> Any:
     """Speculates inside `model.generate(custom_generate=sk.custom_generate, ...)`.
@@ -126,7 +126,7 @@ def custom_generate(
         if seed is None and config.do_sample:
             seed = torch.randint(2**62, (len(input_ids),))
 
-        kept: dict[str, list[Array]] = {}
+        kept: dict[str, list[Tensor]] = {}
         processors = list(logits_processor)
         if config.return_dict_in_generate and config.output_logits:
             processors.insert(0, _collect_into(kept.setdefault("logits", [])))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arguments.tree import Tree
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._generation.depth_table import DepthTable
 from spec_kernels._generation.loop import Loop
 from spec_kernels._generation.shape import Shape
@@ -36,11 +36,11 @@ class FixedDepths:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
 
-    def choose(self) -> Array:
+    def choose(self) -> HostArray:
         limits, table = self._loop.find_limits(), self._loop.job.depth
         if isinstance(table, DepthTable):
             limits = np.minimum(limits, table.depth(int(np.count_nonzero(limits >= 0))))
         return self._loop.stepper.source.limit(limits) if limits.max() > 0 else limits
 
-    def record(self, depths: Array, counts: Array) -> None:
+    def record(self, depths: HostArray, counts: HostArray) -> None:
         pass

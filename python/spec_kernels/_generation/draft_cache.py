@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.buffers import Buffers, Packing
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.statistics import Meter
@@ -42,25 +42,26 @@ class DraftCache:
             is_draft=True,
         )
 
-    def backlog(self) -> Array:
+    def backlog(self) -> HostArray:
         """Returns how many tokens of each sequence it has yet to see. The root is one."""
         if self._shared:
             self._cached = self._texts.lengths - 1
         return self._texts.lengths - self._cached
 
-    def find_room(self) -> Array:
+    def find_room(self) -> HostArray:
         """Returns the depths at which its positions end."""
         lengths = self._texts.lengths
-        return np.maximum(self._limit + 1 - lengths, 0) * (lengths > self.first_token)
+        room: HostArray = np.maximum(self._limit + 1 - lengths, 0) * (lengths > self.first_token)
+        return room
 
     def keep(self, sequence: int, drafts: int) -> None:
         self._cached[sequence] += drafts
 
-    def count_pass(self, positions: Array, contexts: Array) -> None:
+    def count_pass(self, positions: HostArray, contexts: HostArray) -> None:
         seen = int(positions.sum()) + len(positions)
         self._meter.count_pass(self.cost, len(positions), seen, int(contexts.sum()))
 
-    def _take(self, counts: Array, put: Callable[[Array], Array]) -> tuple[Rows, Packing]:
+    def _take(self, counts: HostArray, put: Callable[[HostArray], Tensor]) -> tuple[Rows, Packing]:
         packing = Packing(counts)
         positions = self._cached[packing.sequences] + packing.rows
         tokens = self._texts.tokens[packing.sequences, positions]
@@ -78,7 +79,7 @@ class DraftCache:
         self._cached += counts
         return rows, packing
 
-    def catch_up(self, is_drafting: Array, buffers: Buffers) -> tuple[Rows, Packing]:
+    def catch_up(self, is_drafting: HostArray, buffers: Buffers) -> tuple[Rows, Packing]:
         """Runs a long backlog now, and returns the pass that ends with the roots."""
         self.decoder.reserve(self._texts.lengths * is_drafting)
         backlog = self.backlog() * is_drafting

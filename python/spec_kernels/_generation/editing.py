@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.buffers import Buffers, Packing, read_back
 from spec_kernels._generation.grammar import apply_mask
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.processors import Edit
-from spec_kernels._ops.results import Acceptance, Finish
+from spec_kernels._types.results import Acceptance, Finish
 
 
 class Editor:
@@ -26,7 +26,7 @@ class Editor:
         self._edits = list(filter(applies, job.edits))
         kinds = {edit.skips_padding for edit in self._edits if edit.reads_ids}
         self._texts = {skips: buffers.put(texts[skips].tokens) for skips in sorted(kinds)}
-        self._shown: Array = None
+        self._shown: Tensor = None
         if any(edit.takes_batch for edit in self._edits):
             self._shown = buffers.put(batch.show(int(batch.padded.lengths.max())))
 
@@ -36,7 +36,7 @@ class Editor:
         job = self._job
         return bool(self._edits or job.is_in_step or job.logprobs)
 
-    def _join_ids(self, tokens: Array, sequence: int, row: int) -> dict[bool, Array]:
+    def _join_ids(self, tokens: Tensor, sequence: int, row: int) -> dict[bool, Tensor]:
         """Returns the ids before a row, with their padding and without."""
         import torch
 
@@ -47,7 +47,7 @@ class Editor:
             ids[skips] = joined.clamp(min=0).long()[None]
         return ids
 
-    def _edit_batch(self, edit: Edit, logits: dict[int, Array], emitted: Array) -> None:
+    def _edit_batch(self, edit: Edit, logits: dict[int, Tensor], emitted: Tensor) -> None:
         """A sequence that has ended shows padding, and logits of 0."""
         import torch
 
@@ -61,7 +61,7 @@ class Editor:
             own.copy_(scores[sequence])
 
     def _edit(
-        self, logits: Array, tokens: Array, allowed: Array, rows: dict[int, int], emitted: Array
+        self, logits: Tensor, tokens: Tensor, allowed: Tensor, rows: dict[int, int], emitted: Tensor
     ) -> None:
         """Edits one row of each of some sequences. `emitted` is what this step has given them."""
         places = {own: int(self._packing.offsets[own]) + row for own, row in rows.items()}
@@ -80,7 +80,7 @@ class Editor:
                     edit.apply(own, ids[own].get(edit.skips_padding), views[own])
 
     def accept(
-        self, logits: Array, tokens: Array, allowed: Array, judge: Callable[..., Acceptance]
+        self, logits: Tensor, tokens: Tensor, allowed: Tensor, judge: Callable[..., Acceptance]
     ) -> Acceptance:
         """Edits the logits, perhaps in place, and returns what `judge` makes of them."""
         if self._texts:
@@ -111,7 +111,7 @@ class Editor:
             emitted = result.tokens[:, :depth]
 
 
-def find_logprobs(logits: Array, result: Acceptance, row_offsets: Array) -> Array:
+def find_logprobs(logits: Tensor, result: Acceptance, row_offsets: Tensor) -> Tensor:
     """Returns the emitted tokens' log-probabilities, for logits that `accept` did not see."""
     import torch
 

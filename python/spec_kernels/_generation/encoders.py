@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.prompts import Prompts, read_tokens, to_tensor
 from spec_kernels._models import encode, vocabulary_size
 
@@ -21,7 +21,7 @@ def check_source_length(role: str, model: Any, inputs: dict[str, Any]) -> None:
 
 
 def read_source(
-    model: Any, source: Array, mask: Array
+    model: Any, source: Tensor, mask: Tensor
 ) -> tuple[dict[str, Any], list[list[int]] | None]:
     """Returns the encoder's inputs, and its tokens if it reads text."""
     inputs = {model.main_input_name: source}
@@ -39,7 +39,7 @@ def read_source(
     return inputs, tokens
 
 
-def _start_whisper(model: Any, config: Any, inputs: dict[str, Any], batch: int) -> Array:
+def _start_whisper(model: Any, config: Any, inputs: dict[str, Any], batch: int) -> Tensor:
     """Returns the tokens that name the language, which it detects if need be, and the task."""
     config.return_timestamps = False
     frames = inputs[model.main_input_name].shape[-1]
@@ -47,7 +47,7 @@ def _start_whisper(model: Any, config: Any, inputs: dict[str, Any], batch: int) 
     return model._retrieve_init_tokens(None, batch, config, model.config, frames, encoded)
 
 
-def _start_decoder(config: Any, given: Array, batch: int) -> Array:
+def _start_decoder(config: Any, given: Tensor, batch: int) -> Tensor:
     import torch
 
     first = config.decoder_start_token_id
@@ -64,7 +64,7 @@ def _start_decoder(config: Any, given: Array, batch: int) -> Array:
 
 
 def read_paired_prompts(
-    model: Any, config: Any, source: Array, mask: Array, decoder_ids: Array
+    model: Any, config: Any, source: Tensor, mask: Tensor, decoder_ids: Tensor
 ) -> Prompts:
     inputs, sources = read_source(model, source, mask)
     ids = None if decoder_ids is None else to_tensor("decoder_input_ids", decoder_ids)

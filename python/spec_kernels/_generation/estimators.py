@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._generation.job import Texts
 from spec_kernels._generation.sources import NgramSource
 from spec_kernels._ops.confidence import calibrate, record_confidence, top_confidence
@@ -21,7 +21,7 @@ class RecordEstimator:
         self._record, self._depth = np.full((batch, 2), start, np.float32), depth
         self.observe(*np.zeros((2, batch), np.int32))
 
-    def observe(self, depths: Array, counts: Array) -> None:
+    def observe(self, depths: HostArray, counts: HostArray) -> None:
         outcome = np.maximum(depths, 0), counts
         self.confidences = record_confidence(self._record, *outcome, depth=self._depth, prior=0.8)
 
@@ -45,7 +45,7 @@ class StreakEstimator:
         self._logprobs = np.log((streaks + 1) / (streaks + 3))
         self.confidences = top_confidence(self._logprobs, self._table)
 
-    def observe(self, depths: Array, counts: Array) -> None:
+    def observe(self, depths: HostArray, counts: HostArray) -> None:
         found, texts = self._source.found, self._texts
         if found is None:
             return

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.buffers import Packing
 from spec_kernels._generation.schema import rewrite_schema
 from spec_kernels._generation.shape import Shape
@@ -60,7 +60,7 @@ class Grammar:
         self._matchers = [xgrammar.GrammarMatcher(compiled) for _ in range(batch)]
         self._words = -(-vocabulary // 32)
 
-    def fill_masks(self, tokens: Array, packing: Packing, shape: Shape) -> Array:
+    def fill_masks(self, tokens: HostArray, packing: Packing, shape: Shape) -> HostArray:
         """Returns `accept`'s [T, words]. A row that the grammar cannot reach allows everything."""
         masks = np.full((len(tokens), self._words), -1, np.int32)
         for sequence in packing.counts.nonzero()[0]:
@@ -90,7 +90,7 @@ class Grammar:
         return None
 
 
-def apply_mask(logits: Array, mask: Array) -> None:
+def apply_mask(logits: Tensor, mask: Tensor) -> None:
     """Bans tokens in logits [1, V] in place."""
     import torch
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.grammar import Grammar
 from spec_kernels._generation.processors import Edit
 from spec_kernels._generation.prompts import Prompts
@@ -21,7 +21,7 @@ class Job:
     prompts: Prompts
     max_new_tokens: int
     sampling: Sampling
-    seeds: Array
+    seeds: HostArray
     is_seeded: bool
     stopping: Stopping
     draft: Any
@@ -40,7 +40,7 @@ class Job:
     drafts_itself: bool = False
     has_mtp: bool = False
     """Whether the draft model is a multi-token-prediction head."""
-    scores: list[Array] | None = None
+    scores: list[Tensor] | None = None
     """Each position's processed logits [B, V], if the caller wants them."""
 
     @property
@@ -59,7 +59,7 @@ class Texts:
 
     def __init__(self, rows: list[list[int]], dtype: type = np.int32) -> None:
         self.lengths = np.array([len(row) for row in rows], np.int32)
-        self.tokens: Array = np.full((len(rows), 0), -1, dtype)
+        self.tokens: HostArray = np.full((len(rows), 0), -1, dtype)
         self.reserve(int(self.lengths.max(initial=0)))
         for sequence, row in enumerate(rows):
             self.tokens[sequence, : len(row)] = row
@@ -81,7 +81,7 @@ class Texts:
         self.lengths[sequence] -= count
         self.tokens[sequence, self.lengths[sequence] :] = -1
 
-    def row(self, sequence: int) -> Array:
+    def row(self, sequence: int) -> HostArray:
         return self.tokens[sequence, : self.lengths[sequence]]
 
 
@@ -100,10 +100,11 @@ class Batch:
         self.finished, self.status = np.zeros((2, size), np.int32)
         self.logprobs: list[list[float]] = [[] for _ in range(size)]
 
-    def show(self, length: int) -> Array:
+    def show(self, length: int) -> HostArray:
         """Returns the first columns of the output, in which padding follows a sequence's end."""
         is_filled = np.arange(length) < self.padded.lengths[:, None]
         return np.where(is_filled, self.padded.tokens[:, :length], self._padding)
 
-    def roots(self) -> Array:
-        return self.texts.tokens[np.arange(self.size), self.texts.lengths - 1]
+    def roots(self) -> HostArray:
+        roots: HostArray = self.texts.tokens[np.arange(self.size), self.texts.lengths - 1]
+        return roots

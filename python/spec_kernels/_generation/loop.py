@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._generation.buffers import read_back
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.results import Emitted
 from spec_kernels._generation.sources import Advance
 from spec_kernels._generation.statistics import Meter
 from spec_kernels._generation.step import Stepper
-from spec_kernels._ops.results import Finish, Status
+from spec_kernels._types.results import Finish, Status
 
 
 class Loop:
@@ -24,10 +24,11 @@ class Loop:
         self.stepper.prefill()
         self.prompt_seconds = self.meter.lap("prompt")
 
-    def find_limits(self) -> Array:
+    def find_limits(self) -> HostArray:
         """Returns the greatest depths. The target's own token fills a sequence's last place."""
         room = self.stepper.decoder.find_room(self.batch.texts.lengths)
-        return np.minimum(self.batch.room - 1, np.minimum(room, self.job.shape.depth))
+        limits: HostArray = np.minimum(self.batch.room - 1, np.minimum(room, self.job.shape.depth))
+        return limits
 
     def _cut(self, tokens: dict[int, list[int]]) -> dict[int, int]:
         """Returns how many new tokens stay in each sequence that a grammar or criterion ends."""
@@ -61,7 +62,7 @@ class Loop:
             self.meter.lap("stream")
         return ends
 
-    def step(self, depths: Array) -> Array:
+    def step(self, depths: HostArray) -> HostArray:
         """Returns how many tokens each sequence got."""
         job, batch, meter, stepper = self.job, self.batch, self.meter, self.stepper
         plan = stepper.plan(depths)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.buffers import Buffers, Packing, offsets_of
 from spec_kernels._generation.draft_cache import DraftCache
 from spec_kernels._generation.job import Batch, Job
@@ -23,13 +23,13 @@ class Pass:
 
     rows: Rows
     """After the first pass, its tokens are still to be drawn."""
-    sequences: Array
+    sequences: Tensor
     """[A]"""
-    offsets: Array
+    offsets: Tensor
     """[B+1], for one row a sequence."""
-    spread: Array
+    spread: Tensor
     """[B]: each sequence's place among the A. Those that sit out borrow a place."""
-    last_rows: Array
+    last_rows: Tensor
     """[A], or None if each sequence has one row."""
 
 
@@ -56,17 +56,17 @@ class ModelSource(Source):
         links = [inner.index(job.shape.parents[row - 1]) for row in inner[1:]]
         self._inner = torch.tensor(links, dtype=torch.int32, device=job.model.device)
 
-    def limit(self, depths: Array) -> Array:
+    def limit(self, depths: HostArray) -> HostArray:
         return np.minimum(depths, self.cache.find_room())
 
-    def plan(self, depths: Array) -> Callable[[], Proposal]:
+    def plan(self, depths: HostArray) -> Callable[[], Proposal]:
         self._depths = depths
         first = self.cache.catch_up(depths > 0, self._buffers)
         passes = [self._describe(depths > 0, *first)]
         passes += [self._plan_level(depths, depth) for depth in range(1, depths.max())]
         return functools.partial(self._propose, passes)
 
-    def _describe(self, is_drafting: Array, rows: Rows, packing: Packing | None) -> Pass:
+    def _describe(self, is_drafting: HostArray, rows: Rows, packing: Packing | None) -> Pass:
         put, offsets = self._buffers.put, offsets_of(is_drafting)
         last_rows = None
         if packing is not None and len(packing.rows) > offsets[-1]:
@@ -74,7 +74,7 @@ class ModelSource(Source):
         spread = put(np.minimum(offsets[:-1], offsets[-1] - 1))
         return Pass(rows, put(is_drafting.nonzero()[0]), put(offsets), spread, last_rows)
 
-    def _plan_level(self, depths: Array, depth: int) -> Pass:
+    def _plan_level(self, depths: HostArray, depth: int) -> Pass:
         put, is_drafting, width = self._buffers.put, depths > depth, len(self._levels[depth])
         before_root = self._batch.texts.lengths - 1
         positions = before_root[is_drafting] + depth
@@ -87,10 +87,10 @@ class ModelSource(Source):
             rows = Rows(None, put(positions), put(offsets_of(is_drafting)), contexts, 0)
         return self._describe(is_drafting, rows, None)
 
-    def _find_hidden(self, step: Pass, depth: int, before: Pass, outputs: Array) -> Array:
+    def _find_hidden(self, step: Pass, depth: int, before: Pass, outputs: Tensor) -> Tensor:
         """Returns a level's `hidden`, given the outputs of the pass before. A model needs none."""
 
-    def _run(self, step: Pass, depth: int, tokens: list[Array], hidden: Array) -> Array:
+    def _run(self, step: Pass, depth: int, tokens: list[Tensor], hidden: Tensor) -> Tensor:
         """Returns the outputs for the rows of a depth that have children."""
         import torch
 
@@ -106,7 +106,7 @@ class ModelSource(Source):
         level = Level(step.sequences, own, rows.positions, rows.context_lens, so_far, hidden)
         return decoder.run_level(level)
 
-    def _find_history(self, row: int, tokens: list[Array]) -> Array:
+    def _find_history(self, row: int, tokens: list[Tensor]) -> Tensor:
         import torch
 
         if not self._sampler.has_penalties:
@@ -114,7 +114,7 @@ class ModelSource(Source):
         path = [tokens[own - 1][:, None] for own in self._shape.path_to(row)]
         return torch.cat([self._sampler.history, *path], 1)
 
-    def _draw_coupled(self, step: Pass, depth: int, outputs: Array, history: Array) -> Array:
+    def _draw_coupled(self, step: Pass, depth: int, outputs: Tensor, history: Tensor) -> Tensor:
         """Draws with the noise that the target will use at this position, so they often agree."""
         logits, head = last_layer(self.cache.decoder, outputs)
         options = head | ({} if self._is_shorter else self.vocabulary)
@@ -126,7 +126,7 @@ class ModelSource(Source):
         )
         return found.tokens
 
-    def _draw_children(self, row: int, logits: Array, history: Array) -> Array:
+    def _draw_children(self, row: int, logits: Tensor, history: Tensor) -> Tensor:
         """Returns [B, K] for the most children that any row has, so that one kernel serves."""
         count, options = max(self._shape.children), self._options | {"history": history}
         if self._drafting != "sampled":
@@ -139,9 +139,9 @@ class ModelSource(Source):
     def _propose(self, passes: list[Pass]) -> Proposal:
         import torch
 
-        tokens: list[Array] = []
-        laws: dict[int, Array] = {}
-        outputs: Array = None
+        tokens: list[Tensor] = []
+        laws: dict[int, Tensor] = {}
+        outputs: Tensor | None = None
         for depth, step in enumerate(passes):
             hidden = self._find_hidden(step, depth, passes[depth - 1], outputs) if depth else None
             outputs, parents = self._run(step, depth, tokens, hidden), self._levels[depth]
@@ -162,7 +162,7 @@ class ModelSource(Source):
         every_row = [laws.get(row, laws[0]) for row in range(len(tokens) + 1)]
         return Proposal(torch.stack(tokens, 1), torch.stack(every_row, 1))
 
-    def advance(self, advances: list[Advance], hidden: Array) -> None:
+    def advance(self, advances: list[Advance], hidden: Tensor) -> None:
         if not self._shape.tree:
             for sequence, tokens, _ in advances:
                 # The chain's last draft never passed through the model.

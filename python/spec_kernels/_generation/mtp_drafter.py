@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.draft_cache import DraftCache
 from spec_kernels._generation.model_drafter import ModelSource, Pass
 from spec_kernels._generation.sources import Advance
@@ -22,13 +22,13 @@ class MtpSource(ModelSource):
 
     reads_hidden_states = True
 
-    def start(self, hidden: list[Array]) -> None:
+    def start(self, hidden: list[Tensor]) -> None:
         decoder: Any = self.cache.decoder
         decoder.reserve(self._batch.texts.lengths)
         for seen, own in zip(decoder.seen, hidden, strict=True):
             seen[: len(own)] = own
 
-    def _find_hidden(self, step: Pass, depth: int, before: Pass, outputs: Array) -> Array:
+    def _find_hidden(self, step: Pass, depth: int, before: Pass, outputs: Tensor) -> Tensor:
         import torch
 
         above = self._levels[depth - 1]
@@ -39,7 +39,7 @@ class MtpSource(ModelSource):
         columns = (above.index(self._shape.parents[row - 1]) for row in self._levels[depth])
         return torch.stack([states[:, column] for column in columns], 1)
 
-    def advance(self, advances: list[Advance], hidden: Array) -> None:
+    def advance(self, advances: list[Advance], hidden: Tensor) -> None:
         decoder: Any = self.cache.decoder
         decoder.reserve(self._batch.texts.lengths)
         rows: list[int] = []

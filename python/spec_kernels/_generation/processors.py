@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.prompts import Prompts, one_per_row
 from spec_kernels._types.sampling import Sampling
 
@@ -59,7 +59,7 @@ _PENALTY = "RepetitionPenaltyLogitsProcessor"
 
 
 class Edit(NamedTuple):
-    apply: Callable[[int, Array, Array], object]
+    apply: Callable[[int, Tensor, Tensor], object]
     """Changes logits [1, V] in place, given their sequence and the ids [1, length] before them."""
     first: int = 0
     last: float = math.inf
@@ -85,13 +85,13 @@ def stock_name(value: object) -> str:
     return kind.__name__ if kind.__module__.startswith("transformers.generation.") else ""
 
 
-def _set_tokens(tokens: Array, vocabulary: int, device: Any, forces: bool) -> Callable[..., None]:
+def _set_tokens(tokens: Tensor, vocabulary: int, device: Any, forces: bool) -> Callable[..., None]:
     import torch
 
     ids = torch.as_tensor(tokens).reshape(-1).long()
     ids = ids[(ids >= 0) & (ids < vocabulary)].to(device)
 
-    def apply(_sequence: int, _ids: Array, logits: Array) -> None:
+    def apply(_sequence: int, _ids: Tensor, logits: Tensor) -> None:
         if forces:
             logits.fill_(-math.inf)
         logits.index_fill_(1, ids, 0 if forces else -math.inf)
@@ -99,7 +99,7 @@ def _set_tokens(tokens: Array, vocabulary: int, device: Any, forces: bool) -> Ca
     return apply
 
 
-def _read_fixed_tokens(own: Any) -> tuple[Array, int, float] | None:
+def _read_fixed_tokens(own: Any) -> tuple[Tensor, int, float] | None:
     """Returns the tokens that a processor bans or forces, and the first and the last length."""
     match stock_name(own):
         case "MinLengthLogitsProcessor":
@@ -153,13 +153,13 @@ def _make_edit(processor: Any, prompts: Prompts, vocabulary: int, device: Any) -
         )
     if name == "PrefixConstrainedLogitsProcessor":
 
-        def constrain(sequence: int, ids: Array, logits: Array) -> None:
+        def constrain(sequence: int, ids: Tensor, logits: Tensor) -> None:
             allow, prompt = processor._prefix_allowed_tokens_fn, sequence // processor._num_beams
             logits.copy_(type(processor)(lambda _, own: allow(prompt, own), 1)(ids, logits))
 
         return Edit(constrain, may_keep_state=True)
 
-    def apply_as_given(_sequence: int, ids: Array, logits: Array) -> None:
+    def apply_as_given(_sequence: int, ids: Tensor, logits: Tensor) -> None:
         logits.copy_(processor(ids, logits))
 
     if name in _STATELESS:
@@ -167,7 +167,7 @@ def _make_edit(processor: Any, prompts: Prompts, vocabulary: int, device: Any) -
         return Edit(apply_as_given, skips_padding=skips)
 
     # It may keep what it is given, so that must not change afterwards.
-    def apply_to_copy(_sequence: int, ids: Array, logits: Array) -> None:
+    def apply_to_copy(_sequence: int, ids: Tensor, logits: Tensor) -> None:
         logits.copy_(processor(ids, logits.clone()))
 
     return Edit(apply_to_copy, may_keep_state=True, takes_batch=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._models import position_limit, vocabulary_size
 from spec_kernels._support.limits import check_integer
 
@@ -18,7 +18,7 @@ _ROW_STRIDE = 0x9E3779B97F4A7C15
 
 @dataclass(frozen=True, eq=False)
 class Prompts:
-    ids: Array
+    ids: Tensor
     """[B, width]: what the output starts with, padding included."""
     tokens: list[list[int]]
     """The same without the padding."""
@@ -29,7 +29,7 @@ class Prompts:
     """Those of `tokens`, if the caller gave any."""
 
     @property
-    def padded_sources(self) -> Array:
+    def padded_sources(self) -> Tensor:
         """What transformers' `encoder_` options read, which for a decoder alone is its prompt."""
         return (self.encoder_inputs or {}).get("input_ids", self.ids)
 
@@ -38,7 +38,7 @@ class Prompts:
         return self.sources or self.tokens
 
 
-def to_tensor(name: str, value: Any) -> Array:
+def to_tensor(name: str, value: Any) -> Tensor:
     import torch
 
     try:
@@ -50,7 +50,7 @@ def to_tensor(name: str, value: Any) -> Array:
         ) from None
 
 
-def read_tokens(name: str, ids: Array, mask: Array, vocabulary: int) -> list[list[int]]:
+def read_tokens(name: str, ids: Tensor, mask: Tensor, vocabulary: int) -> list[list[int]]:
     if ids.ndim != 2:
         raise ValueError(f"{name} must be [B, length], but it is {list(ids.shape)}")
     if ids.is_floating_point() and ids.numel():
@@ -69,7 +69,7 @@ def read_tokens(name: str, ids: Array, mask: Array, vocabulary: int) -> list[lis
     return rows
 
 
-def infer_mask(model: Any, config: Any, ids: Array) -> Array:
+def infer_mask(model: Any, config: Any, ids: Tensor) -> Tensor:
     """Returns the mask that transformers takes where it is given none, or None."""
     if ids.ndim != 2 or "attention_mask" not in inspect.signature(model.forward).parameters:
         return None
@@ -78,7 +78,7 @@ def infer_mask(model: Any, config: Any, ids: Array) -> Array:
     return mask.where(mask.any(1, keepdim=True), 1)
 
 
-def read_prompts(model: Any, ids: Array, mask: Array, types: Array) -> Prompts:
+def read_prompts(model: Any, ids: Tensor, mask: Tensor, types: Tensor) -> Prompts:
     tokens = read_tokens("input_ids", ids, mask, vocabulary_size(model))
     if types is None:
         return Prompts(ids, tokens)
@@ -111,7 +111,7 @@ def one_per_row(name: str, values: Any, batch: int) -> list[Any]:
     return list(rows)
 
 
-def read_seeds(seed: Any, batch: int) -> Array:
+def read_seeds(seed: Any, batch: int) -> HostArray:
     """Returns [B] int64."""
     if seed is None:
         seeds = [secrets.randbits(64) for _ in range(batch)]

@@ -5,23 +5,23 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.statistics import Statistics
-from spec_kernels._ops.results import Finish, Status
+from spec_kernels._types.results import Finish, Status
 
 
 @dataclass(eq=False)
 class Generation:
-    sequences: Array
+    sequences: Tensor
     """[B, length] as transformers returns them: the prompt, the new tokens, then padding."""
     stats: Statistics
-    counts: Array = None
+    counts: Tensor = None
     """[B]: how many tokens are new."""
-    finished: Array = None
+    finished: Tensor = None
     """[B]: the `Finish` of each sequence, or 0 for one that failed."""
-    status: Array = None
+    status: Tensor = None
     """[B]: 0, or the `Status` of a sequence that failed. It keeps the tokens of earlier steps."""
-    logprobs: Array = None
+    logprobs: Tensor | None = None
     """[B, new tokens] float32, padded with 0. None unless asked for."""
 
 
@@ -54,10 +54,10 @@ def ending(**given: Any) -> Iterator[list[Any]]:
         yield list(streamers.values())
 
 
-def make_stream_tap(streamers: list[Any]) -> Callable[[Array, object], bool]:
+def make_stream_tap(streamers: list[Any]) -> Callable[[Tensor, object], bool]:
     """Returns a stopping criterion that stops nothing, and streams each position of the batch."""
 
-    def stream(ids: Array, _scores: object) -> bool:
+    def stream(ids: Tensor, _scores: object) -> bool:
         for streamer in streamers:
             streamer.put(ids[:, -1].cpu())
         return False

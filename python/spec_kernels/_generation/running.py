@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arguments.tree import Tree
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.auto_depths import AutoDepths
 from spec_kernels._generation.depths import FixedDepths, read_shape
 from spec_kernels._generation.drafts import settle_draft
@@ -25,7 +25,7 @@ from spec_kernels._generation.tokenizers import find_tokenizer
 from spec_kernels._generation.warming import WarmUpDepths
 from spec_kernels._jit.cache import wants_general_kernels
 from spec_kernels._models import vocabulary_size
-from spec_kernels._ops.results import Finish, Status
+from spec_kernels._types.results import Finish, Status
 from spec_kernels._types.sampling import Sampling, check_sampling
 
 
@@ -37,7 +37,7 @@ class Choices:
     depth: Any
     tree: Tree | None
     drafting: str
-    seed: int | Array | None
+    seed: int | Tensor | None
     json_schema: Any
     grammar: Any
     on_tokens: Listener | None
@@ -45,7 +45,7 @@ class Choices:
     sampling: Sampling | None = None
     logprobs: bool | str = False
     tokenizer: Any = None
-    scores: list[Array] | None = None
+    scores: list[Tensor] | None = None
     """A list that the last processor fills, for the criteria to read."""
 
 
@@ -171,7 +171,7 @@ def run(job: Job, meter: Meter) -> Generation:
     if job.logprobs:
         logprobs[is_new] = [value for own in batch.logprobs for value in own]
 
-    def export(array: Array) -> Array:
+    def export(array: HostArray) -> Tensor:
         return torch.from_numpy(array).to(ids.device)
 
     return Generation(

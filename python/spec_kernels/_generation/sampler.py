@@ -6,27 +6,27 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arguments.processors import has_penalties
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._generation.buffers import Buffers
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.prompts import one_per_row
 from spec_kernels._models import Decoder
 from spec_kernels._ops.accept import accept
-from spec_kernels._ops.results import Acceptance
+from spec_kernels._types.results import Acceptance
 from spec_kernels._types.sampling import Sampling, map_arrays
 
 
 def place_sampling(sampling: Sampling, batch: int, device: Any) -> Sampling:
     import torch
 
-    def move(name: str, values: Array) -> Array:
+    def move(name: str, values: Tensor) -> Tensor:
         return torch.tensor(one_per_row(name, values, batch), device=device)
 
     # A copy keeps the record of what these drafts saw off the caller's object.
     return copy.copy(map_arrays(sampling, move))
 
 
-def last_layer(decoder: Decoder, outputs: Array) -> tuple[Array, dict[str, Any]]:
+def last_layer(decoder: Decoder, outputs: Tensor) -> tuple[Tensor, dict[str, Any]]:
     """Returns an op's first argument and its head. With a head, greedy logits are not written."""
     if decoder.head is None:
         return decoder.logits(outputs), {}
@@ -48,9 +48,9 @@ class Sampler:
         # An id of -1 stops nothing, and lets one kernel serve models with and without an end.
         ends = np.tile(np.array(job.stopping.tokens or [-1], np.int32), (batch.size, 1))
         self._stop_tokens = torch.tensor(ends, device=device)
-        self.positions: Array = None
-        self.history: Array = None
-        self._room: Array = None
+        self.positions: Tensor = None
+        self.history: Tensor | None = None
+        self._room: Tensor = None
 
     def stage(self, buffers: Buffers) -> None:
         """Readies a step's numbers."""
@@ -62,15 +62,15 @@ class Sampler:
 
     def accept(
         self,
-        logits: Array,
-        tokens: Array,
-        row_offsets: Array,
+        logits: Tensor,
+        tokens: Tensor,
+        row_offsets: Tensor,
         max_drafts: int,
         most: int | None = None,
         **more: Any,
     ) -> Acceptance:
         """A sequence gets at `most` so many tokens, and then reports `Finish.LENGTH` too."""
-        step = {"positions": self.positions, "history": self.history}
+        step: dict[str, Any] = {"positions": self.positions, "history": self.history}
         return accept(
             logits,
             tokens,

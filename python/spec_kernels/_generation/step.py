@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.buffers import Buffers, Packing, read_back
 from spec_kernels._generation.draft_cache import DraftCache
 from spec_kernels._generation.editing import Editor, find_logprobs
@@ -18,7 +18,7 @@ from spec_kernels._generation.sources import NgramSource, Proposal, Source
 from spec_kernels._generation.statistics import Meter
 from spec_kernels._generation.user_drafter import Drafter, UserSource
 from spec_kernels._models import Rows, make_decoder, pass_cost, share_cache
-from spec_kernels._ops.results import Acceptance
+from spec_kernels._types.results import Acceptance
 
 
 @dataclass(eq=False)
@@ -28,10 +28,10 @@ class Plan:
     packing: Packing
     rows: Rows
     """If the drafts are still to be made, its tokens are [B, 1]: the roots."""
-    tokens: Array
+    tokens: Tensor
     """[T] on the host, unless the drafts are still to be made."""
     propose: Callable[[], Proposal] | None = None
-    places: Array = None
+    places: Tensor | None = None
     """[T]: where each row is in a [B, drafts + 1] of the roots and the proposal."""
     editor: Editor | None = None
 
@@ -75,10 +75,10 @@ class Stepper:
     def prefill(self) -> None:
         self.source.start(self.decoder.start(self._job.prompts.tokens))
 
-    def _count_rows(self, depths: Array) -> Array:
+    def _count_rows(self, depths: HostArray) -> HostArray:
         return np.where(depths < 0, 0, self._job.shape.drafts[depths] + 1)
 
-    def _lay_out(self, packing: Packing, tokens: Array) -> Rows:
+    def _lay_out(self, packing: Packing, tokens: HostArray) -> Rows:
         shape, contexts = self._job.shape, self._batch.texts.lengths - 1
         positions = contexts[packing.sequences] + shape.depths[packing.rows]
         seen, cached = int(positions.sum()) + len(positions), int(contexts @ (packing.counts > 0))
@@ -94,7 +94,7 @@ class Stepper:
             put(tokens), put(positions), put(packing.offsets), put(contexts), max_drafts, tree
         )
 
-    def plan(self, depths: Array) -> Plan:
+    def plan(self, depths: HostArray) -> Plan:
         """`depths` is -1 for a sequence that has left."""
         self.decoder.reserve(self._batch.texts.lengths * (depths >= 0))
         self._sampler.stage(self.buffers)
@@ -111,7 +111,9 @@ class Stepper:
 
         packing = Packing(counts)
         tokens = None if propose else grid[packing.sequences, packing.rows]
-        plan = Plan(packing, self._lay_out(packing, grid if propose else tokens), tokens, propose)
+        plan = Plan(
+            packing, self._lay_out(packing, grid if tokens is None else tokens), tokens, propose
+        )
         if propose:
             plan.places = self.buffers.put(packing.sequences * width + packing.rows)
         if self._job.edits or self._job.is_in_step:
@@ -120,7 +122,7 @@ class Stepper:
         self._meter.lap("host")
         return plan
 
-    def rehearse_pass(self, depths: Array) -> None:
+    def rehearse_pass(self, depths: HostArray) -> None:
         """Runs the target on made-up drafts, to compile it. The next pass overwrites its rows."""
         self._sampler.stage(self.buffers)
         packing = Packing(self._count_rows(depths))
@@ -131,7 +133,7 @@ class Stepper:
         )
         self.buffers.recycle()
 
-    def launch(self, plan: Plan) -> tuple[Acceptance, Array]:
+    def launch(self, plan: Plan) -> tuple[Acceptance, Tensor]:
         """Returns the verdict, and the hidden states if the drafter reads them.
 
         Without a grammar or an editor, this reads nothing on the host but the plan's shapes.
@@ -165,7 +167,7 @@ class Stepper:
         self._meter.lap("accept")
         return result, hidden
 
-    def _describe_laws(self, laws: Array, places: Array) -> dict[str, Any]:
+    def _describe_laws(self, laws: Tensor, places: Tensor) -> dict[str, Any]:
         assert isinstance(self.source, ModelSource)
         return self.source.vocabulary | {
             "draft_logits": laws.index_select(0, places),
@@ -174,9 +176,9 @@ class Stepper:
         }
 
     def _accept(
-        self, editor: Editor | None, rows: Rows, outputs: Array, options: dict[str, Any]
+        self, editor: Editor | None, rows: Rows, outputs: Tensor, options: dict[str, Any]
     ) -> Acceptance:
-        def judge(logits: Array, **more: Any) -> Acceptance:
+        def judge(logits: Tensor, **more: Any) -> Acceptance:
             return self._sampler.accept(
                 logits, rows.tokens, rows.row_offsets, rows.max_drafts, **options, **more
             )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.processors import stock_name
 
 _ROW_WISE = ("MaxTimeCriteria", "StopStringCriteria")
@@ -32,7 +32,7 @@ class Stopping:
         """A caller's criterion may do anything, so it is called just as transformers calls it."""
         return bool(self._batch_wise)
 
-    def find_end(self, ids: Array, new: int) -> int | None:
+    def find_end(self, ids: HostArray, new: int) -> int | None:
         """Returns how many of a sequence's last `new` ids stay, if one of them ends it."""
         import torch
 
@@ -42,7 +42,7 @@ class Stopping:
                 return kept
         return None
 
-    def find_ended(self, ids: Array, scores: tuple[Array, ...] | None) -> list[bool]:
+    def find_ended(self, ids: HostArray, scores: tuple[Tensor, ...] | None) -> list[bool]:
         """Returns which rows of a batch's ids the caller's criteria end at their last column."""
         import torch
 

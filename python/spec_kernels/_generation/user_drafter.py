@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from spec_kernels._arrays import Array, is_torch_tensor
+from spec_kernels._arrays import HostArray, Tensor, is_torch_tensor
 from spec_kernels._generation.buffers import Buffers
 from spec_kernels._generation.job import Job
 from spec_kernels._generation.sources import Advance, Proposal, Source
@@ -19,7 +19,7 @@ class Drafter(Protocol):
     def start(self, prompts: list[list[int]]) -> None:
         """Begins a generation. The prompts have no padding."""
 
-    def observe(self, tokens: Array, hidden: Array, counts: list[int]) -> None:
+    def observe(self, tokens: Tensor, hidden: Tensor, counts: list[int]) -> None:
         """Gets each sequence's new tokens: first its prompt from the second on, then each step's.
 
         Args:
@@ -27,7 +27,7 @@ class Drafter(Protocol):
             hidden: [T, H]. `hidden[i]` is the target's last state at the token before `tokens[i]`.
         """
 
-    def propose(self, depths: list[int]) -> Array:
+    def propose(self, depths: list[int]) -> Tensor:
         """Returns each sequence's drafts, of which those down to `depths[b]` are verified.
 
         They are a [B, N] tensor in which -1 is no token, or a list for each sequence. With a tree,
@@ -43,7 +43,7 @@ class UserSource(Source):
         self._prompts, self._device = job.prompts.tokens, job.model.device
         self._vocabulary = vocabulary_size(job.model)
 
-    def start(self, hidden: list[Array]) -> None:
+    def start(self, hidden: list[Tensor]) -> None:
         import torch
 
         self._drafter.start([list(prompt) for prompt in self._prompts])
@@ -51,7 +51,7 @@ class UserSource(Source):
         ids = torch.tensor(tokens, dtype=torch.long, device=self._device)
         self._drafter.observe(ids, torch.cat(hidden), [len(own) for own in hidden])
 
-    def plan(self, depths: Array) -> Array | Callable[[], Proposal]:
+    def plan(self, depths: HostArray) -> HostArray | Callable[[], Proposal]:
         import torch
 
         width = int(self._shape.drafts[depths.max()])
@@ -75,7 +75,7 @@ class UserSource(Source):
             drafts[sequence, : len(own)] = own[:width]
         return np.where((drafts >= 0) & (drafts < self._vocabulary), drafts, -1)
 
-    def advance(self, advances: list[Advance], hidden: Array) -> None:
+    def advance(self, advances: list[Advance], hidden: Tensor) -> None:
         counts = [0] * len(self._prompts)
         for advance in advances:
             counts[advance.sequence] = len(advance.tokens)

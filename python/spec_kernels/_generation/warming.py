@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._generation.auto_depths import AutoDepths
 from spec_kernels._generation.depths import FixedDepths
 from spec_kernels._generation.loop import Loop
@@ -21,10 +21,10 @@ class WarmUpDepths:
             limits = loop.stepper.source.limit(loop.find_limits())[:1]
             schedule(np.zeros((1, 1)), np.ones(2), limits=limits)
 
-    def choose(self) -> Array:
+    def choose(self) -> HostArray:
         self._policy.choose()
         limits = self._loop.find_limits()
         return self._loop.stepper.source.limit(limits) if limits.max() > 0 else limits
 
-    def record(self, depths: Array, counts: Array) -> None:
+    def record(self, depths: HostArray, counts: HostArray) -> None:
         self._policy.record(depths, counts)

@@ -1,12 +1,21 @@
 """Finds the kernel that fits a call, and runs it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TypeAlias
+from typing import Any, Generic, TypeAlias
 
 from spec_kernels import _ir, _native
-from spec_kernels._arrays import CPU, Array, Device, Framework, choose_device, copy_rows
+from spec_kernels._arrays import (
+    CPU,
+    ArrayT,
+    Device,
+    Framework,
+    Operand,
+    Producer,
+    choose_device,
+    copy_rows,
+)
 from spec_kernels._jit import reference
 from spec_kernels._jit.cache import (
     WARM_UPS,
@@ -17,7 +26,7 @@ from spec_kernels._jit.cache import (
     wants_general_kernels,
 )
 from spec_kernels._jit.status import read_status
-from spec_kernels._support.limits import MAX_DRAFTS, MAX_LINEAR_ROWS
+from spec_kernels._jit.variants import choose_blocks, list_flags, list_serving_flags
 
 Results: TypeAlias = dict[str, tuple[tuple[int, ...], str]]
 """The shape and the type of each result."""
@@ -33,53 +42,28 @@ _kept_open: set[_native.Library | None] = set()
 _signatures: dict[tuple[object, ...], _ir.Signature] = {}
 
 
-def variant_depth(num_drafts: int) -> int:
-    """Rounds up to a power of two from 4, so that a changing depth seldom compiles."""
-    return 0 if num_drafts == 0 else max(4, 1 << (num_drafts - 1).bit_length())
-
-
-def variant_of_rows(num_drafts: int) -> int:
-    """Rounds up to 2^k - 1 or 2^k, since a kernel's work goes by its rows, which are one more."""
-    is_power_of_two = num_drafts & (num_drafts - 1) == 0
-    return num_drafts if is_power_of_two else (1 << num_drafts.bit_length()) - 1
-
-
-def _choose_blocks(rows: int, device: Device) -> str:
-    """A CPU's default variants serve every number of rows. A GPU's are slow to compile together."""
-    if device[0] is CPU:
-        return ""
-    return str(min(8 if rows <= 8 else 1 << (rows - 1).bit_length(), MAX_LINEAR_ROWS))
-
-
-def _list_flags(depth: int, block: str) -> list[str]:
-    return [f"--depths={depth}", *([f"--rows={block}"] if block else [])]
-
-
-def _list_serving_flags(depth: int, block: str) -> Iterator[list[str]]:
-    """Lists a call's own variant, and then those that take more drafts or any number of rows."""
-    for deeper in sorted({depth, *map(variant_of_rows, range(depth, MAX_DRAFTS + 1))}):
-        for rows in dict.fromkeys([block, ""]):
-            yield _list_flags(deeper, rows)
-
-
 def forget_libraries() -> None:
     """Makes each call look for its library again. A GPU's graph may still use the old one."""
     _kept_open.update(_libraries.values())
     _libraries.clear()
 
 
-def has_gapped_rows(framework: Framework, array: Array) -> bool:
+def has_gapped_rows(framework: Framework, array: object) -> bool:
     return _native.Tensors({"an argument": array}, framework.lender).has_gapped_rows(0)
 
 
-class Call:
+class Call(Generic[ArrayT]):
     """The inputs of one call, with their types and ranks checked.
 
     If the first input goes through a linear op, `rows` says how many rows it has.
     """
 
     def __init__(
-        self, op: str, framework: Framework, inputs: dict[str, object], rows: int | None = None
+        self,
+        op: str,
+        framework: Framework[ArrayT],
+        inputs: dict[str, object],
+        rows: int | None = None,
     ) -> None:
         self._op = op
         self._rows = rows
@@ -115,7 +99,7 @@ class Call:
 
     def _library(self, form: _ir.Form, depth: int, device: Device) -> _native.Library | None:
         """Returns None if the call is to be generalized."""
-        block = "" if self._rows is None else _choose_blocks(self._rows, device)
+        block = "" if self._rows is None else choose_blocks(self._rows, device)
         key = (self._op, self._signature, form, depth, block, device)
         try:
             return _libraries[key]
@@ -126,7 +110,7 @@ class Call:
 
     def _list_variants(self, depth: int, block: str) -> list[list[str]]:
         """Returns the flags of the libraries that may serve the call, its own first."""
-        return list(_list_serving_flags(depth, block))
+        return list(list_serving_flags(depth, block))
 
     def _find_library(
         self, form: _ir.Form, depth: int, block: str, device: Device
@@ -139,7 +123,7 @@ class Call:
                     block = ""
                     if general := self._generalize(form):
                         general[0]._library(general[1], depth, device)
-                return load_library(source, _list_flags(depth, block), device)
+                return load_library(source, list_flags(depth, block), device)
         if has_prepared_libraries():
             choices = self._list_variants(depth, block)
             if library := find_prepared(source, choices, device):
@@ -147,7 +131,7 @@ class Call:
             general = self._generalize(form)
             if general and find_prepared(general[0]._source(general[1]), choices, device):
                 return None
-        return load_library(source, _list_flags(depth, block), device)
+        return load_library(source, list_flags(depth, block), device)
 
     def _allocate(self, shape: tuple[int, ...]) -> object:
         return self._framework.empty(shape)
@@ -162,7 +146,7 @@ class Call:
         self,
         form: _ir.Form,
         device: str | None,
-        outputs: Iterable[Array],
+        outputs: Iterable[Operand],
         depth: int,
         heads: tuple[str, ...] = (),
     ) -> None:
@@ -189,53 +173,49 @@ class Call:
         device: str | None,
         results: dict[str, tuple[int, ...]],
         depth: int = 0,
-    ) -> tuple[Array, ...]:
+        status: Producer | None = None,
+    ) -> tuple[ArrayT, ...]:
         """Returns the op's results, given the name and shape of each."""
-        framework = self._framework
-        if device == "reference":
-            return framework.export(reference.run(self._source(form), self._inputs, results))
-
-        empty, floats = framework.empty, _ir.FLOAT_RESULTS
-        outputs = [
-            empty(shape, "float32") if name in floats else empty(shape)
+        empty, floats = self._framework.empty, _ir.FLOAT_RESULTS
+        outputs = {
+            name: empty(shape, "float32") if name in floats else empty(shape)
             for name, shape in results.items()
-        ]
-        self._execute(form, device, outputs, depth)
-        return framework.export(outputs)
+        }
+        self.fill(form, device, outputs, depth, (), status)
+        return self._framework.export(outputs.values())
 
     def fill(
         self,
         form: _ir.Form,
         device: str | None,
-        outputs: dict[str, Array],
+        outputs: Mapping[str, Operand],
         depth: int = 0,
         heads: tuple[str, ...] = (),
-        status: Array = None,
+        status: Producer | None = None,
     ) -> None:
         """Like `run`, into arrays that the caller has made. `status` gets a copy of that output."""
-        if status is not None:
-            status = read_status(status, self._framework, len(outputs["status"]))
+        report = None if status is None else read_status(status, self._framework, outputs["status"])
         if device == "reference":
             self._fill_from_reference(form, outputs)
         else:
             self._execute(form, device, outputs.values(), depth, heads)
-        if status is not None:
-            status[...] = outputs["status"]
+        if report is not None:
+            report[...] = outputs["status"]
 
-    def _fill_from_reference(self, form: _ir.Form, outputs: dict[str, Array]) -> None:
+    def _fill_from_reference(self, form: _ir.Form, outputs: Mapping[str, Operand]) -> None:
         updated = {name: v for name, v in self._inputs.items() if _ir.is_updated(self._op, name)}
-        targets = outputs | updated
+        targets = {**outputs, **updated}
         found = reference.run(self._source(form), self._inputs, targets)
         for target, values in zip(targets.values(), found, strict=True):
             reference.store(target, values)
 
 
-class CacheCall(Call):
+class CacheCall(Call[ArrayT]):
     """A call of an op on a cache or a state. Its results take their types from its inputs."""
 
-    def _make_outputs(self, results: Results, zeroed: bool = False) -> dict[str, Array]:
+    def _make_outputs(self, results: Results, zeroed: bool = False) -> dict[str, Operand]:
         empty = self._framework.empty_result
-        return {name: empty(*result, zeroed) for name, result in results.items()}
+        return {name: empty(shape, dtype, zeroed) for name, (shape, dtype) in results.items()}
 
     def rehearse(self, form: _ir.Form, device: str | None, results: Results) -> None:
         """Raises whatever `launch` would, and changes nothing. The call cannot be used again."""
@@ -254,8 +234,8 @@ class CacheCall(Call):
         depth: int = 0,
         heads: tuple[str, ...] = (),
         zeroed: bool = False,
-        status: Array = None,
-    ) -> Iterable[Array]:
+        status: Producer | None = None,
+    ) -> Iterable[Any]:
         """Returns the op's results, for `Framework.export_result`."""
         outputs = self._make_outputs(results, zeroed or device == "reference")
         self.fill(form, device, outputs, depth, heads, status)

@@ -10,6 +10,7 @@ from spec_kernels import _native
 from spec_kernels._arrays import (
     Array,
     Framework,
+    Operand,
     adopt_in_place,
     choose_device,
     framework_of,
@@ -56,7 +57,7 @@ class _Argument:
         shape = f"[{', '.join(map(str, self.dims))}]" if self.dims else ""
         return f"{self.name}: {'updated ' * self.is_updated}{self.dtype}{shape}"
 
-    def adopt(self, value: Any, framework: Framework) -> Array:
+    def adopt(self, value: Any, framework: Framework) -> Operand:
         if self.is_updated:
             return adopt_in_place(self.name, value)
         if not self.dims or isinstance(value, list | tuple):
@@ -64,11 +65,11 @@ class _Argument:
         # A scalar stays on the host.
         return framework.adopt_rows(self.name, value) if self.dims else value
 
-    def _convert(self, value: Any) -> Array:
+    def _convert(self, value: Any) -> Any:
         """Gives a number or a list this argument's type, unless that would change an integer."""
         if not self.dims and not isinstance(value, numbers.Real):
             raise TypeError(f"'{self.name}' must be a number, not {type(value).__name__}")
-        given = Framework().adopt_rows(self.name, value)
+        given: Any = Framework().adopt_rows(self.name, value)
         if self.dtype in ("bfloat16", "float8_e4m3fn"):
             raise TypeError(f"'{self.name}' must be an array of {self.dtype}")
         converted = given.astype(self.dtype)
@@ -108,7 +109,7 @@ class EntryPoint:
                 return framework_of(argument.name, value)
         return Framework()
 
-    def _find_extents(self, inputs: dict[str, Array]) -> dict[int, int]:
+    def _find_extents(self, inputs: dict[str, Any]) -> dict[int, int]:
         """The runtime checks that the inputs agree."""
         extents: dict[int, int] = {}
         for argument, value in zip(self._inputs, inputs.values(), strict=True):
@@ -122,7 +123,7 @@ class EntryPoint:
 
     def _make_output(
         self, output: _Argument, extents: dict[int, int], framework: Framework
-    ) -> Array:
+    ) -> Operand:
         if any(dim.size < 0 and dim.extent not in extents for dim in output.dims):
             raise ValueError(f"no input gives the shape of {output}; pass the outputs as out=")
         shape = tuple(
@@ -133,7 +134,7 @@ class EntryPoint:
         is_packed = any(dim.extent == _PACKED_ROWS for dim in output.dims)
         return framework.empty_result(shape, output.dtype, zeroed=is_packed)
 
-    def _adopt_outputs(self, out: Sequence[Array]) -> list[Array]:
+    def _adopt_outputs(self, out: Sequence[Array]) -> list[Operand]:
         if not isinstance(out, list | tuple) or len(out) != len(self._outputs):
             raise TypeError(f"out must list {len(self._outputs)} arrays, for {self!r}")
         pairs = zip(self._outputs, out, strict=True)
@@ -141,7 +142,7 @@ class EntryPoint:
 
     def __call__(
         self, /, *positional: Any, out: Sequence[Array] | None = None, **named: Any
-    ) -> tuple[Array, ...]:
+    ) -> tuple[Any, ...]:
         """Returns the outputs, which are new arrays like the first input unless `out` lists them.
 
         Arrays must have the entry point's types. Numbers and lists are converted. On a GPU it
@@ -149,7 +150,7 @@ class EntryPoint:
         """
         values = self._bind(positional, named)
         framework = self._choose_framework(values)
-        inputs = {
+        inputs: dict[str, object] = {
             argument.name: argument.adopt(value, framework)
             for argument, value in zip(self._inputs, values, strict=True)
         }

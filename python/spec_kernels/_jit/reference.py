@@ -10,34 +10,33 @@ from typing import Any
 import numpy as np
 
 from spec_kernels import _native
-from spec_kernels._arrays import Array, is_torch_tensor, view_on_host, widen_bf16
+from spec_kernels._arrays import HostArray, is_torch_tensor, view_on_host, widen_bf16
 from spec_kernels._jit.cache import COMPILER, raise_if_biased
 
 
-def _list_fp8_values() -> Array:
+def _list_fp8_values() -> HostArray:
     """Returns the value of each FP8 e4m3 code whose sign is clear. They ascend to a NaN."""
     exponent, fraction = np.divmod(np.arange(127), 8)
     values = np.ldexp(fraction + 8.0 * (exponent > 0), np.maximum(exponent, 1) - 10)
     return np.append(values, np.nan).astype(np.float32)
 
 
-def _widen(bits: Array) -> Array:
+def _widen(bits: HostArray) -> HostArray:
     if bits.itemsize == 2:
         return widen_bf16(bits)
     values = _list_fp8_values()
     return np.concatenate([values, -values])[bits]
 
 
-def _narrow(values: Array, bits: Any) -> Array:
+def _narrow(values: HostArray, bits: Any) -> HostArray:
     """The inverse of `_widen`, for values that have been rounded already."""
     if bits.itemsize == 2:
         return (values.view(np.uint32) >> 16).astype(bits)
-    return (np.searchsorted(_list_fp8_values(), abs(values)) + 128 * np.signbit(values)).astype(
-        bits
-    )
+    codes: HostArray = np.searchsorted(_list_fp8_values(), abs(values)) + 128 * np.signbit(values)
+    return codes.astype(bits)
 
 
-def store(target: Any, values: Array) -> None:
+def store(target: Any, values: HostArray) -> None:
     """Writes what `run` returned into an array of any type. A NaN that stays keeps its bits."""
     if is_torch_tensor(target):
         target = _native.view_in_numpy(target)
@@ -48,7 +47,7 @@ def store(target: Any, values: Array) -> None:
     np.copyto(target, new, where=~(np.isnan(old) & np.isnan(values)))
 
 
-def _to_numpy(name: str, value: Any) -> Array:
+def _to_numpy(name: str, value: Any) -> HostArray:
     """NumPy has no bf16 or FP8, so those are widened, and `spec-run` narrows them again."""
     if isinstance(value, tuple):
         value = _widen(value[0])
@@ -62,7 +61,7 @@ def _to_numpy(name: str, value: Any) -> Array:
     return np.asarray(array, order="C")
 
 
-def run(source: str, inputs: dict[str, object], results: Iterable[str]) -> list[Array]:
+def run(source: str, inputs: dict[str, object], results: Iterable[str]) -> list[HostArray]:
     with tempfile.TemporaryDirectory(prefix="spec-kernels-") as folder:
         for name, value in inputs.items():
             np.save(Path(folder, name), _to_numpy(name, value))

@@ -10,11 +10,7 @@ import torch
 
 from spec_kernels._models.families import Family, find_family
 from spec_kernels._models.foreign import explain_foreign, list_modules
-from spec_kernels._models.models import (
-    decoder_config,
-    rope_types,
-    text_model,
-)
+from spec_kernels._models.models import decoder_config, rope_types, text_model
 from spec_kernels._models.modules import (
     GatedRmsNorm,
     Mixer,

@@ -6,16 +6,8 @@ from typing import Any
 
 import torch
 
-from spec_kernels._models.models import (
-    decoder_config,
-    is_stateful,
-    make_own_cache,
-    unused_modules,
-)
-from spec_kernels._models.modules import (
-    explain_changed,
-    original_class,
-)
+from spec_kernels._models.models import decoder_config, is_stateful, make_own_cache, unused_modules
+from spec_kernels._models.modules import explain_changed, original_class
 from spec_kernels._models.stock_code import (
     are_layers_functions_stock,
     explain_foreign_attention,

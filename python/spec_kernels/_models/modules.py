@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from spec_kernels._custom_ops import is_traced
 from spec_kernels._models.paged_pass import PagedPass
 from spec_kernels._models.projection import Projection
 from spec_kernels._models.stand_in import FROZEN, StandIn, refuse_change
@@ -20,7 +21,6 @@ from spec_kernels._models.stock_code import (
     explain_wrapped,
     is_stock_method,
 )
-from spec_kernels._ops.tracing import is_traced
 
 CHECKED: ContextVar[Container[Any]] = ContextVar("checked", default=())
 """During a paged pass, the MLPs that were found to apply when its decoder was made."""

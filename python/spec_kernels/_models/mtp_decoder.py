@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._models.families import Family
 from spec_kernels._models.paged import PagedDecoder
 from spec_kernels._models.protocol import Level, Rows
@@ -25,7 +25,7 @@ class MtpDecoder(PagedDecoder):
         """[B, positions, H]: the target's last states, which the caller writes."""
         super().__init__(head, family, lengths, max_drafts, hidden=False)
 
-    def reserve(self, lengths: Array) -> None:
+    def reserve(self, lengths: HostArray) -> None:
         super().reserve(lengths)
         batch, width, size = self.seen.shape
         if self._cache.capacity > width:
@@ -33,7 +33,7 @@ class MtpDecoder(PagedDecoder):
             wider[:, :width] = self.seen
             self.seen = wider
 
-    def _join(self, tokens: Array, hidden: Array) -> Array:
+    def _join(self, tokens: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
         parts = self._parts
         halves = (
             parts.pre_fc_norm_embedding(self._look_up(tokens)),
@@ -41,11 +41,11 @@ class MtpDecoder(PagedDecoder):
         )
         return parts.fc(torch.cat(halves, -1))
 
-    def prefill(self, sequence: int, tokens: Array) -> Array:
+    def prefill(self, sequence: int, tokens: torch.Tensor) -> torch.Tensor:
         hidden = self.seen[sequence, : len(tokens[1:])]
         return super().prefill(sequence, self._join(tokens[1:], hidden))
 
-    def run(self, rows: Rows) -> Array:
+    def run(self, rows: Rows) -> torch.Tensor:
         positions, hidden = rows.positions - 1, rows.hidden
         if hidden is None:
             numbers = torch.arange(len(positions), dtype=torch.int32, device=positions.device)
@@ -55,7 +55,7 @@ class MtpDecoder(PagedDecoder):
         contexts = rows.context_lens - 1
         return super().run(replace(rows, tokens=inputs, positions=positions, context_lens=contexts))
 
-    def run_level(self, level: Level) -> Array:
+    def run_level(self, level: Level) -> torch.Tensor:
         inputs = self._join(level.tokens, level.hidden)
         positions, contexts = level.positions - 1, level.context_lens - 1
         return super().run_level(Level(level.sequences, inputs, positions, contexts, level.parents))

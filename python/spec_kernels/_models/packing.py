@@ -14,7 +14,8 @@ from spec_kernels._models.modules import PackedLinear, PackedTable, original_cla
 from spec_kernels._models.projection import Projection
 from spec_kernels._models.stand_in import StandIn
 from spec_kernels._models.wrappers import adapter_modules
-from spec_kernels._ops.packed import PackedWeight, pack, view_panels
+from spec_kernels._ops.pack import pack
+from spec_kernels._packed import PackedWeight, view_panels
 from spec_kernels._support.limits import MAX_INPUTS, MAX_VOCABULARY
 from spec_kernels._types.packing import FLOAT_FORMATS, PANEL_OUTPUTS, PackedType, find_format
 

@@ -9,7 +9,7 @@ import torch
 from torch.utils.hooks import RemovableHandle
 
 from spec_kernels._arguments.tree import Tree
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._models.fallback import explain_unpaged
 from spec_kernels._models.families import Family
 from spec_kernels._models.models import cache_keyword, position_limit, text_model, vocabulary_size
@@ -72,18 +72,18 @@ class PagedDecoder:
         twin._take_layers(model)
         return twin
 
-    def reserve(self, lengths: Array) -> None:
+    def reserve(self, lengths: HostArray) -> None:
         self._cache.reserve(lengths)
         if self._rotary:
             self._rotary.reserve(self._cache.capacity)
 
-    def find_room(self, lengths: Array) -> Array:
+    def find_room(self, lengths: HostArray) -> HostArray:
         return np.full_like(lengths, MAX_DRAFTS)
 
-    def _make_ids(self, *shape: int) -> Array:
+    def _make_ids(self, *shape: int) -> torch.Tensor:
         return torch.empty(shape, dtype=torch.int32, device=self._device)
 
-    def _look_up(self, tokens: Array) -> Array:
+    def _look_up(self, tokens: torch.Tensor) -> torch.Tensor:
         return self._embed(tokens.clamp(0, self._last_token))
 
     def _check_no_new_hook(self) -> None:
@@ -93,7 +93,9 @@ class PagedDecoder:
             if reason := explain_unpaged(self._model):
                 raise RuntimeError(f"the model was changed during generation: {reason}")
 
-    def _forward(self, step: PagedPass, tokens: Array, positions: Array) -> Array:
+    def _forward(
+        self, step: PagedPass, tokens: torch.Tensor, positions: torch.Tensor
+    ) -> torch.Tensor:
         self._check_no_new_hook()
         token = CHECKED.set(self._mlps)
         try:
@@ -101,7 +103,9 @@ class PagedDecoder:
         finally:
             CHECKED.reset(token)
 
-    def _run_layers(self, step: PagedPass, tokens: Array, positions: Array) -> Array:
+    def _run_layers(
+        self, step: PagedPass, tokens: torch.Tensor, positions: torch.Tensor
+    ) -> torch.Tensor:
         positions = positions.clamp(0, int(min(self._cache.capacity, self._limit)) - 1)
         cache = {cache_keyword(): step}
         hidden = tokens[None] if tokens.is_floating_point() else self._look_up(tokens[None])
@@ -125,7 +129,7 @@ class PagedDecoder:
             step.delta = DeltaPrefill(self._states.layers, count, sequence)
         return step
 
-    def prefill(self, sequence: int, tokens: Array) -> Array:
+    def prefill(self, sequence: int, tokens: torch.Tensor) -> torch.Tensor:
         if len(tokens) > self._max_lengths[sequence]:
             raise ValueError(f"the cache of sequence {sequence} cannot hold {len(tokens)} tokens")
         self.reserve(len(tokens) * (np.arange(len(self._max_lengths)) == sequence))
@@ -143,7 +147,7 @@ class PagedDecoder:
                 kept.append(hidden)
         return torch.cat(kept) if self._keeps_hidden else None
 
-    def start(self, prompts: list[list[int]]) -> list[Array]:
+    def start(self, prompts: list[list[int]]) -> list[torch.Tensor]:
         self.reserve(np.array([len(prompt) for prompt in prompts]))
         heads = (torch.tensor(own[:-1], dtype=torch.int32, device=self._device) for own in prompts)
         return [self.prefill(sequence, tokens) for sequence, tokens in enumerate(heads)]
@@ -156,7 +160,9 @@ class PagedDecoder:
         is_shared = parents.ndim == 1 and len(parents) != packed_rows
         return parents.expand(batch, -1) if is_shared else parents
 
-    def _run(self, step: PagedPass, parents: Any, tokens: Array, positions: Array) -> Array:
+    def _run(
+        self, step: PagedPass, parents: Any, tokens: torch.Tensor, positions: torch.Tensor
+    ) -> torch.Tensor:
         if isinstance(parents, torch.Tensor):
             step.slots.parents.copy_(parents)
         if self._states:
@@ -173,7 +179,7 @@ class PagedDecoder:
             options |= {"parents": slots.parents, "pending": torch.empty_like(slots.context_lens)}
             step.delta = DeltaPass(self._states.layers, rows, **options)
 
-    def run(self, rows: Rows) -> Array:
+    def run(self, rows: Rows) -> torch.Tensor:
         if self._states and rows.are_contexts_final:
             self._states.settle(rows.context_lens)
         batch, count = len(self._max_lengths), len(rows.tokens)
@@ -191,7 +197,7 @@ class PagedDecoder:
         self._add_delta(step, (count,))
         return self._run(step, parents, rows.tokens, rows.positions)
 
-    def run_level(self, level: Level) -> Array:
+    def run_level(self, level: Level) -> torch.Tensor:
         batch, width = level.positions.shape
         parents = self._place_parents(level.parents, batch, None)
         drafts = len(parents.parents) if isinstance(parents, Tree) else parents.shape[1]
@@ -211,14 +217,14 @@ class PagedDecoder:
             step.delta.options["state_ids"].copy_(level.sequences)
         return self._run(step, parents, level.tokens.flatten(0, 1), level.positions.flatten())
 
-    def logits(self, outputs: Array) -> Array:
+    def logits(self, outputs: torch.Tensor) -> torch.Tensor:
         logits = self._project(outputs)
         return logits if self._cap is None else logits.div_(self._cap).tanh_().mul_(self._cap)
 
-    def hidden_states(self, outputs: Array) -> Array:
+    def hidden_states(self, outputs: torch.Tensor) -> torch.Tensor:
         return outputs
 
-    def commit(self, rows: Rows, path: Array, counts: Array) -> None:
+    def commit(self, rows: Rows, path: torch.Tensor, counts: torch.Tensor) -> None:
         if rows.parents is not None:
             cache = (
                 self._cache.keys,

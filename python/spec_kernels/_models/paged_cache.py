@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._models.families import Family, attention_options
 from spec_kernels._models.paged_pass import Heads, LayerCache, PagedPass, Slots
 
@@ -49,13 +49,13 @@ class PagedCache:
         """The most slots that any sequence has."""
         return int(self._lengths.max(initial=0)) + self._max_drafts + 1
 
-    def reserve(self, lengths: Array) -> None:
+    def reserve(self, lengths: HostArray) -> None:
         """Makes room for contexts of these lengths, and for their drafts."""
         if (np.minimum(lengths, self._max_lengths) > self._lengths).any():
             wanted = np.minimum(lengths + lengths // 2 + _SPARE_TOKENS, self._max_lengths)
             self._grow(np.maximum(wanted, self._lengths))
 
-    def _grow(self, lengths: Array) -> None:
+    def _grow(self, lengths: HostArray) -> None:
         old = self._stored
         count = old.shape[2]
         for pages, length in zip(self._pages, lengths.tolist(), strict=True):

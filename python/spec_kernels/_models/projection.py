@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from spec_kernels._custom_ops import is_traced
 from spec_kernels._models.replay import Replay
 from spec_kernels._ops.linear import linear
-from spec_kernels._ops.packed import PackedWeight
-from spec_kernels._ops.tracing import is_traced
+from spec_kernels._packed import PackedWeight
 
 
 def _project(

@@ -7,8 +7,8 @@ such as -1, or a position past the model's limit is clamped: its row is computed
 from dataclasses import dataclass
 from typing import Protocol
 
-from spec_kernels._arrays import Array
-from spec_kernels._ops.packed import PackedWeight
+from spec_kernels._arrays import HostArray, Tensor
+from spec_kernels._packed import PackedWeight
 
 
 @dataclass(frozen=True)
@@ -20,21 +20,21 @@ class Rows:
     giving a shorter context next time. Rows after the last offset are padding.
     """
 
-    tokens: Array
+    tokens: Tensor
     """[T]"""
-    positions: Array
+    positions: Tensor
     """[T]: the context's length plus the row's depth."""
-    row_offsets: Array
+    row_offsets: Tensor
     """[B+1]"""
-    context_lens: Array
+    context_lens: Tensor
     """[B]"""
     max_drafts: int
     """No sequence has more rows than this plus one. Each 2^k or 2^k - 1 compiles a kernel."""
-    parents: Array = None
+    parents: Tensor | None = None
     """As `tree_attention` takes them, or None for chains."""
     are_contexts_final: bool = False
     """Whether no later pass has a shorter one, so that recurrent states may advance to them."""
-    hidden: Array = None
+    hidden: Tensor | None = None
     """[T, H], for an MTP head: the state before each token, if not the target's."""
 
 
@@ -46,17 +46,17 @@ class Level:
     `run` that came before, and each level follows the one before it.
     """
 
-    sequences: Array
+    sequences: Tensor
     """[A] indices into the batch."""
-    tokens: Array
+    tokens: Tensor
     """[A, W]"""
-    positions: Array
+    positions: Tensor
     """[A, W]"""
-    context_lens: Array
+    context_lens: Tensor
     """[A] slots before the root's."""
-    parents: Array
+    parents: Tensor
     """[N] or [A, N], for the whole tree so far. The level is rows N + 1 - W to N."""
-    hidden: Array = None
+    hidden: Tensor | None = None
     """[A, W, H], as in `Rows`."""
 
 
@@ -71,36 +71,36 @@ class Decoder(Protocol):
     """Whether it takes `Rows.parents` and `run_level`."""
     head: PackedWeight | None
     """If not None, `logits` is a linear layer with this weight and `head_bias`, and no more."""
-    head_bias: Array
+    head_bias: Tensor
 
-    def start(self, prompts: list[list[int]]) -> list[Array]:
+    def start(self, prompts: list[list[int]]) -> list[Tensor]:
         """Reads a target's prompts. The next pass has their last tokens as its roots.
 
         Returns each one's [length - 1, H] hidden states, if it was made with `hidden_states`.
         """
 
-    def prefill(self, sequence: int, tokens: Array) -> Array:
+    def prefill(self, sequence: int, tokens: Tensor) -> Tensor:
         """Caches the first tokens of a draft model's sequence, [L] with L >= 0."""
 
-    def reserve(self, lengths: Array) -> None:
+    def reserve(self, lengths: HostArray) -> None:
         """Makes room for passes that follow texts of these lengths, a NumPy array [B]."""
 
-    def find_room(self, lengths: Array) -> Array:
+    def find_room(self, lengths: HostArray) -> HostArray:
         """Returns the most drafts that a pass can verify after texts of these lengths."""
 
-    def run(self, rows: Rows) -> Array:
+    def run(self, rows: Rows) -> Tensor:
         """Returns the outputs, [T, ...]."""
 
-    def run_level(self, level: Level) -> Array:
+    def run_level(self, level: Level) -> Tensor:
         """Returns the outputs, [A * W, ...]."""
 
-    def logits(self, outputs: Array) -> Array:
+    def logits(self, outputs: Tensor) -> Tensor:
         """Returns [T, V] for any rows of outputs."""
 
-    def hidden_states(self, outputs: Array) -> Array:
+    def hidden_states(self, outputs: Tensor) -> Tensor:
         """Returns the last hidden states [T, H], if the decoder was made with `hidden_states`."""
 
-    def commit(self, rows: Rows, path: Array, counts: Array) -> None:
+    def commit(self, rows: Rows, path: Tensor, counts: Tensor) -> None:
         """Keeps the rows of the last pass that `accept` chose. Called after every target pass.
 
         `path` is [B, rows.max_drafts] and `counts` [B]. Keys need no work after a chain, but a

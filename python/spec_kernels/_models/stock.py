@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._models.foreign_state import describe_foreign_state
 from spec_kernels._models.models import (
     cache_keyword,
@@ -23,7 +23,7 @@ from spec_kernels._models.protocol import Level, Rows
 from spec_kernels._models.stock_cache import Place, align, fork, holds_keys
 from spec_kernels._models.stock_inputs import StockInputs
 from spec_kernels._models.trial import needs_trial, passes_trial
-from spec_kernels._ops.packed import PackedWeight
+from spec_kernels._packed import PackedWeight
 from spec_kernels._support.limits import MAX_DRAFTS
 
 _RELATIVE_POSITIONS = ("t5", "mt5", "umt5")
@@ -76,7 +76,7 @@ class StockDecoder:
         self._hidden_size = 0
         self._places = [Place() for _ in range(batch)]
         self._tokens: list[list[int]] = [[] for _ in range(batch)]
-        self._roots: dict[tuple[int, int], Array] = {}
+        self._roots: dict[tuple[int, int], torch.Tensor] = {}
         """The output of each prompt's last token, by its sequence and its position."""
 
         self._max_drafts, self._foreign = max_drafts, foreign
@@ -150,19 +150,19 @@ class StockDecoder:
         place.length = min(place.length, context)
         return len(tokens)
 
-    def _last_states(self, result: Any) -> Array:
+    def _last_states(self, result: Any) -> torch.Tensor:
         states = result[f"{self._inputs.prefix}hidden_states"][-1].to(self._device)
         self._hidden_size = states.shape[-1]
         # Gemma 3n has several streams, of which the first is the main one.
         return states[0] if states.ndim == 4 else states
 
-    def _read_outputs(self, result: Any, row: int, span: slice) -> Array:
+    def _read_outputs(self, result: Any, row: int, span: slice) -> torch.Tensor:
         logits = result.logits[row, span].to(self._device)
         if not self._keeps_hidden:
             return logits
         return torch.cat([self._last_states(result)[row, span], logits], dim=1)
 
-    def _compute(self, counts: dict[int, int]) -> dict[int, Array]:
+    def _compute(self, counts: dict[int, int]) -> dict[int, torch.Tensor]:
         """Returns the outputs of each sequence's last `counts` tokens."""
         wanted = dict(counts)
         if counts and (self._foreign or not self._takes_drafts):
@@ -178,8 +178,8 @@ class StockDecoder:
                     found[sequence] = self._read_outputs(result, row, span)
         return found
 
-    def start(self, prompts: list[list[int]]) -> list[Array]:
-        hidden: list[Array] = [None] * len(prompts)
+    def start(self, prompts: list[list[int]]) -> list[torch.Tensor]:
+        hidden: list[torch.Tensor] = [None] * len(prompts)
         for sequence, prompt in enumerate(prompts):
             self._extend(sequence, 0, prompt)
         for group in self._group(list(range(len(prompts)))):
@@ -191,7 +191,7 @@ class StockDecoder:
                     hidden[sequence] = self._last_states(result)[row, -length:-1]
         return hidden
 
-    def _hold_trial(self, outputs: dict[int, Array]) -> None:
+    def _hold_trial(self, outputs: dict[int, torch.Tensor]) -> None:
         """Follows the first pass over single tokens, which gave these outputs."""
         self._awaits_trial, foreign = False, self._foreign
         if foreign and self._foreign_state != describe_foreign_state(self._model):
@@ -200,7 +200,7 @@ class StockDecoder:
             cause = f"{foreign}, and " if foreign else ""
             self._stop_drafting(f"{cause}its passes over several tokens differ from those over one")
 
-    def _try(self, outputs: dict[int, Array]) -> bool:
+    def _try(self, outputs: dict[int, torch.Tensor]) -> bool:
         texts = {sequence: self._tokens[sequence] for sequence in outputs}
         lengths = np.array([len(text) for text in texts.values()])
         room = min(self._max_drafts, self._limit - lengths.max(), self.find_room(lengths).min())
@@ -208,7 +208,7 @@ class StockDecoder:
             return not self._foreign
         count = 1 + int(room)
 
-        def run(first: int, end: int) -> Array:
+        def run(first: int, end: int) -> torch.Tensor:
             counts = {}
             for sequence, text in texts.items():
                 tokens = (text[: -count - 1 : -1] * count)[first:end]
@@ -224,23 +224,24 @@ class StockDecoder:
         finally:
             self._places, self._tokens = saved
 
-    def find_room(self, lengths: Array) -> Array:
+    def find_room(self, lengths: HostArray) -> HostArray:
         """No pass may have rows on both sides of the length at which LongRoPE rescales."""
         before = np.where(lengths <= self._rescaling, self._rescaling - lengths, MAX_DRAFTS)
         most = MAX_DRAFTS if self._takes_drafts and not self._awaits_trial else 0
-        return np.minimum(before, most).astype(lengths.dtype)
+        room: HostArray = np.minimum(before, most).astype(lengths.dtype)
+        return room
 
-    def reserve(self, lengths: Array) -> None:
+    def reserve(self, lengths: HostArray) -> None:
         """transformers' cache grows by itself."""
 
-    def prefill(self, sequence: int, tokens: Array) -> None:
+    def prefill(self, sequence: int, tokens: torch.Tensor) -> None:
         if self._extend(sequence, 0, tokens.tolist()):
             self._forward({sequence: 1})
 
     def _count_features(self) -> int:
         return self._hidden_size if self._keeps_hidden else 0
 
-    def run(self, rows: Rows) -> Array:
+    def run(self, rows: Rows) -> torch.Tensor:
         if rows.parents is not None:
             raise ValueError(f"this {type(self._model).__name__} verifies chains, not trees")
         tokens, offsets = rows.tokens.tolist(), rows.row_offsets.tolist()
@@ -267,15 +268,15 @@ class StockDecoder:
             outputs[offset : offset + len(own)] = own
         return outputs
 
-    def run_level(self, level: Level) -> Array:
+    def run_level(self, level: Level) -> torch.Tensor:
         raise ValueError(f"this {type(self._model).__name__} verifies chains, not trees")
 
-    def logits(self, outputs: Array) -> Array:
+    def logits(self, outputs: torch.Tensor) -> torch.Tensor:
         logits = outputs[..., self._count_features() :]
         return logits.float() if logits.dtype == torch.float64 else logits
 
-    def hidden_states(self, outputs: Array) -> Array:
+    def hidden_states(self, outputs: torch.Tensor) -> torch.Tensor:
         return outputs[..., : self._count_features()]
 
-    def commit(self, rows: Rows, path: Array, counts: Array) -> None:
+    def commit(self, rows: Rows, path: torch.Tensor, counts: torch.Tensor) -> None:
         """The next pass's contexts say what to keep of a chain."""

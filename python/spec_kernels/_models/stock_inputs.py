@@ -8,13 +8,12 @@ import torch
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
-from spec_kernels._arrays import Array
 from spec_kernels._models.models import cache_keyword, encode, position_limit, vocabulary_size
 
 
 class _Encoded(NamedTuple):
-    states: Array
-    mask: Array
+    states: torch.Tensor
+    mask: torch.Tensor
     kind: type
     """Of the encoder's outputs, whose other fields some decoders read."""
 
@@ -72,7 +71,7 @@ class StockInputs:
             return {"encoder_outputs": kind(last_hidden_state=states)}
         return {"encoder_hidden_states": states, "encoder_attention_mask": mask}
 
-    def _describe_padding(self, ids: Array, starts: list[int]) -> dict[str, Array]:
+    def _describe_padding(self, ids: torch.Tensor, starts: list[int]) -> dict[str, torch.Tensor]:
         if self._is_paired and not any(starts):
             return {}
         columns = torch.arange(ids.shape[1], device=self._device)
@@ -88,7 +87,9 @@ class StockInputs:
             inputs[f"{self.prefix}position_ids"] = positions.clamp(max=self._last_position)
         return inputs
 
-    def _lay_out(self, rows: list[list[int]], starts: list[int], width: int, padding: int) -> Array:
+    def _lay_out(
+        self, rows: list[list[int]], starts: list[int], width: int, padding: int
+    ) -> torch.Tensor:
         """Pads each row on the left, and repeats its last element on the right."""
         padded = [
             [padding] * start + row + row[-1:] * (width - start - len(row))

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from spec_kernels._arrays import Array
 from spec_kernels._models.families import find_family
 
 # Logits agree if they differ by less than this share of their spread.
@@ -26,7 +25,7 @@ def needs_trial(model: Any, is_foreign: bool) -> bool:
     return is_foreign or not (find_family(model) or model in _passed)
 
 
-def _agree(first: Array, second: Array, tolerance: float) -> bool:
+def _agree(first: torch.Tensor, second: torch.Tensor, tolerance: float) -> bool:
     # A hook may ban tokens with -inf.
     first, second = (logits.float().nan_to_num(0, 0, 0) for logits in (first, second))
     errors = (first - second).square().mean(-1).sqrt()
@@ -34,7 +33,11 @@ def _agree(first: Array, second: Array, tolerance: float) -> bool:
 
 
 def passes_trial(
-    model: Any, is_foreign: bool, latest: Array, count: int, run: Callable[[int, int], Array]
+    model: Any,
+    is_foreign: bool,
+    latest: torch.Tensor,
+    count: int,
+    run: Callable[[int, int], torch.Tensor],
 ) -> bool:
     """Compares the first and the last of a pass's `count` tokens with what they get alone.
 

@@ -1,23 +1,32 @@
 """The op that verifies drafts."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from spec_kernels import _origins
-from spec_kernels._arguments import processors as processors_module
+from spec_kernels._arguments.logits import Logits
+from spec_kernels._arguments.processors import (
+    add_options,
+    check_map,
+    has_penalties,
+    read_bias,
+    read_mask,
+)
 from spec_kernels._arguments.rules import choose_rule, read_draft_saw
 from spec_kernels._arguments.slots import add_packed_rows
 from spec_kernels._arguments.stopping import read_max_new, read_stop_tokens
 from spec_kernels._arguments.tree import Tree, read_parents, read_static_tree
-from spec_kernels._arrays import Array, framework_of
+from spec_kernels._arrays import ArrayLike, ArrayT, framework_of
+from spec_kernels._arrays.sharding import Shard
+from spec_kernels._custom_ops import Result, custom_op, floats, ints
+from spec_kernels._custom_ops.parameters import Fields, Plain
 from spec_kernels._ir import Form
-from spec_kernels._jit.calls import variant_depth
-from spec_kernels._ops.head import Logits
-from spec_kernels._ops.packed import PackedWeight
-from spec_kernels._ops.results import Acceptance
-from spec_kernels._ops.tracing import traceable
+from spec_kernels._jit.variants import variant_depth
+from spec_kernels._packed import PackedWeight
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
+from spec_kernels._types.results import Acceptance
 from spec_kernels._types.sampling import Sampling, check_sampling
 
 _COUNTS = ("finished", "proposed", "accepted")
@@ -30,37 +39,55 @@ _REPORTS: dict[object, tuple[str, ...]] = {
 }
 
 
-@traceable
+class _Logprobs(Plain):
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
+        return {name: "raw" if value is True else value or None}
+
+
+def _describe(a: Any) -> list[Result]:
+    (batch,) = a.seeds.shape
+    drafts = a.draft_tokens.shape[-1] if a.max_drafts is None else a.max_drafts
+    ids = [ints(batch, drafts + 1), ints(batch), ints(batch, drafts), *[ints(batch)] * 4]
+    return [*ids, floats(batch, drafts + 1)]
+
+
+@custom_op(
+    "tokens counts path status finished proposed accepted logprobs",
+    _describe,
+    wrap=Acceptance,
+    asked_by="logprobs",
+    logprobs=_Logprobs("str"),
+)
 def accept(
-    target_logits: Array,
-    draft_tokens: Array,
+    target_logits: ArrayT | Shard[ArrayT],
+    draft_tokens: ArrayLike,
     *,
-    draft_logits: Array = None,
-    draft_probs: Array = None,
-    parents: Array | Tree = None,
+    draft_logits: ArrayLike | Shard | None = None,
+    draft_probs: ArrayLike | Shard | None = None,
+    parents: ArrayLike | Tree | None = None,
     rule: str = "auto",
     drawn: str | tuple[str, str] | None = None,
     lossy: bool = False,
     sampling: Sampling,
-    seeds: Array,
-    positions: Array,
-    history: Array = None,
-    prompt_lens: Array = None,
-    allowed: Array = None,
-    logit_bias: Array | Mapping[int, float] = None,
+    seeds: ArrayLike,
+    positions: ArrayLike,
+    history: ArrayLike | None = None,
+    prompt_lens: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    logit_bias: ArrayLike | Mapping[int, float] | None = None,
     draft_saw: str | Iterable[str] | None = None,
     vocab_size: int | None = None,
-    d2t: Array = None,
-    stop_tokens: Array = (),
-    max_new: int | Array = None,
+    d2t: ArrayLike | None = None,
+    stop_tokens: ArrayLike = (),
+    max_new: int | ArrayLike | None = None,
     logprobs: bool | str = False,
-    row_offsets: Array = None,
+    row_offsets: ArrayLike | None = None,
     max_drafts: int | None = None,
-    uniforms: Array = None,
+    uniforms: ArrayLike | None = None,
     head: PackedWeight | None = None,
-    head_bias: Array = None,
+    head_bias: ArrayLike | None = None,
     device: str | None = None,
-) -> Acceptance:
+) -> Acceptance[ArrayT]:
     """Verifies a chain or tree of drafts for each request, keeping the target's law exactly.
 
     Args:
@@ -134,15 +161,15 @@ def accept(
     if vocab_size is not None:
         vocab_size = check_integer("vocab_size", vocab_size, 1, columns)
     past = history
-    if history is None and prompt_lens is None and processors_module.has_penalties(sampling):
+    if history is None and prompt_lens is None and has_penalties(sampling):
         past = np.empty((batch, 0), np.int64)
-    processors_module.add_options(inputs, framework, sampling, past, prompt_lens)
+    add_options(inputs, framework, sampling, past, prompt_lens)
     if allowed is not None:
-        inputs["allowed"] = adopt("allowed", processors_module.read_mask(allowed))
+        inputs["allowed"] = adopt("allowed", read_mask(allowed))
     if logit_bias is not None:
-        inputs["logit_bias"] = adopt("logit_bias", processors_module.read_bias(logit_bias, columns))
+        inputs["logit_bias"] = adopt("logit_bias", read_bias(logit_bias, columns))
     if d2t is not None:
-        processors_module.check_map(d2t, vocab_size or columns)
+        check_map(d2t, vocab_size or columns)
 
     # The rule, and the draft's law if it reads that.
     may_branch = tree is not None or "parents" in inputs

@@ -1,5 +1,7 @@
 """Writes a draft tree's keys and values into a KV cache."""
 
+from typing import Any
+
 from spec_kernels._arguments.slots import (
     PageIndex,
     add_scales,
@@ -8,31 +10,32 @@ from spec_kernels._arguments.slots import (
     count_drafts,
     view_as_nhd,
 )
-from spec_kernels._arrays import Array, adopt_in_place, framework_of
+from spec_kernels._arrays import ArrayLike, ArrayT, Producer, adopt_in_place, framework_of
+from spec_kernels._custom_ops import custom_op, ints, like_lengths
 from spec_kernels._ir import Form
-from spec_kernels._jit.calls import CacheCall, Results, variant_of_rows
-from spec_kernels._ops.tracing import traceable
+from spec_kernels._jit.calls import CacheCall, Results
+from spec_kernels._jit.variants import variant_of_rows
 
 _PLAIN = Form()
 
 
-@traceable
+@custom_op("status", lambda a: [ints(*like_lengths(a).shape)], updates="k_cache v_cache")
 def append_kv(
-    keys: Array,
-    values: Array,
-    k_cache: Array,
-    v_cache: Array,
-    page_table: Array | PageIndex,
-    context_lens: Array,
+    keys: ArrayLike,
+    values: ArrayLike,
+    k_cache: ArrayT,
+    v_cache: Producer,
+    page_table: ArrayLike | PageIndex | None,
+    context_lens: ArrayLike | None,
     *,
-    k_scale: float | Array = None,
-    v_scale: float | Array = None,
+    k_scale: float | ArrayLike | None = None,
+    v_scale: float | ArrayLike | None = None,
     layout: str = "NHD",
-    row_offsets: Array = None,
+    row_offsets: ArrayLike | None = None,
     max_drafts: int | None = None,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
-) -> Array:
+) -> ArrayT:
     """Writes row r of `keys` and `values` [B, N+1, Hkv, D] to slot `context_len + r`, in place.
 
     Each number is divided by its scale and rounded to the cache's type, and FP8 saturates at 448.
@@ -41,7 +44,7 @@ def append_kv(
     """
     check_layout(layout)
     framework = framework_of("k_cache", k_cache)
-    inputs = {
+    inputs: dict[str, Any] = {
         "keys": framework.adopt_rows("keys", keys),
         "values": framework.adopt_rows("values", values),
         "k_cache": view_as_nhd("k_cache", adopt_in_place("k_cache", k_cache), layout),

@@ -1,5 +1,7 @@
 """Attention for a draft tree, over a KV cache."""
 
+from typing import Any
+
 from spec_kernels._arguments.slots import (
     PageIndex,
     add_scales,
@@ -9,37 +11,41 @@ from spec_kernels._arguments.slots import (
     view_as_nhd,
 )
 from spec_kernels._arguments.tree import Tree, add_attended_tree
-from spec_kernels._arrays import Array, framework_of, shape_of
+from spec_kernels._arrays import ArrayLike, ArrayT, Producer, framework_of, shape_of
+from spec_kernels._custom_ops import Result, custom_op, floats, ints, like_lengths
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import CacheCall, Results
-from spec_kernels._ops.tracing import traceable
 from spec_kernels._support.limits import MAX_INT32, check_float, check_integer
 
 _PLAIN, _WITH_LSE = Form(), Form(reports=("lse",))
 
 
-@traceable
+def _describe(a: Any) -> list[Result]:
+    return [Result(a.q.shape, a.q.dtype), floats(*a.q.shape[:-1]), ints(*like_lengths(a).shape)]
+
+
+@custom_op("output lse", _describe, asked_by="return_lse")
 def tree_attention(
-    q: Array,
-    k_cache: Array,
-    v_cache: Array,
-    page_table: Array | PageIndex,
-    context_lens: Array,
+    q: ArrayT,
+    k_cache: Producer,
+    v_cache: Producer,
+    page_table: ArrayLike | PageIndex | None,
+    context_lens: ArrayLike | None,
     *,
-    parents: Array | Tree = None,
+    parents: ArrayLike | Tree | None = None,
     scale: float | None = None,
     window: int | None = None,
     softcap: float | None = None,
-    sinks: Array = None,
-    k_scale: float | Array = None,
-    v_scale: float | Array = None,
+    sinks: ArrayLike | None = None,
+    k_scale: float | ArrayLike | None = None,
+    v_scale: float | ArrayLike | None = None,
     layout: str = "NHD",
     return_lse: bool = False,
-    row_offsets: Array = None,
+    row_offsets: ArrayLike | None = None,
     max_drafts: int | None = None,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
-) -> Array:
+) -> Any:
     """Attends from each row of a draft tree to the context, its ancestors and itself.
 
     Row r's key and value must be in slot `context_len + r` already: see `append_kv`. Its position
@@ -69,13 +75,13 @@ def tree_attention(
     check_layout(layout)
     framework = framework_of("q", q)
     adopt = framework.adopt_rows
-    inputs = {
-        "q": (q := adopt("q", q)),
+    inputs: dict[str, Any] = {
+        "q": (rows := adopt("q", q)),
         "k_cache": view_as_nhd("k_cache", adopt("k_cache", k_cache), layout),
         "v_cache": view_as_nhd("v_cache", adopt("v_cache", v_cache), layout),
     }
     batch = add_slots(inputs, framework, page_table, context_lens, row_offsets, max_drafts)
-    num_drafts, shape = count_drafts("q", q, max_drafts), shape_of(q)
+    num_drafts, shape = count_drafts("q", rows, max_drafts), shape_of(rows)
     is_packed = max_drafts is not None
     form = _WITH_LSE if return_lse else _PLAIN
     form, depth = add_attended_tree(inputs, framework, "q", parents, batch, num_drafts, form)

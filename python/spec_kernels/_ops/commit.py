@@ -3,13 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
 from spec_kernels._arguments.layers import group_caches, read_caches
 from spec_kernels._arguments.slots import PageIndex, add_slots, check_layout
 from spec_kernels._arrays import (
     Array,
+    ArrayLike,
+    ArrayT,
     Framework,
+    Operand,
+    Producer,
     adopt_in_place,
     framework_of,
     framework_of_ids,
@@ -17,9 +21,10 @@ from spec_kernels._arrays import (
     shape_of,
     view_as_integers,
 )
+from spec_kernels._custom_ops import Op, custom_op, ints, like_lengths
+from spec_kernels._custom_ops.parameters import Fields, Layers
 from spec_kernels._ir import Form, listed_names
 from spec_kernels._jit.calls import CacheCall, Results
-from spec_kernels._ops.tracing import traceable
 from spec_kernels._support.limits import MAX_CACHES, MAX_DRAFTS, MAX_GATHERS, check_integer
 
 _PLAIN = Form()
@@ -28,18 +33,22 @@ _FREE_GATHERS, _GATHER_PARAMETERS = 5, 14
 
 
 @dataclass(eq=False)
-class Commit:
+class Commit(Generic[ArrayT]):
     """What `commit_kv` returns."""
 
-    status: Array
+    status: ArrayT
     """[B]: 0, or a `Status` that says why the request failed."""
-    lengths: Array
+    lengths: ArrayT
     """[B]: the next step's `context_lens`. Those of padding and of failed requests stay."""
-    gathered: Array | list[Array]
+    gathered: ArrayT | list[ArrayT] | None
     """[B, N+1, ...] for each tensor of `gather`: the root's row, the path's rows, then zeros."""
 
 
-def _choose_framework(k_cache: Any, sources: Sequence[Array], path: Array) -> Framework:
+def _list_sources(gather: Any) -> Sequence[Array]:
+    return gather if isinstance(gather, list | tuple) else () if gather is None else (gather,)
+
+
+def _choose_framework(k_cache: Any, sources: Sequence[Array], path: Any) -> Framework:
     if k_cache is not None and not isinstance(k_cache, list | tuple):
         return framework_of("k_cache", k_cache)
     if k_cache:
@@ -54,37 +63,84 @@ def _add_sources(
     leading, rank = ("T", 1) if "row_offsets" in inputs else ("B, N+1", 2)
     rows = {}
     for name, source in zip(listed_names("gather", len(sources)), sources, strict=True):
-        source = framework.adopt_rows(name, source)
-        if len(shape := shape_of(source)) < rank:
+        adopted = framework.adopt_rows(name, source)
+        if len(shape := shape_of(adopted)) < rank:
             raise ValueError(f"'{name}' must be [{leading}, ...], but it is {list(shape)}")
         rows[name] = shape[rank:]
-        inputs[name] = reshape(source, *shape[:rank], math.prod(rows[name]))
+        inputs[name] = reshape(adopted, *shape[:rank], math.prod(rows[name]))
     return rows
 
 
-def _bind(framework: Framework, inputs: dict[str, object], caches: list[Array]) -> CacheCall:
+def _bind(framework: Framework, inputs: dict[str, object], caches: list[Operand]) -> CacheCall:
     named = dict(zip(listed_names("cache", len(caches)), caches, strict=True))
     return CacheCall("commit_kv", framework, inputs | named)
 
 
-@traceable
+class _Gather(Layers):
+    def rebuild(self, name: str, fields: Fields) -> Any:
+        return fields[name]
+
+
+class _GatheringOp(Op):
+    """torch lets no op that writes return a list, so it fills one: `gathered`."""
+
+    def __init__(self, *description: Any, **more: Any) -> None:
+        super().__init__(*description, **more)
+        self._optional["gathered"] = "Tensor[]?"
+        self.updates.append("gathered")
+
+    def compute(self, fields: Fields, **more: Any) -> Any:
+        outputs = fields["gathered"] or ()
+        if len(outputs) != len(fields["gather"] or ()):
+            raise ValueError("'gathered' must have a tensor to fill for each of 'gather'")
+        commit = super().compute(fields, **more)
+        for output, gathered in zip(outputs, commit.gathered or (), strict=True):
+            output.copy_(gathered)
+        return commit.status, commit.lengths
+
+    def flatten(self, arguments: dict[str, Any]) -> Fields:
+        fields = super().flatten(arguments)
+        if "gather" in fields:
+            (batch, drafts), rank = fields["path"].shape, 1 if "row_offsets" in fields else 2
+            fields["gathered"] = [
+                rows.new_empty(batch, drafts + 1, *rows.shape[rank:]) for rows in fields["gather"]
+            ]
+        return fields
+
+    def call(self, arguments: dict[str, Any]) -> Commit:
+        fields = self.flatten(arguments)
+        status, lengths = self._call_op(fields, arguments["status"])
+        if not isinstance(arguments["gather"], (list, tuple, type(None))):
+            return Commit(status, lengths, fields["gathered"][0])
+        return Commit(status, lengths, fields.get("gathered"))
+
+
+@custom_op(
+    "status lengths",
+    lambda a: [ints(*like_lengths(a).shape), like_lengths(a)],
+    make=_GatheringOp,
+    updates="k_cache v_cache history",
+    k_cache=Layers("Tensor[]?"),
+    v_cache=Layers("Tensor[]?"),
+    gather=_Gather("Tensor[]"),
+)
 def commit_kv(
-    k_cache: Array | Sequence[Array],
-    v_cache: Array | Sequence[Array],
-    page_table: Array | PageIndex,
-    context_lens: Array,
-    path: Array,
+    k_cache: ArrayT | Sequence[ArrayT] | None,
+    v_cache: Producer | Sequence[Producer] | None,
+    page_table: ArrayLike | PageIndex | None,
+    context_lens: ArrayLike | None,
+    path: ArrayLike,
     *,
-    gather: Array | Sequence[Array] = None,
-    counts: Array = None,
-    tokens: Array = None,
-    history: Array = None,
+    gather: Array | Sequence[Array] | None = None,
+    counts: ArrayLike | None = None,
+    tokens: ArrayLike | None = None,
+    history: ArrayLike | None = None,
     layout: str = "NHD",
-    row_offsets: Array = None,
+    row_offsets: ArrayLike | None = None,
     max_drafts: int | None = None,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
-) -> Commit:
+) -> Commit[ArrayT]:
     """Moves the slot of row `path[i]` to that of row i + 1, in place, in every layer.
 
     A request that fails changes nothing, and `context_lens` stays as it is.
@@ -106,7 +162,7 @@ def commit_kv(
     if (history is None) != (tokens is None) or (history is not None and counts is None):
         raise ValueError("extending a history needs all of history, tokens and counts")
     is_listed = isinstance(gather, list | tuple)
-    sources: Sequence[Array] = gather if is_listed else () if gather is None else (gather,)
+    sources = _list_sources(gather)
     check_integer("the number of tensors to gather", len(sources), 0, MAX_GATHERS)
     framework = _choose_framework(k_cache, sources, path)
     caches = read_caches(k_cache, v_cache, layout)
@@ -133,8 +189,8 @@ def commit_kv(
     lengths_type = call.dtype("last_page_lens" if context_lens is None else "context_lens")
     reports: Results = {"new_lens": ((batch,), lengths_type), "status": ((batch,), "int32")}
     results = dict(reports)
-    for name, source in zip(listed_names("gathered", len(rows)), rows, strict=True):
-        results[name] = (batch, num_drafts + 1, math.prod(rows[source])), call.dtype(source)
+    for name, own in zip(listed_names("gathered", len(rows)), rows, strict=True):
+        results[name] = (batch, num_drafts + 1, math.prod(rows[own])), call.dtype(own)
     for group in later:
         _bind(framework, shared, group).rehearse(_PLAIN, device, reports)
     lengths, found, *flat = call.launch(_PLAIN, device, results, status=status)

@@ -1,23 +1,34 @@
 """Online estimates of the chance that a draft is accepted."""
 
-from spec_kernels._arrays import Array, Framework, adopt_in_place, framework_of, shape_of
+from typing import Any
+
+from spec_kernels._arguments.estimates import adopt_numbers
+from spec_kernels._arrays import (
+    ArrayLike,
+    ArrayT,
+    Framework,
+    Operand,
+    Producer,
+    adopt_in_place,
+    framework_of,
+    shape_of,
+)
+from spec_kernels._custom_ops import custom_op, floats, ints, with_status
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
-from spec_kernels._ops.schedule import adopt_numbers
-from spec_kernels._ops.tracing import traceable
 from spec_kernels._support.limits import CONFIDENCE_BINS, MAX_DRAFTS, check_fraction, check_integer
 
 _PLAIN = Form()
 
 
-def _check_table(table: Array) -> Array:
+def _check_table(table: Operand) -> Operand:
     if tuple(shape := shape_of(table)) != (CONFIDENCE_BINS, 2):
         raise ValueError(f"'table' must be [{CONFIDENCE_BINS}, 2], but it is {list(shape)}")
     return table
 
 
 def _read_outcome(
-    framework: Framework, depths: Array, counts: Array, decay: float
+    framework: Framework, depths: ArrayLike, counts: ArrayLike, decay: float
 ) -> dict[str, object]:
     return {
         "depths": framework.adopt("depths", depths),
@@ -26,18 +37,20 @@ def _read_outcome(
     }
 
 
-@traceable
+@custom_op(
+    "confidences", lambda a: with_status(floats(a.record.shape[0], a.depth)), updates="record"
+)
 def record_confidence(
-    record: Array,
-    depths: Array,
-    counts: Array,
+    record: ArrayT,
+    depths: ArrayLike,
+    counts: ArrayLike,
     *,
     depth: int,
     decay: float = 0.98,
     prior: float = 0.9,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
-) -> Array:
+) -> ArrayT:
     """Adds a step to each sequence's record, in place, and returns confidences [B, depth].
 
     They come from earlier steps alone, so a schedule on them is lossless with any drafts.
@@ -52,7 +65,7 @@ def record_confidence(
             gets confidences of 0.
     """
     framework = framework_of("record", record)
-    inputs = {
+    inputs: dict[str, Any] = {
         "record": adopt_in_place("record", record),
         **_read_outcome(framework, depths, counts, decay),
         "depth": (depth := check_integer("depth", depth, 0, MAX_DRAFTS)),
@@ -67,8 +80,8 @@ def record_confidence(
     return framework.export_result(confidences)
 
 
-@traceable
-def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) -> Array:
+@custom_op("confidences", lambda a: [floats(*a.logprobs.shape)])
+def top_confidence(logprobs: ArrayT, table: Producer, *, device: str | None = None) -> ArrayT:
     """Returns confidences [B, N] from the drafter's top probabilities.
 
     Args:
@@ -78,7 +91,7 @@ def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) 
             top probability.
     """
     framework = framework_of("logprobs", logprobs)
-    inputs = {
+    inputs: dict[str, Any] = {
         "logprobs": adopt_numbers(framework, "logprobs", logprobs),
         "table": _check_table(framework.adopt_rows("table", table)),
     }
@@ -88,22 +101,22 @@ def top_confidence(logprobs: Array, table: Array, *, device: str | None = None) 
     return call.run(_PLAIN, device, {"confidences": (batch, drafts)})[0]
 
 
-@traceable
+@custom_op("status", lambda a: [ints(a.logprobs.shape[0])], updates="table")
 def calibrate(
-    table: Array,
-    logprobs: Array,
-    depths: Array,
-    counts: Array,
+    table: ArrayT,
+    logprobs: ArrayLike,
+    depths: ArrayLike,
+    counts: ArrayLike,
     *,
     decay: float = 0.995,
     device: str | None = None,
-) -> Array:
+) -> ArrayT:
     """Adds a step to the table of `top_confidence`, in place, and returns each `Status` as [B].
 
     `logprobs` are that step's. The other arguments are as for `record_confidence`.
     """
     framework = framework_of("table", table)
-    inputs = {
+    inputs: dict[str, Any] = {
         "logprobs": adopt_numbers(framework, "logprobs", logprobs),
         "table": _check_table(adopt_in_place("table", table)),
         **_read_outcome(framework, depths, counts, decay),

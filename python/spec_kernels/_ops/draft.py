@@ -1,18 +1,25 @@
-"""The ops that propose tokens from one row of logits, or from the history."""
+"""The ops that propose tokens from one row of logits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, Generic
 
 from spec_kernels import _origins
-from spec_kernels._arguments import processors as processors_module
-from spec_kernels._arrays import Array, framework_of, framework_of_ids
+from spec_kernels._arguments.logits import Logits
+from spec_kernels._arguments.processors import (
+    Processors,
+    add_options,
+    check_map,
+    read_bias,
+    read_mask,
+)
+from spec_kernels._arrays import Array, ArrayLike, ArrayT, Producer, framework_of
+from spec_kernels._arrays.sharding import Shard
+from spec_kernels._custom_ops import Result, custom_op, floats, ints, with_status
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
-from spec_kernels._ops.head import Logits
-from spec_kernels._ops.packed import PackedWeight
-from spec_kernels._ops.tracing import traceable
-from spec_kernels._support.limits import MAX_DRAFTS, MAX_NGRAM, MAX_VOCABULARY, check_integer
+from spec_kernels._packed import PackedWeight
+from spec_kernels._support.limits import MAX_DRAFTS, MAX_VOCABULARY, check_integer
 from spec_kernels._types.sampling import Sampling, check_sampling
 
 if TYPE_CHECKING:
@@ -21,47 +28,34 @@ if TYPE_CHECKING:
 UNPROCESSED = Sampling()
 
 
-class Processors(TypedDict, total=False):
-    """The optional arguments of a draft op, which `draft` describes."""
-
-    history: Array
-    prompt_lens: Array
-    allowed: Array
-    logit_bias: Array | Mapping[int, float]
-    vocab_size: int | None
-    d2t: Array
-    head: PackedWeight | None
-    head_bias: Array
-
-
 @dataclass(eq=False)
-class Children:
+class Children(Generic[ArrayT]):
     """The likeliest tokens of each row, the best first."""
 
-    tokens: Array
+    tokens: ArrayT
     """[B, K], padded with -1 once no token is left."""
-    logprobs: Array
+    logprobs: ArrayT
     """[B, K] float32 under the processed logits, padded with -inf."""
-    status: Array
+    status: ArrayT
     """[B]: 0, or a `Status` that says why the request failed."""
 
 
-class _Rows:
+class _Rows(Generic[ArrayT]):
     """A draft op's logits, and the arguments of their processors."""
 
     def __init__(
         self,
-        logits: Array,
+        logits: ArrayT | Shard[ArrayT],
         sampling: Sampling,
         *,
-        history: Array = None,
-        prompt_lens: Array = None,
-        allowed: Array = None,
-        logit_bias: Array | Mapping[int, float] = None,
+        history: ArrayLike | None = None,
+        prompt_lens: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+        logit_bias: ArrayLike | Mapping[int, float] | None = None,
         vocab_size: int | None = None,
-        d2t: Array = None,
+        d2t: ArrayLike | None = None,
         head: PackedWeight | None = None,
-        head_bias: Array = None,
+        head_bias: ArrayLike | None = None,
         **unknown: object,
     ) -> None:
         if unknown:
@@ -72,9 +66,9 @@ class _Rows:
         self._framework = framework = framework_of("logits", logits)
         self._logits = Logits(framework, "logits", logits, head, head_bias)
         self._inputs = inputs = self._logits.inputs
-        processors_module.add_options(inputs, framework, sampling, history, prompt_lens)
+        add_options(inputs, framework, sampling, history, prompt_lens)
         if allowed is not None:
-            inputs["allowed"] = framework.adopt("allowed", processors_module.read_mask(allowed))
+            inputs["allowed"] = framework.adopt("allowed", read_mask(allowed))
 
         self._vocab_size = self._columns = None
         if vocab_size is not None:
@@ -82,15 +76,15 @@ class _Rows:
             self._columns = max(self._vocab_size, self._targets_columns(logit_bias))
         if logit_bias is not None:
             columns = self._columns or self._logits.count_columns()
-            bias = processors_module.read_bias(logit_bias, columns)
+            bias = read_bias(logit_bias, columns)
             inputs["logit_bias"] = framework.adopt("logit_bias", bias)
         if d2t is not None:
             if self._vocab_size is None:
                 raise ValueError("d2t needs vocab_size, the size of the target's vocabulary")
-            processors_module.check_map(d2t, self._vocab_size)
+            check_map(d2t, self._vocab_size)
             inputs["d2t"] = framework.adopt("d2t", d2t)
 
-    def _targets_columns(self, logit_bias: Array) -> int:
+    def _targets_columns(self, logit_bias: object) -> int:
         """A bias or a mask that was made for the target covers its padding too."""
         if logit_bias is not None and not isinstance(logit_bias, Mapping):
             return self._framework.last_size(self._framework.adopt("logit_bias", logit_bias))
@@ -98,7 +92,7 @@ class _Rows:
             return 32 * self._framework.last_size(self._inputs["allowed"]) - 31
         return 0
 
-    def add_noise(self, seeds: Array, positions: Array, slot: int, count: int = 1) -> None:
+    def add_noise(self, seeds: ArrayLike, positions: ArrayLike, slot: int, count: int = 1) -> None:
         self._noise = seeds, positions, check_integer("slot", slot, 0, MAX_DRAFTS - count)
         self._inputs["seeds"] = self._framework.adopt("seeds", seeds)
         self._inputs["positions"] = self._framework.adopt("positions", positions)
@@ -110,33 +104,27 @@ class _Rows:
         law = _origins.describe_draw(self._sampling, self._inputs, columns, self._vocab_size)
         _origins.record_draw(*self._noise, tokens, law, is_distinct, self._inputs.get("logits"))
 
-    def bind(self, op: str, nodes: int = 1, replacement: bool = True) -> tuple[Call, Form, int]:
+    def bind(
+        self, op: str, nodes: int = 1, replacement: bool = True
+    ) -> tuple[Call[ArrayT], Form, int]:
         """Returns the call, its form and its batch size."""
         form = Form(self._sampling.stages, self._vocab_size, self._columns, nodes, replacement)
         call, form = self._logits.bind(op, form, self._past)
         return call, form, call.tensors.shape(0)[0]
 
 
-def _report(found: Array, status: Array) -> None:
-    if status is None:
-        return
-    if tuple(status.shape) != tuple(found.shape):
-        raise ValueError(f"'status' must be {list(found.shape)}, but it is {list(status.shape)}")
-    status[...] = found
-
-
-@traceable
+@custom_op("tokens", lambda a: with_status(ints(a.logits.shape[0])))
 def draft(
-    logits: Array,
+    logits: ArrayT | Shard[ArrayT],
     *,
     sampling: Sampling,
-    seeds: Array,
-    positions: Array,
+    seeds: ArrayLike,
+    positions: ArrayLike,
     slot: int,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
     **processors: "Unpack[Processors]",
-) -> Array:
+) -> ArrayT:
     """Samples each request's next draft token from `logits` [B, V], and returns them as [B].
 
     A request that fails gets -1, which `accept` reads as no draft.
@@ -144,7 +132,7 @@ def draft(
     Args:
         seeds, positions: [B], as this step's `accept` will get them.
         slot: The index of the draft token. No two of a request may share one.
-        status: [B], of the logits' kind, to be filled with each request's `Status`.
+        status: [B] int32 or int64, to be filled with each request's `Status`.
         vocab_size: How many ids of the target are real tokens. Give `accept` the same.
         d2t: [V]. Column i is the target's id i + d2t[i]. It needs `vocab_size`.
         history: [B, H] tokens up to and with this draft's parent, so with its draft ancestors,
@@ -160,26 +148,25 @@ def draft(
     rows = _Rows(logits, sampling, **processors)
     rows.add_noise(seeds, positions, slot)
     call, form, batch = rows.bind("draft")
-    tokens, found = call.run(form, device, {"tokens": (batch,), "status": (batch,)})
+    tokens, _ = call.run(form, device, {"tokens": (batch,), "status": (batch,)}, status=status)
     rows.record(tokens)
-    _report(found, status)
     return tokens
 
 
-@traceable
+@custom_op("tokens", lambda a: with_status(ints(a.logits.shape[0], a.count)))
 def draft_siblings(
-    logits: Array,
+    logits: ArrayT | Shard[ArrayT],
     count: int,
     replacement: bool = True,
     *,
     sampling: Sampling,
-    seeds: Array,
-    positions: Array,
+    seeds: ArrayLike,
+    positions: ArrayLike,
     slot: int,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
     **processors: "Unpack[Processors]",
-) -> Array:
+) -> ArrayT:
     """Samples `count` children of one node, and returns them as [B, count] in the order drawn.
 
     They take the slots from `slot` on. Without `replacement` they are distinct, padded with -1,
@@ -189,21 +176,27 @@ def draft_siblings(
     rows = _Rows(logits, sampling, **processors)
     rows.add_noise(seeds, positions, slot, count)
     call, form, batch = rows.bind("draft_siblings", count, bool(replacement))
-    tokens, found = call.run(form, device, {"tokens": (batch, count), "status": (batch,)})
+    tokens, _ = call.run(
+        form, device, {"tokens": (batch, count), "status": (batch,)}, status=status
+    )
     rows.record(tokens, is_distinct=not replacement)
-    _report(found, status)
     return tokens
 
 
-@traceable
+def _describe_children(a: Any) -> list[Result]:
+    batch = a.logits.shape[0]
+    return [ints(batch, a.count), floats(batch, a.count), ints(batch)]
+
+
+@custom_op("tokens logprobs status", _describe_children, wrap=Children)
 def draft_top_k(
-    logits: Array,
+    logits: ArrayT,
     count: int,
     *,
     sampling: Sampling = UNPROCESSED,
     device: str | None = None,
     **processors: "Unpack[Processors]",
-) -> Children:
+) -> Children[ArrayT]:
     """Chooses the `count` likeliest children of one node. The lowest id wins a tie.
 
     They are not sampled, so give `accept` no draft law. The other arguments are `draft`'s.
@@ -214,38 +207,3 @@ def draft_top_k(
     children = Children(*call.run(form, device, results))
     _origins.record_choice("draft_top_k", children.tokens)
     return children
-
-
-@traceable
-def draft_ngram(
-    history: Array,
-    lengths: Array,
-    *,
-    depth: int,
-    min_n: int,
-    max_n: int,
-    status: Array = None,
-    device: str | None = None,
-) -> Array:
-    """Proposes what followed each history's suffix before, as [B, depth] padded with -1.
-
-    It takes the longest suffix of `min_n` to `max_n` tokens that occurs earlier, and the earliest
-    occurrence of that. `history` is [B, H], of which `lengths` [B] tokens count. `status` is as
-    for `draft`.
-    """
-    framework = framework_of_ids("history", history)
-    depth = check_integer("depth", depth, 0, MAX_DRAFTS)
-    min_n = check_integer("min_n", min_n, 1, MAX_NGRAM)
-    inputs = {
-        "history": framework.adopt("history", history),
-        "lengths": framework.adopt("lengths", lengths),
-        "depth": depth,
-        "min_n": min_n,
-        "max_n": check_integer("max_n", max_n, min_n, MAX_NGRAM),
-    }
-    call = Call("draft_ngram", framework, inputs)
-    batch = call.tensors.shape(0)[0]
-    tokens, found = call.run(Form(), device, {"tokens": (batch, depth), "status": (batch,)})
-    _origins.record_choice("draft_ngram", tokens)
-    _report(found, status)
-    return tokens

@@ -1,62 +1,74 @@
 """Grows and prunes a tree of chosen drafts, as EAGLE-2 does."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Generic
 
 import numpy as np
 
 from spec_kernels import _origins
 from spec_kernels._arguments.processors import read_bias
-from spec_kernels._arrays import Array, framework_of, framework_of_ids, library_of, to_known_kind
+from spec_kernels._arrays import (
+    Array,
+    ArrayLike,
+    ArrayT,
+    Tensor,
+    framework_of,
+    framework_of_ids,
+    library_of,
+    to_known_kind,
+)
+from spec_kernels._custom_ops import Result, custom_op, floats, ints
+from spec_kernels._custom_ops.parameters import Fields, Plain
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
 from spec_kernels._ops.draft import UNPROCESSED, Children, draft_top_k
-from spec_kernels._ops.tracing import traceable
 from spec_kernels._support.limits import MAX_CANDIDATES, MAX_DRAFTS, check_integer
 from spec_kernels._types.sampling import Sampling, map_arrays
 
 
 @dataclass(eq=False)
-class Frontier:
+class Frontier(Generic[ArrayT]):
     """The nodes that the drafter runs on next, the best first. Each field is [B, width]."""
 
-    tokens: Array
+    tokens: ArrayT
     """Padded with -1."""
-    rows: Array
+    rows: ArrayT
     """Each node's row among the candidates, padded with -1."""
-    scores: Array
-    sources: Array
+    scores: ArrayT
+    sources: ArrayT
     """Where each node's parent was in the frontier before, to gather its hidden state by."""
 
 
 @dataclass(eq=False)
-class Candidates:
+class Candidates(Generic[ArrayT]):
     """All the nodes so far, for `rerank`. Candidate i is row i + 1, and row 0 is the root."""
 
-    tokens: Array
+    tokens: ArrayT
     """[B, C], with -1 for an absent node."""
-    parents: Array
+    parents: ArrayT
     """[B, C] rows."""
-    scores: Array
+    scores: ArrayT
     """[B, C] float32: the sum of the log-probabilities on the path from the root."""
-    frontier: Frontier
-    status: Array
+    frontier: Frontier[ArrayT]
+    status: ArrayT
     """[B]: 0, or the `Status` of a node that could get no children. The others got theirs."""
 
 
 @dataclass(eq=False)
-class DraftTree:
+class DraftTree(Generic[ArrayT]):
     """What the target's pass and `accept` need of a tree of M draft tokens."""
 
-    tokens: Array
+    tokens: ArrayT
     """[B, M], padded with -1."""
-    parents: Array
+    parents: ArrayT
     """[B, M] rows."""
-    positions: Array
+    positions: ArrayT
     """[B, M+1]: the root's position plus each row's depth."""
-    mask: Array
+    mask: ArrayT
     """[B, M+1, words]: bit j % 32 of word j // 32 is set if row j is this row or an ancestor."""
-    status: Array
+    status: ArrayT
     """[B]: 0, or a `Status` that says why the request failed."""
 
 
@@ -64,16 +76,16 @@ def _choose_children(
     logits: Array,
     count: int,
     sampling: Sampling,
-    allowed: Array,
-    logit_bias: Array,
+    allowed: Any,
+    logit_bias: Any,
     vocab_size: int | None,
-    d2t: Array,
+    d2t: ArrayLike | None,
     device: str | None,
 ) -> Children:
     """Runs `draft_top_k` with each of the [B, F] nodes as a request."""
     batch, nodes, columns = logits.shape
 
-    def for_each_node(name: str, values: Array) -> Array:
+    def for_each_node(name: str, values: Array) -> Any:
         values = to_known_kind(values)
         if tuple(values.shape) != (batch,):
             raise ValueError(f"'{name}' must be [{batch}], but it is {list(values.shape)}")
@@ -114,20 +126,52 @@ def _add_level(previous: Candidates | None, *level: Array) -> list[Array]:
     return [library_of(level[0]).concatenate(pair, 1) for pair in pairs]
 
 
-@traceable
+def _make_candidates(*results: Tensor) -> Candidates:
+    tokens, parents, scores, *frontier, status = results
+    return Candidates(tokens, parents, scores, Frontier(*frontier), status)
+
+
+class _Previous(Plain):
+    """The results of the `expand` before."""
+
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
+        if value is None:
+            return {}
+        nodes = value.frontier
+        frontier = [nodes.tokens, nodes.rows, nodes.scores, nodes.sources]
+        return {name: [value.tokens, value.parents, value.scores, *frontier, value.status]}
+
+    def rebuild(self, name: str, fields: Fields) -> Candidates | None:
+        return fields[name] and _make_candidates(*fields[name])
+
+
+def _describe_candidates(a: Any) -> list[Result]:
+    batch, nodes, _ = a.logits.shape
+    candidates = nodes * a.count + (a.previous[0].shape[1] if a.previous else 0)
+    width = a.count if a.width is None else a.width
+    so_far = [make(batch, candidates) for make in (ints, ints, floats)]
+    return [*so_far, *(make(batch, width) for make in (ints, ints, floats, ints)), ints(batch)]
+
+
+@custom_op(
+    "tokens parents scores next_tokens next_rows next_scores next_sources status",
+    _describe_candidates,
+    wrap=_make_candidates,
+    previous=_Previous("Tensor[]"),
+)
 def expand(
-    logits: Array,
+    logits: ArrayT,
     count: int,
     previous: Candidates | None = None,
     *,
     width: int | None = None,
     sampling: Sampling = UNPROCESSED,
-    allowed: Array = None,
-    logit_bias: Array = None,
+    allowed: ArrayLike | None = None,
+    logit_bias: ArrayLike | None = None,
     vocab_size: int | None = None,
-    d2t: Array = None,
+    d2t: ArrayLike | None = None,
     device: str | None = None,
-) -> Candidates:
+) -> Candidates[ArrayT]:
     """Gives each node of the frontier its `count` likeliest children, and picks the next frontier.
 
     Args:
@@ -155,7 +199,7 @@ def expand(
         row_scores = library.zeros_like(children.logprobs[:, :, 0])
     else:
         rows, row_scores = previous.frontier.rows, previous.frontier.scores
-    inputs = {
+    inputs: dict[str, Any] = {
         "tokens": children.tokens,
         "logprobs": children.logprobs,
         "rows": rows,
@@ -181,23 +225,31 @@ def expand(
     return Candidates(tokens, parents, scores, Frontier(*frontier), status)
 
 
-@traceable
+def _describe_tree(a: Any) -> list[Result]:
+    batch, rows = a.tokens.shape[0], a.count + 1
+    mask = ints(batch, rows, a.count // 32 + 1)
+    return [*[ints(batch, a.count)] * 2, ints(batch, rows), mask, ints(batch)]
+
+
+@custom_op(
+    "tokens parents positions mask status", _describe_tree, wrap=DraftTree, parents=Plain("Tensor")
+)
 def rerank(
-    tokens: Array,
-    parents: Array,
-    scores: Array,
+    tokens: ArrayT | Sequence[Any],
+    parents: ArrayLike,
+    scores: ArrayLike,
     count: int,
     *,
-    root_positions: Array,
+    root_positions: ArrayLike,
     device: str | None = None,
-) -> DraftTree:
+) -> DraftTree[ArrayT]:
     """Keeps the `count` candidates with the best scores, in their order. The earlier wins a tie.
 
     `tokens`, `parents` and `scores` are [B, C], as in `Candidates`, and `root_positions` is [B].
     Give `accept` no draft law for the result: which nodes stay depends on their own tokens.
     """
     framework = framework_of_ids("tokens", tokens)
-    inputs = {
+    inputs: dict[str, Any] = {
         "candidate_tokens": framework.adopt("candidate_tokens", tokens),
         "candidate_parents": framework.adopt("candidate_parents", parents),
         "candidate_scores": framework.adopt("candidate_scores", scores),

@@ -2,12 +2,13 @@
 
 import functools
 import math
+from typing import Any
 
-from spec_kernels._arrays import Array, framework_of, reshape, shape_of
+from spec_kernels._arrays import ArrayLike, ArrayT, framework_of, reshape, shape_of
+from spec_kernels._custom_ops import Result, custom_op
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
-from spec_kernels._ops.packed import PackedWeight, add_packed
-from spec_kernels._ops.tracing import traceable
+from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._types.packing import PackedType, read_dtype
 
 _ACTIVATIONS = ("gelu", "gelu_tanh", "silu", "relu")
@@ -18,18 +19,22 @@ def _make_form(type_: PackedType, activation: str | None, dtype: str) -> Form:
     return Form(packed=type_, activation=activation, dtype=dtype)
 
 
-@traceable
+def _describe(a: Any) -> list[Result]:
+    return [Result((*a.x.shape[:-1], a.packed_shape[0]), a.dtype or a.x.dtype)]
+
+
+@custom_op("y", _describe)
 def linear(
-    x: Array,
+    x: ArrayT,
     packed: PackedWeight,
-    bias: Array = None,
+    bias: ArrayLike | None = None,
     *,
     activation: str | None = None,
     up: PackedWeight | None = None,
-    up_bias: Array = None,
+    up_bias: ArrayLike | None = None,
     dtype: object = None,
     device: str | None = None,
-) -> Array:
+) -> ArrayT:
     """Returns `activation(x @ weight.T + bias)` as [..., out], with no gradient.
 
     Up to 64 rows take one pass over the weights. A row's result has the same bits whatever the
@@ -48,13 +53,13 @@ def linear(
     if activation is not None and activation not in _ACTIVATIONS:
         raise ValueError(f"activation must be one of {list(_ACTIVATIONS)}, not {activation!r}")
     framework = framework_of("x", x)
-    x = framework.adopt_rows("x", x)
-    if not (shape := shape_of(x)):
+    given = framework.adopt_rows("x", x)
+    if not (shape := shape_of(given)):
         raise ValueError("'x' must be [..., in], but it is []")
     *leading, size = shape
     rows, is_matrix = math.prod(leading), len(leading) == 1
 
-    inputs = {"x": x if is_matrix else reshape(x, rows, size)}
+    inputs: dict[str, Any] = {"x": given if is_matrix else reshape(given, rows, size)}
     type_ = add_packed(inputs, framework, "packed", packed)
     if bias is not None:
         inputs["bias"] = framework.adopt("bias", bias)
@@ -67,6 +72,6 @@ def linear(
 
     call = Call("linear", framework, inputs, rows)
     name = call.dtype("x") if dtype is None else read_dtype(dtype)
-    y = framework.empty_result((rows, type_.outputs), name, zeroed=False)
+    y = framework.empty_result((rows, type_.outputs), name)
     call.fill(_make_form(type_, activation, name), device, {"y": y})
     return framework.export_result(y if is_matrix else reshape(y, *leading, type_.outputs))

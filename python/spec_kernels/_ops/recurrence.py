@@ -6,17 +6,27 @@ from typing import Any
 from spec_kernels._arguments.layers import split_layers
 from spec_kernels._arguments.slots import add_packed_rows, count_drafts
 from spec_kernels._arguments.tree import Tree, add_attended_tree
-from spec_kernels._arrays import Array, Framework, adopt_in_place, framework_of, shape_of
+from spec_kernels._arrays import (
+    ArrayLike,
+    ArrayT,
+    Framework,
+    Producer,
+    adopt_in_place,
+    framework_of,
+    shape_of,
+)
+from spec_kernels._custom_ops import Result, custom_op, ints
+from spec_kernels._custom_ops.parameters import Layers
 from spec_kernels._ir import Form, listed_names
 from spec_kernels._jit.calls import CacheCall, Results
-from spec_kernels._ops.tracing import traceable
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_RECURRENT_LAYERS, check_integer
 from spec_kernels._types.delta_shape import measure_record
 
 _PLAIN = Form()
+_LAYERS = Layers("Tensor[]")
 
 
-def allocate_records(state: Array, conv_state: Array, rows: int) -> Array:
+def allocate_records(state: ArrayT, conv_state: Producer, rows: int) -> ArrayT:
     """Returns zeroed records for `rows` rows of each state: float32 [..., states, rows, record].
 
     Args:
@@ -35,31 +45,37 @@ def allocate_records(state: Array, conv_state: Array, rows: int) -> Array:
     return framework.export_result(framework.empty_result((*shape[:-3], *sizes), "float32", True))
 
 
-def _adopt_places(framework: Framework, state_ids: Array, pending: Array) -> dict[str, object]:
+def _adopt_places(framework: Framework, state_ids: object, pending: object) -> dict[str, object]:
     given = {"state_ids": state_ids, "pending": pending}
     return {name: framework.adopt(name, ids) for name, ids in given.items() if ids is not None}
 
 
-@traceable
+def _describe_output(a: Any) -> list[Result]:
+    _, heads, _, size = a.state.shape
+    batch = a.qkv.shape[0] if a.row_offsets is None else a.row_offsets.shape[0] - 1
+    return [Result((*a.qkv.shape[:-1], heads, size), a.qkv.dtype), ints(batch)]
+
+
+@custom_op("output", _describe_output, updates="records")
 def tree_delta_rule(
-    qkv: Array,
-    a: Array,
-    b: Array,
-    a_log: Array,
-    dt_bias: Array,
-    conv_weight: Array,
-    state: Array,
-    conv_state: Array,
-    records: Array,
+    qkv: ArrayT,
+    a: ArrayLike,
+    b: ArrayLike,
+    a_log: ArrayLike,
+    dt_bias: ArrayLike,
+    conv_weight: ArrayLike,
+    state: ArrayLike,
+    conv_state: Producer,
+    records: Producer,
     *,
-    parents: Array | Tree = None,
-    state_ids: Array = None,
-    pending: Array = None,
-    row_offsets: Array = None,
+    parents: ArrayLike | Tree | None = None,
+    state_ids: ArrayLike | None = None,
+    pending: ArrayLike | None = None,
+    row_offsets: ArrayLike | None = None,
     max_drafts: int | None = None,
-    status: Array = None,
+    status: Producer | None = None,
     device: str | None = None,
-) -> Array:
+) -> ArrayT:
     """Runs a gated delta net and its convolution on each row of a draft tree, after its ancestors.
 
     The states do not change: `commit_state` advances them from what this writes to `records`.
@@ -102,19 +118,26 @@ def tree_delta_rule(
     return framework.export_result(output)
 
 
-@traceable
+@custom_op(
+    "status",
+    lambda a: [ints(*a.counts.shape)],
+    updates="state conv_state",
+    state=_LAYERS,
+    conv_state=_LAYERS,
+    records=_LAYERS,
+)
 def commit_state(
-    state: Array | Sequence[Array],
-    conv_state: Array | Sequence[Array],
-    records: Array | Sequence[Array],
-    path: Array,
-    counts: Array,
+    state: ArrayT | Sequence[ArrayT],
+    conv_state: Producer | Sequence[Producer],
+    records: Producer | Sequence[Producer],
+    path: ArrayLike,
+    counts: ArrayLike,
     *,
-    state_ids: Array = None,
-    pending: Array = None,
-    status: Array = None,
+    state_ids: ArrayLike | None = None,
+    pending: ArrayLike | None = None,
+    status: Producer | None = None,
     device: str | None = None,
-) -> Array:
+) -> ArrayT:
     """Advances the states along the accepted path, in place, in one pass for all layers.
 
     They go through the pending records, the root's, and the first `count - 1` rows of the path.
@@ -134,7 +157,10 @@ def commit_state(
     }
     layers = check_integer("the number of layers", len(lists["state"]), 1, MAX_RECURRENT_LAYERS)
     framework = framework_of("state", state[0] if isinstance(state, list | tuple) else state)
-    inputs = {"path": framework.adopt("path", path), "counts": framework.adopt("counts", counts)}
+    inputs: dict[str, Any] = {
+        "path": framework.adopt("path", path),
+        "counts": framework.adopt("counts", counts),
+    }
     check_integer("the length of a path", framework.last_size(inputs["path"]), 0, MAX_DRAFTS)
     for name, arrays in lists.items():
         if len(arrays) != layers:

@@ -1,23 +1,25 @@
 """Shares a step's draft tokens between sequences, and lays out their rows."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from spec_kernels._arguments.estimates import adopt_numbers
 from spec_kernels._arguments.tree import Tree, read_parents
 from spec_kernels._arrays import (
     Array,
+    ArrayLike,
     Framework,
-    as_float32,
+    Operand,
     framework_of_ids,
-    is_torch_tensor,
     shape_of,
     view_on_host,
 )
+from spec_kernels._custom_ops import Result, custom_op, ints
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
-from spec_kernels._ops.tracing import traceable
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_INT32, check_float, check_integer
 
 _PLAIN = Form()
@@ -43,16 +45,7 @@ class PackedRows(NamedTuple):
     """[B]"""
 
 
-def adopt_numbers(framework: Framework, name: str, value: Any) -> Array:
-    """Takes timings and probabilities as they are usually computed: in f64, or as integers."""
-    if isinstance(value, list | tuple | np.ndarray):
-        value = Framework().adopt(name, value)
-    if isinstance(value, np.ndarray) or is_torch_tensor(value):
-        value = as_float32(value)
-    return framework.adopt_rows(name, value)
-
-
-def _check_costs(step_cost: Array, count: int) -> None:
+def _check_costs(step_cost: Operand, count: int) -> None:
     if tuple(shape := shape_of(step_cost)) != (count,):
         raise ValueError(f"'step_cost' must be [B*N+1] = [{count}], but it is {list(shape)}")
     if (costs := view_on_host(step_cost)) is not None and not costs.min() > 0:
@@ -69,13 +62,18 @@ def _read_budget(framework: Framework, budget: Any) -> object:
     return budget.reshape(1)
 
 
-@traceable
+def _describe_schedule(a: Any) -> list[Result]:
+    batch = a.confidences.shape[0]
+    return [ints(batch), ints(batch + 1), ints(), ints(batch)]
+
+
+@custom_op("depths row_offsets best status", _describe_schedule, wrap=Schedule)
 def schedule(
-    confidences: Array,
-    step_cost: Array,
+    confidences: Array | Sequence[Any],
+    step_cost: ArrayLike,
     *,
-    budget: int | Array = None,
-    limits: Array = None,
+    budget: int | ArrayLike | None = None,
+    limits: ArrayLike | None = None,
     draft_cost: float = 0.0,
     device: str | None = None,
 ) -> Schedule:
@@ -97,7 +95,7 @@ def schedule(
     framework = framework_of_ids("confidences", confidences)
     if (draft_cost := check_float("draft_cost", draft_cost, positive=False)) < 0:
         raise ValueError(f"draft_cost must be 0 or more, not {draft_cost}")
-    inputs = {
+    inputs: dict[str, Any] = {
         "confidences": adopt_numbers(framework, "confidences", confidences),
         "step_cost": adopt_numbers(framework, "step_cost", step_cost),
         "draft_cost": draft_cost,
@@ -117,15 +115,19 @@ def schedule(
     return Schedule(depths, row_offsets, best[0], status)
 
 
-@traceable
+def _describe_rows(a: Any) -> list[Result]:
+    return [ints(a.capacity), ints(a.capacity), ints(a.draft_tokens.shape[0])]
+
+
+@custom_op("tokens positions status", _describe_rows, wrap=PackedRows)
 def pack_rows(
-    draft_tokens: Array,
-    row_offsets: Array,
-    history: Array,
-    context_lens: Array,
+    draft_tokens: Array | Sequence[Any],
+    row_offsets: ArrayLike,
+    history: ArrayLike,
+    context_lens: ArrayLike,
     *,
     capacity: int,
-    parents: Tree | Array = None,
+    parents: Tree | ArrayLike | None = None,
     device: str | None = None,
 ) -> PackedRows:
     """Returns the token and the position of each of `capacity` packed rows.
@@ -134,7 +136,7 @@ def pack_rows(
     `draft_tokens` [B, N] as `row_offsets` has room for. `parents` is a `Tree`, [N] or [B, N].
     """
     framework = framework_of_ids("draft_tokens", draft_tokens)
-    inputs = {
+    inputs: dict[str, Any] = {
         "draft_tokens": framework.adopt("draft_tokens", draft_tokens),
         "row_offsets": framework.adopt("row_offsets", row_offsets),
         "history": framework.adopt("history", history),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arguments.rules import DRAFT_MAY_SEE
-from spec_kernels._arrays import Array, shape_of
+from spec_kernels._arrays import Array, HostArray, Operand, shape_of
 from spec_kernels._origins import laws
 from spec_kernels._origins.laws import Law, read_on_host
 from spec_kernels._types.sampling import Sampling
@@ -61,9 +61,9 @@ class Account:
 class Drafts:
     """The drafts of an account on the host, as [B, N] whether or not its rows are packed."""
 
-    def __init__(self, account: Account, tokens: Array) -> None:
+    def __init__(self, account: Account, tokens: HostArray) -> None:
         self._account = account
-        self._starts: Array = None
+        self._starts: HostArray | None = None
         if "row_offsets" in account.inputs:
             offsets = self._read("row_offsets")
             self._starts = offsets[:-1, None]
@@ -71,28 +71,35 @@ class Drafts:
             tokens = np.where(rows < offsets[1:, None], tokens.take(rows, mode="clip"), -1)
         self.tokens = tokens.astype(np.int32, copy=False)
 
-    def _read(self, name: str) -> Array:
-        return read_on_host(self._account.inputs[name])
+    @staticmethod
+    def _view(array: object) -> HostArray:
+        """The kernel has checked that the arrays are on the device of the drafts."""
+        view = read_on_host(array)
+        assert view is not None
+        return view
+
+    def _read(self, name: str) -> HostArray:
+        return self._view(self._account.inputs[name])
 
     @functools.cached_property
-    def parents(self) -> Array:
+    def parents(self) -> HostArray:
         """The row of each draft's parent. A malformed tree has failed, and is made safe."""
         account, own = self._account, np.arange(self._account.num_drafts)
         if "parents" not in account.inputs:
             shared = own if account.tree is None else np.array(account.tree[: len(own)])
             return shared[None].repeat(len(self.tokens), 0)
         parents = self._read("parents")
-        if parents.ndim == 1:
+        if self._starts is not None and parents.ndim == 1:
             parents = parents.take(self._starts + own + 1, mode="clip")
         return parents.clip(0, own)
 
-    def read_at_rows(self, array: Array, rows: Array) -> tuple[Array, ...]:
+    def read_at_rows(self, array: HostArray, rows: HostArray) -> tuple[HostArray, ...]:
         """Returns the index of each request's `rows` [B, N] in an input that may be packed."""
         if self._starts is None:
             return np.arange(len(rows))[:, None], rows
         return ((self._starts + rows).clip(0, len(array) - 1),)
 
-    def find_row(self, array: Array, request: int, column: int) -> tuple[int, ...]:
+    def find_row(self, array: Operand, request: int, column: int) -> tuple[int, ...]:
         """Returns the index of a draft's law in an input that may be packed."""
         row = int(self.parents[request, column]) if self._account.may_branch else column
         if self._starts is None:
@@ -100,21 +107,22 @@ class Drafts:
         return (min(max(int(self._starts[request, 0]) + row, 0), shape_of(array)[0] - 1),)
 
     @functools.cached_property
-    def is_judged(self) -> Array:
+    def is_judged(self) -> HostArray:
         """Which drafts the rule tests against the draft's law."""
         account, is_judged = self._account, self.tokens >= 0
         temperature = account.sampling.temperature
         if type(temperature) is not float:
             temperature = self._read("temperature")
-        status: Array = read_on_host(account.status)
+        status = self._view(account.status)
         is_judged &= ((status == 0) & (temperature != 0))[:, None]
         if not account.may_branch:
             return np.logical_and.accumulate(is_judged, 1)
         return is_judged if is_judged.all() else self._sum_along_paths(~is_judged)[:, 1:] == 0
 
-    def _sum_along_paths(self, own: Array) -> Array:
+    def _sum_along_paths(self, own: HostArray) -> HostArray:
         """Returns [B, N+1]: each row's sum of `own` [B, N] from the root's child down to itself."""
-        sums, above = np.zeros((2, len(own), own.shape[1] + 1), np.uint32)
+        sums = np.zeros((len(own), own.shape[1] + 1), np.uint32)
+        above = np.zeros_like(sums)
         sums[:, 1:], above[:, 1:] = own, self.parents
         requests = np.arange(len(own))[:, None]
         # Each round doubles the length of the paths that have been summed.
@@ -142,13 +150,16 @@ class Drafts:
                 law[name] = column.tobytes()
         return laws_by_column
 
-    def _hash_histories(self, at_root: Array) -> Array:
+    def _hash_histories(self, at_root: HostArray) -> HostArray:
         own = laws.hash_tokens(self.tokens)
-        if not self._account.may_branch:
-            return at_root[:, None] + own.cumsum(1, np.uint32) - own
-        return at_root[:, None] + np.take_along_axis(self._sum_along_paths(own), self.parents, 1)
+        if self._account.may_branch:
+            above = np.take_along_axis(self._sum_along_paths(own), self.parents, 1)
+        else:
+            above = own.cumsum(1, np.uint32) - own
+        hashes: HostArray = at_root[:, None] + above
+        return hashes
 
-    def _rank_siblings(self) -> Array:
+    def _rank_siblings(self) -> HostArray:
         """Counts the children that each draft's parent has had before it."""
         requests = np.arange(len(self.tokens))[:, None]
         order = self.parents.argsort(1, kind="stable")
@@ -156,6 +167,6 @@ class Drafts:
         before = is_token.cumsum(1, np.uint32) - is_token
         is_first = np.ones_like(is_token)
         is_first[:, 1:] = parents[:, 1:] != parents[:, :-1]
-        ranks = np.empty_like(before)
+        ranks: HostArray = np.empty_like(before)
         ranks[requests, order] = before - np.maximum.accumulate(before * is_first, 1)
         return ranks

@@ -1,13 +1,13 @@
 """Refuses an account of drafts that the records contradict."""
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import ArrayLike
 from spec_kernels._origins import chosen, sampled, unread, values
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import read_on_host
 from spec_kernels._origins.records import LEDGER, SINCE_ACCEPT, Noise, name_step
 
 
-def close_step(seeds: Array, positions: Array, account: Account | None) -> None:
+def close_step(seeds: ArrayLike, positions: ArrayLike, account: Account | None) -> None:
     """Notes that a step's drafts have been verified, and checks the account if there is one."""
     if any(LEDGER.generations) or (account and SINCE_ACCEPT.choices):
         noise = name_step(seeds, positions)

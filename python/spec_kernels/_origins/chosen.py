@@ -1,8 +1,10 @@
 """Checks that drafts which are said to be sampled were not chosen."""
 
+from typing import Any
+
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
@@ -27,7 +29,7 @@ def check_not_chosen(account: Account, drafts: Drafts) -> None:
     """For drafts that no draw explains."""
     batch = len(drafts.tokens)
     # `expand` makes a row of each node of a request.
-    found = [
+    found: list[Any] = [
         tokens.reshape(batch, -1)
         for op, rows, tokens in SINCE_ACCEPT.choices
         if op == "draft_top_k" and rows and rows % batch == 0 and not isinstance(tokens, Place)
@@ -50,7 +52,7 @@ def check_not_chosen(account: Account, drafts: Drafts) -> None:
         raise errors.refuse_chosen()
 
 
-def _starts_drafts(proposed: Array | Place, drafts: Drafts) -> bool:
+def _starts_drafts(proposed: HostArray | Place, drafts: Drafts) -> bool:
     if isinstance(proposed, Place):
         return False
     depth = min(proposed.shape[1], drafts.tokens.shape[1])
@@ -73,7 +75,7 @@ def _is_certain(account: Account, drafts: Drafts) -> bool:
     return True
 
 
-def _is_no_chance(account: Account, drafts: Drafts, chosen: Array) -> bool:
+def _is_no_chance(account: Account, drafts: Drafts, chosen: HostArray) -> bool:
     """Whether draws from `draft_probs` could hardly all have been among the `chosen`."""
     given = account.inputs["draft_probs"]
     if type(given) is Shard or "d2t" in account.inputs or (probs := read_on_host(given)) is None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spec_kernels import _native
-from spec_kernels._arrays import Array, is_torch_tensor, widen_bf16
+from spec_kernels._arrays import HostArray, is_torch_tensor, widen_bf16
 from spec_kernels._types.sampling import OPTIONS, PENALTIES, Sampling
 
 Law: TypeAlias = dict[str, Any]
@@ -26,19 +26,21 @@ _SCRAMBLE = np.uint32(0x9E3779B1)
 _WEIGHTS = (np.arange(1, _FOLD + 1, dtype=np.uint32) * _SCRAMBLE) ** 3 >> 7 | 1
 
 
-def read_on_host(value: Any) -> Array | None:
+def read_on_host(value: Any) -> HostArray | None:
     """Views what `Framework.adopt` returned in NumPy, or gives None if it is on a GPU."""
     if isinstance(value, np.ndarray):
         return value
     if is_torch_tensor(value):
         if not value.is_cpu:
             return None
-        return (value.detach().float() if value.is_floating_point() else value).numpy()
-    view = value if type(value) is tuple else _native.view_in_numpy(value)
-    return widen_bf16(view[0]) if type(view) is tuple else view
+        value = (value.detach().float() if value.is_floating_point() else value).numpy()
+    elif type(value) is not tuple:
+        value = _native.view_in_numpy(value)
+    view: HostArray | None = widen_bf16(value[0]) if type(value) is tuple else value
+    return view
 
 
-def _hash_rows(words: Array) -> Array:
+def _hash_rows(words: HostArray) -> HostArray:
     """Hashes uint32 [..., n] to [...] at the speed of a sum. Zeros at the end change nothing."""
     *leading, length = words.shape
     if length > _FOLD:
@@ -46,35 +48,37 @@ def _hash_rows(words: Array) -> Array:
         tail = words[..., whole:]
         words = words[..., :whole].reshape(*leading, length // _FOLD, _FOLD).sum(-2, np.uint32)
         words[..., : length - whole] += tail
-    return ((words ^ words >> 16) * _WEIGHTS[: words.shape[-1]]).sum(-1, np.uint32)
+    hashes: HostArray = ((words ^ words >> 16) * _WEIGHTS[: words.shape[-1]]).sum(-1, np.uint32)
+    return hashes
 
 
-def hash_masks(allowed: Array, ids: int) -> Array:
+def hash_masks(allowed: HostArray, ids: int) -> HostArray:
     """A mask that allows all of the first `ids` gives 0."""
     banned = ~allowed[..., : -(-ids // 32)].astype(np.int32, copy=False).view(np.uint32)
     banned[..., ids // 32 :] &= np.uint32((1 << ids % 32) - 1)
     return _hash_rows(banned)
 
 
-def hash_tokens(tokens: Array) -> Array:
+def hash_tokens(tokens: HostArray) -> HostArray:
     """The sum of these hashes a history, whatever its order and its padding."""
     words = (tokens + 1).astype(np.uint32) * _SCRAMBLE
     return words ^ words >> 15
 
 
-def _hash_bias(bias: Array, ids: int) -> Array:
+def _hash_bias(bias: HostArray, ids: int) -> HostArray:
     return _hash_rows(bias[..., :ids].astype(np.float32, copy=False).view(np.uint32))
 
 
-def _hash_map(d2t: Array, ids: int) -> Array:
+def _hash_map(d2t: HostArray, ids: int) -> HostArray:
     return _hash_rows(d2t.astype(np.uint32))
 
 
-def _hash_history(history: Array, ids: int) -> Array:
-    return hash_tokens(history).sum(-1, np.uint32)
+def _hash_history(history: HostArray, ids: int) -> HostArray:
+    hashes: HostArray = hash_tokens(history).sum(-1, np.uint32)
+    return hashes
 
 
-def _as_floats(values: Array, ids: int) -> Array:
+def _as_floats(values: HostArray, ids: int) -> HostArray:
     return values.astype(np.float32, copy=False)
 
 
@@ -140,11 +144,11 @@ def add_rank(law: Law, rank: int) -> Law:
     return law | {"rank": _pack_word(rank)} if rank else law
 
 
-def _pick(words: bytes, requests: Any) -> Array:
+def _pick(words: bytes, requests: Any) -> Any:
     return np.frombuffer(words, np.uint32)[requests if len(words) > 4 else 0]
 
 
-def compare_laws(drawn: Law, rows: Any, told: Law, requests: Any) -> dict[str, Array]:
+def compare_laws(drawn: Law, rows: Any, told: Law, requests: Any) -> dict[str, Any]:
     """Returns, by name, for which of `requests` something differs from those `rows` of `drawn`."""
     found = {}
     for name in drawn.keys() | told.keys():

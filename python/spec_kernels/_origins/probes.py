@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spec_kernels._arrays import Array, is_torch_tensor
+from spec_kernels._arrays import Array, HostArray, Operand, is_torch_tensor
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._origins.laws import Law, read_on_host
 
@@ -25,7 +25,7 @@ class Probe(NamedTuple):
     """As float32."""
 
 
-def view_rows(given: Any) -> Array | None:
+def view_rows(given: Any) -> Operand | None:
     """Returns what `Framework.adopt` did in a form for `read_row`, or None if it is elsewhere."""
     if isinstance(given, np.ndarray | tuple):
         return given
@@ -34,8 +34,8 @@ def view_rows(given: Any) -> Array | None:
     return None if given is None or type(given) is Shard else read_on_host(given)
 
 
-def read_row(rows: Array, index: tuple[int, ...]) -> Array:
-    return read_on_host((rows[0][index],)) if type(rows) is tuple else rows[index]
+def read_row(rows: Operand, index: tuple[int, ...]) -> Any:
+    return read_on_host((rows[0][index],)) if isinstance(rows, tuple) else rows[index]
 
 
 def sample_row(row: Array, token: int, columns: int, is_mapped: bool) -> bytes:
@@ -43,7 +43,7 @@ def sample_row(row: Array, token: int, columns: int, is_mapped: bool) -> bytes:
     return array("f", spread if is_mapped else [row[token].item(), *spread]).tobytes()
 
 
-def take_probes(logits: Any, positions: bytes, tokens: Array, law: Law) -> list[Probe | None]:
+def take_probes(logits: Any, positions: bytes, tokens: HostArray, law: Law) -> list[Probe | None]:
     """Returns one for each column of `tokens` [B, K]."""
     if (rows := view_rows(logits)) is None or not len(tokens):
         return [None] * tokens.shape[1]

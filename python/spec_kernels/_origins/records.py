@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from spec_kernels._arrays import Array, Framework, is_torch_tensor
+from spec_kernels._arrays import Array, ArrayLike, Framework, HostArray, is_torch_tensor
 from spec_kernels._origins.laws import Law, add_rank, read_on_host
 from spec_kernels._origins.probes import Probe, take_probes
 
@@ -23,7 +23,7 @@ _SEED_STRIDE = 0x2545F4914F6CDD1D
 class Place:
     """Stands for an array on a GPU, whose values the host would have to wait for."""
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: Any) -> None:
         if is_torch_tensor(array):
             owner, version = array.untyped_storage(), 0 if array.is_inference() else array._version
             self._key: tuple[object, ...] = (id(owner), array.data_ptr(), array.shape, version)
@@ -54,7 +54,7 @@ def _identify(name: str, value: Any) -> bytes | Place:
     return Place(value) if values is None else values.astype(np.int64, copy=False).tobytes()
 
 
-def name_step(seeds: Array, positions: Array) -> Noise:
+def name_step(seeds: ArrayLike, positions: ArrayLike) -> Noise:
     return _identify("seeds", seeds), _identify("positions", positions)
 
 
@@ -117,7 +117,7 @@ class _Ledger:
 
     def find_request(
         self, noise: HostNoise, request: int
-    ) -> Iterator[tuple[HostNoise, Draws, Array]]:
+    ) -> Iterator[tuple[HostNoise, Draws, HostArray]]:
         """Yields each step on the host that the request was part of, and its rows there."""
         seed, position = (words[8 * request : 8 * request + 8] for words in noise)
         for steps in self.generations:
@@ -131,12 +131,12 @@ class _Ledger:
                     yield (seeds, positions), draws, is_own.nonzero()[0]
 
 
-def _hash_requests(noise: HostNoise) -> Array:
+def _hash_requests(noise: HostNoise) -> HostArray:
     seeds, positions = (np.frombuffer(words, np.int64) for words in noise)
     return seeds * _SEED_STRIDE + positions
 
 
-def find_rows(step: HostNoise, requests: HostNoise) -> Array:
+def find_rows(step: HostNoise, requests: HostNoise) -> HostArray:
     """Returns the row of `step` that has each request's seed and position, or -1."""
     have, wanted = _hash_requests(step), _hash_requests(requests)
     if step == requests:
@@ -149,7 +149,7 @@ def find_rows(step: HostNoise, requests: HostNoise) -> Array:
 class Choice(NamedTuple):
     op: str
     rows: int
-    tokens: Array | Place
+    tokens: HostArray | Place
     """[rows, K]"""
 
 
@@ -165,13 +165,13 @@ LEDGER, SINCE_ACCEPT = _Ledger(), _SinceAccept()
 
 
 def record_draw(
-    seeds: Array,
-    positions: Array,
+    seeds: ArrayLike,
+    positions: ArrayLike,
     slot: int,
     tokens: Array,
     law: Law,
     is_distinct: bool = False,
-    logits: Array = None,
+    logits: object = None,
 ) -> None:
     """`tokens` is [B], or [B, K] for siblings."""
     noise = name_step(seeds, positions)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import Law, compare_laws
@@ -92,7 +92,7 @@ def check_other_noise(account: Account, drafts: Drafts) -> bool:
     if not {draw.tokens for draw in SINCE_ACCEPT.draws}.issuperset(columns):
         return False
 
-    def compare(draw: Draw, law: Law, is_judged: Array) -> list[str]:
+    def compare(draw: Draw, law: Law, is_judged: HostArray) -> list[str]:
         found = compare_laws(dict(draw.law), _EVERY_REQUEST, law, _EVERY_REQUEST)
         return [name for name, differs in found.items() if (differs & is_judged).any()]
 
@@ -110,8 +110,8 @@ def _read_law(account: Account, draw: Draw) -> Law:
 
 
 def _match_own_slot(
-    account: Account, step: list[Draws], slot: int, tokens: Array, law: Law
-) -> Array:
+    account: Account, step: list[Draws], slot: int, tokens: HostArray, law: Law
+) -> HostArray:
     """Returns which requests got their token from a draw with this slot and law."""
     is_clear = np.zeros(len(tokens), bool)
     for draw in [draw for draws in step for draw in draws.copy()]:
@@ -129,7 +129,7 @@ def _find_origins(
     account: Account,
     noise: HostNoise,
     request: int,
-    tokens: Array,
+    tokens: HostArray,
     columns: list[int],
     laws: list[Law],
 ) -> list[list[_Origin]]:
@@ -153,7 +153,7 @@ def _find_origins(
     ]
 
 
-def _gave_all(origin: _Origin, noise: HostNoise, tokens: Array, is_judged: Array) -> bool:
+def _gave_all(origin: _Origin, noise: HostNoise, tokens: HostArray, is_judged: HostArray) -> bool:
     """Whether a draw gave `tokens` to every request that it had a part in."""
     rows = find_rows(origin.noise, noise)
     drawn = np.frombuffer(origin.draw.tokens or b"", np.int32)[rows]

@@ -5,7 +5,7 @@ from array import array
 
 import numpy as np
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import HostArray
 from spec_kernels._origins import errors
 from spec_kernels._origins.account import Account, Drafts
 from spec_kernels._origins.laws import Law, read_option
@@ -58,7 +58,7 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
             raise refusal if account.is_distinct else errors.allow_for_chance(refusal)
 
 
-def _list_tokens(draw: Draw) -> Array:
+def _list_tokens(draw: Draw) -> HostArray:
     return np.frombuffer(draw.tokens or b"", np.int32)
 
 
@@ -86,7 +86,7 @@ def _fits_logits(probe: Probe, law: Law, told: list[float]) -> bool:
     return True
 
 
-def _fits_probs(probe: Probe, law: Law, told: list[float], row: Array) -> bool:
+def _fits_probs(probe: Probe, law: Law, told: list[float], row: HostArray) -> bool:
     drawn = _unpack(probe.sample)
     temperature, at = read_option(law, "temperature", probe.request), _find_reference(probe, drawn)
     if not told[at] > 0 or not law.keys().isdisjoint(("logit_bias", *PENALTIES)):

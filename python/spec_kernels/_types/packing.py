@@ -1,6 +1,6 @@
 """The formats and the layout of packed weights, as `!spec.packed` defines them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spec_kernels._arrays import Array, as_float32, copy_rows, library_of
 
@@ -44,12 +44,12 @@ class PackedType(NamedTuple):
         return -(-self.outputs // PANEL_OUTPUTS), -(-self.inputs // GROUP_INPUTS) * block_words
 
 
-def _widen_bf16_pairs(words: Array) -> Array:
+def _widen_bf16_pairs(words: Any) -> Any:
     library = library_of(words)
     return library.stack([words << 16, words & -0x10000], -1).view(library.float32)
 
 
-def _decode(blocks: Array, format: str) -> Array:
+def _decode(blocks: Array, format: str) -> Any:
     """Returns the weights as [panels, groups, lines, outputs, inputs of a line]."""
     library, bits, leading = library_of(blocks), _BITS[format], blocks.shape[:2]
     lines = blocks[..., : bits * PANEL_OUTPUTS].reshape(*leading, bits, PANEL_OUTPUTS)
@@ -68,7 +68,8 @@ def _decode(blocks: Array, format: str) -> Array:
 def view_scales(data: Array, type_: PackedType) -> Array:
     """Returns the words that hold an integer format's scales, as [panels, groups, 32]."""
     blocks = data.reshape(len(data), -(-type_.inputs // GROUP_INPUTS), -1)
-    return blocks[..., _BITS[type_.format] * PANEL_OUTPUTS :]
+    scales: Array = blocks[..., _BITS[type_.format] * PANEL_OUTPUTS :]
+    return scales
 
 
 def unpack(data: Array, type_: PackedType) -> Array:
@@ -76,7 +77,8 @@ def unpack(data: Array, type_: PackedType) -> Array:
     panels, groups = len(data), -(-type_.inputs // GROUP_INPUTS)
     weights = _decode(data.reshape(panels, groups, -1), type_.format)
     padded = library_of(data).moveaxis(weights, 3, 1).reshape(panels * PANEL_OUTPUTS, -1)
-    return copy_rows("weights", padded[: type_.outputs, : type_.inputs])
+    copy: Array = copy_rows("weights", padded[: type_.outputs, : type_.inputs])
+    return copy
 
 
 def read_dtype(dtype: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spec_kernels._arrays import Array, as_float32, is_torch_tensor
+from spec_kernels._arrays import Array, ArrayLike, as_float32, is_torch_tensor
 from spec_kernels._support.limits import MAX_INT32, check_integer
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -49,21 +49,21 @@ class Sampling:
     a number at its default is left out of the kernel.
     """
 
-    temperature: float | Array = 1.0
+    temperature: float | ArrayLike = 1.0
     """0 is greedy, and the lowest id wins a tie."""
-    top_k: int | Array = 0
+    top_k: int | ArrayLike = 0
     """Keeps the k largest logits and all that tie with the last."""
-    top_p: float | Array = 1.0
+    top_p: float | ArrayLike = 1.0
     """Keeps a token if the likelier ones have less than this probability."""
-    min_p: float | Array = 0.0
+    min_p: float | ArrayLike = 0.0
     """Keeps the tokens that are at least this many times as likely as the best."""
-    repetition_penalty: float | Array = 1.0
+    repetition_penalty: float | ArrayLike = 1.0
     """Divides the positive logits of tokens in the prompt or output, and multiplies the others."""
-    presence_penalty: float | Array = 0.0
+    presence_penalty: float | ArrayLike = 0.0
     """Subtracted once from each token in the output."""
-    frequency_penalty: float | Array = 0.0
+    frequency_penalty: float | ArrayLike = 0.0
     """Subtracted for each time that a token is in the output."""
-    top_a: float | Array = 0.0
+    top_a: float | ArrayLike = 0.0
     """Keeps the tokens whose probability is at least this times the square of the best."""
     order: str | Sequence[str] = "transformers"
     """The order of the stages: "transformers", "vllm", or names of options, "logit_bias" and
@@ -122,7 +122,7 @@ def _read_number(name: str, value: Any) -> float:
     return float(value)
 
 
-def _as_integers(name: str, array: Array) -> Array:
+def _as_integers(name: str, array: Any) -> Any:
     is_torch = is_torch_tensor(array)
     if (array.is_floating_point() if is_torch else array.dtype.kind == "f") and len(array):
         raise TypeError(f"{name} must hold integers, not {array.dtype}")

@@ -1,13 +1,15 @@
 """What the drop-in functions share."""
 
-from spec_kernels._arrays import Array, Framework, adopt_in_place, framework_of, is_torch_tensor
+from typing import Any
+
+from spec_kernels._arrays import Framework, Tensor, adopt_in_place, framework_of, is_torch_tensor
 from spec_kernels._ir import Form, is_updated
 from spec_kernels._jit.calls import Call
 
 _PLAIN = Form()
 
 
-def read_framework(name: str, tensor: Array) -> Framework:
+def read_framework(name: str, tensor: Tensor) -> Framework:
     if not is_torch_tensor(tensor):
         raise TypeError(f"'{name}' must be a torch tensor, not {type(tensor).__name__}")
     return framework_of(name, tensor)
@@ -16,19 +18,19 @@ def read_framework(name: str, tensor: Array) -> Framework:
 def run(
     op: str,
     framework: Framework,
-    arguments: dict[str, Array],
-    outputs: dict[str, Array],
+    arguments: dict[str, Tensor],
+    outputs: dict[str, Tensor],
     batch: int,
     device: str | None,
-    status: Array,
+    status: Tensor,
     depth: int = 0,
     form: Form = _PLAIN,
-) -> tuple[Array, ...]:
+) -> tuple[Tensor, ...]:
     """Fills `outputs`, which `framework` has made, and returns them as tensors.
 
     An argument that is None is left out, and one that is no tensor is a scalar on the host.
     """
-    inputs = {}
+    inputs: dict[str, Any] = {}
     for name, value in arguments.items():
         if value is not None and is_updated(op, name):
             inputs[name] = adopt_in_place(name, value)

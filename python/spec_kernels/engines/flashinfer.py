@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_kernels._arrays import Array, is_torch_tensor
+from spec_kernels._arrays import Tensor, is_torch_tensor
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 from spec_kernels.engines._call import read_framework, run
 
@@ -14,19 +14,19 @@ _generator_lock = threading.Lock()
 
 
 def chain_speculative_sampling(
-    draft_probs: Array,
-    draft_token_ids: Array,
-    target_probs: Array,
-    maybe_output_accepted_token_num: Array = None,
-    maybe_output_emitted_draft_token_num: Array = None,
+    draft_probs: Tensor,
+    draft_token_ids: Tensor,
+    target_probs: Tensor,
+    maybe_output_accepted_token_num: Tensor | None = None,
+    maybe_output_emitted_draft_token_num: Tensor | None = None,
     deterministic: bool = True,
     generator: Any = None,
-    seed: int | Array = None,
-    offset: int | Array = None,
+    seed: int | Tensor = None,
+    offset: int | Tensor = None,
     *,
     device: str | None = None,
-    status: Array = None,
-) -> tuple[Array, Array, Array]:
+    status: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
     """Verifies chains by rejection, and returns (tokens [B, K+1], accepted [B], emitted [B]).
 
     A row of tokens holds `emitted` drafts, one more token, and then -1. `accepted` also counts the
@@ -87,7 +87,7 @@ def _reserve_noise(generator: Any, device: Any, count: int) -> tuple[int, int]:
     return generator.initial_seed(), offset
 
 
-def _read_key(name: str, value: Any, batch: int) -> Array:
+def _read_key(name: str, value: Any, batch: int) -> Tensor:
     if not is_torch_tensor(value):
         return np.array(check_integer(name, value, -(2**63), 2**64 - 1) % 2**64, np.uint64).view(
             np.int64

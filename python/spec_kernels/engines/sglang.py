@@ -12,7 +12,7 @@ and `retrive_next_sibling` its next sibling, or -1. All four are [B, N], and nod
 
 import math
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._support.limits import MAX_DRAFTS, check_fraction, check_integer
 from spec_kernels.engines._call import read_framework, run
 
@@ -29,7 +29,7 @@ _LEAST_THRESHOLD_ACC = 1e-9
 
 
 def _verify(
-    op: str, given: dict[str, Array], own: dict[str, Array], device: str | None, status: Array
+    op: str, given: dict[str, Tensor], own: dict[str, Tensor], device: str | None, status: Tensor
 ) -> None:
     candidates = given["candidates"]
     framework = read_framework("candidates", candidates)
@@ -41,17 +41,17 @@ def _verify(
 
 
 def verify_tree_greedy(
-    predicts: Array,
-    accept_index: Array,
-    accept_token_num: Array,
-    candidates: Array,
-    retrive_index: Array,
-    retrive_next_token: Array,
-    retrive_next_sibling: Array,
-    target_predict: Array,
+    predicts: Tensor,
+    accept_index: Tensor,
+    accept_token_num: Tensor,
+    candidates: Tensor,
+    retrive_index: Tensor,
+    retrive_next_token: Tensor,
+    retrive_next_sibling: Tensor,
+    target_predict: Tensor,
     *,
     device: str | None = None,
-    status: Array = None,
+    status: Tensor | None = None,
 ) -> None:
     """Goes on to the first child that holds the target's token, `target_predict` [B, N]."""
     if math.prod(target_predict.shape) != math.prod(predicts.shape):
@@ -65,23 +65,23 @@ def verify_tree_greedy(
 
 
 def tree_speculative_sampling_target_only(
-    predicts: Array,
-    accept_index: Array,
-    accept_token_num: Array,
-    candidates: Array,
-    retrive_index: Array,
-    retrive_next_token: Array,
-    retrive_next_sibling: Array,
-    uniform_samples: Array,
-    uniform_samples_for_final_sampling: Array,
-    target_probs: Array,
-    draft_probs: Array = None,
+    predicts: Tensor,
+    accept_index: Tensor,
+    accept_token_num: Tensor,
+    candidates: Tensor,
+    retrive_index: Tensor,
+    retrive_next_token: Tensor,
+    retrive_next_sibling: Tensor,
+    uniform_samples: Tensor,
+    uniform_samples_for_final_sampling: Tensor,
+    target_probs: Tensor,
+    draft_probs: Tensor | None = None,
     threshold_single: float = 1.0,
     threshold_acc: float = 1.0,
     deterministic: bool = True,
     *,
     device: str | None = None,
-    status: Array = None,
+    status: Tensor | None = None,
 ) -> None:
     """Goes on to the first child at which the siblings' sum of p passes the parent's uniform.
 

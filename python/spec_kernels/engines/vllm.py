@@ -2,41 +2,41 @@
 
 from typing import Any
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import Tensor
 from spec_kernels._ir import Form, Rule
-from spec_kernels._jit.calls import variant_depth
+from spec_kernels._jit.variants import variant_depth
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 from spec_kernels.engines._call import read_framework, refuse_lossy_options, run
 
 
 def rejection_sample(
-    target_logits: Array,
+    target_logits: Tensor,
     draft_logits_cache: Any,
-    draft_sampled: Array,
-    cu_num_logits: Array,
-    pos: Array,
-    idx_mapping: Array,
-    expanded_idx_mapping: Array,
-    expanded_local_pos: Array,
-    temperature: Array,
-    seed: Array,
+    draft_sampled: Tensor,
+    cu_num_logits: Tensor,
+    pos: Tensor,
+    idx_mapping: Tensor,
+    expanded_idx_mapping: Tensor,
+    expanded_local_pos: Tensor,
+    temperature: Tensor,
+    seed: Tensor,
     num_speculative_steps: int,
-    synthetic_conditional_rates: Array = None,
+    synthetic_conditional_rates: Tensor | None = None,
     use_fp64: bool = False,
     use_block_verification: bool = False,
-    contexts: Array = None,
-    watermarking: Array = None,
-    watermarking_skip_mask: Array = None,
+    contexts: Tensor | None = None,
+    watermarking: Tensor | None = None,
+    watermarking_skip_mask: Tensor | None = None,
     watermark_key: int | None = None,
     fly_window_size: int = 0,
     fly_entropy_threshold: float = 0.3,
     fly_entropy_top_k: int = 3,
     skip_masked_vocab_blocks: bool = False,
-    draft_temperature: Array = None,
+    draft_temperature: Tensor | None = None,
     *,
     device: str | None = None,
-    status: Array = None,
-) -> tuple[Array, Array]:
+    status: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
     """Verifies packed chains, and returns (int64 tokens [B, steps + 1], int32 counts [B]).
 
     Args:

@@ -3,31 +3,31 @@
 import sys
 from typing import Any
 
-from spec_kernels._arrays import Array
-from spec_kernels._jit.calls import variant_depth
+from spec_kernels._arrays import Tensor
+from spec_kernels._jit.variants import variant_depth
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 from spec_kernels.engines._call import read_framework, refuse_lossy_options, run
 
 
 def rejection_sample(
-    draft_token_ids: Array,
+    draft_token_ids: Tensor,
     num_draft_tokens: list[int],
     max_spec_len: int,
-    cu_num_draft_tokens: Array,
-    draft_probs: Array,
-    target_logits: Array,
-    bonus_token_ids: Array,
+    cu_num_draft_tokens: Tensor,
+    draft_probs: Tensor,
+    target_logits: Tensor,
+    bonus_token_ids: Tensor,
     sampling_metadata: Any,
     synthetic_mode: bool = False,
-    synthetic_conditional_rates: Array = None,
+    synthetic_conditional_rates: Tensor | None = None,
     use_fp64_gumbel: bool = False,
     fly_window_size: int | None = None,
     fly_entropy_threshold: float | None = None,
     fly_entropy_top_k: int = 3,
     *,
     device: str | None = None,
-    status: Array = None,
-) -> Array:
+    status: Tensor | None = None,
+) -> Tensor:
     """Verifies packed chains, and returns int32 tokens [B, max_spec_len + 1], padded with -1.
 
     Args:
@@ -64,7 +64,7 @@ def rejection_sample(
     return tokens
 
 
-def _draw_seeds(num_draft_tokens: list[int], generators: dict[int, Any], device: Any) -> Array:
+def _draw_seeds(num_draft_tokens: list[int], generators: dict[int, Any], device: Any) -> Tensor:
     torch = sys.modules["torch"]
     seeds = torch.empty(len(num_draft_tokens), dtype=torch.int64, device=device).random_()
     for request, generator in generators.items():

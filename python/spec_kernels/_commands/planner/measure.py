@@ -17,7 +17,7 @@ from spec_kernels._arrays import DeviceKind
 from spec_kernels._arrays.pages import allocate_words
 from spec_kernels._ops.attention import tree_attention
 from spec_kernels._ops.linear import linear
-from spec_kernels._ops.packed import pack
+from spec_kernels._ops.pack import pack
 from spec_kernels._support.limits import MAX_HEAD_SIZE, check_integer
 
 PROFILE_VERSION = 1

@@ -1,9 +1,12 @@
 """Finds the finite weights that packing has turned into infinities."""
 
+from typing import Any
+
 import numpy as np
 
 from spec_kernels._arrays import (
     Array,
+    Operand,
     as_float32,
     is_torch_tensor,
     library_of,
@@ -24,7 +27,7 @@ _LEAST_SUSPECT = {"f16": 0x7C00, "bf16": 0x7F80, "int8": 0x7C00, "int4": 0x7E00}
 _CACHED_WORDS = 1 << 17
 
 
-def check_range(source: Array, dtype: str, words: Array, type_: PackedType) -> None:
+def check_range(source: Operand, dtype: str, words: Array, type_: PackedType) -> None:
     """Raises if a finite weight of `source` is infinite in `words`, its packed form."""
     if dtype not in _SOURCES_THAT_OVERFLOW[type_.format]:
         return
@@ -51,8 +54,8 @@ def _has_suspect(words: Array, least: int) -> bool:
     )
 
 
-def _check_panel(source: Array, words: Array, type_: PackedType, panel: int) -> None:
-    rows = rearrange(source, lambda array: array[panel * PANEL_OUTPUTS :][:PANEL_OUTPUTS])
+def _check_panel(source: Operand, words: Array, type_: PackedType, panel: int) -> None:
+    rows: Any = rearrange(source, lambda array: array[panel * PANEL_OUTPUTS :][:PANEL_OUTPUTS])
     if type(rows) is tuple:
         rows = widen_bf16(rows[0])
     library, rows = library_of(rows), as_float32(rows)

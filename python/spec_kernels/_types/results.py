@@ -4,10 +4,11 @@ import functools
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import zip_longest
+from typing import Generic
 
 import numpy as np
 
-from spec_kernels._arrays import Array, copy_to_host
+from spec_kernels._arrays import ArrayT, copy_to_host
 
 
 class Status(IntEnum):
@@ -76,24 +77,24 @@ class Counters:
 
 
 @dataclass(eq=False)
-class Acceptance:
+class Acceptance(Generic[ArrayT]):
     """What each request emits. All but `logprobs` are int32."""
 
-    tokens: Array
+    tokens: ArrayT
     """[B, N+1]: the accepted drafts, then the target's own token, padded with -1."""
-    counts: Array
+    counts: ArrayT
     """[B]: how many tokens that is; 0 for a request that failed or is padding."""
-    path: Array
+    path: ArrayT
     """[B, N]: the rows of the accepted drafts, padded with -1."""
-    status: Array
+    status: ArrayT
     """[B]: 0, or a `Status` that says why the request failed."""
-    finished: Array
+    finished: ArrayT
     """[B]: 0, or a `Finish` that says why the request is complete."""
-    proposed: Array
+    proposed: ArrayT
     """[B]: how many draft tokens were connected to the root."""
-    accepted: Array
+    accepted: ArrayT
     """[B]: how many draft tokens were emitted."""
-    logprobs: Array = None
+    logprobs: ArrayT | None = None
     """[B, N+1] float32: each token's log-probability, padded with 0. None unless asked for."""
 
     @functools.cached_property

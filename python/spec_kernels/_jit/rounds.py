@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from spec_kernels._arrays import Array, Framework
+from spec_kernels._arrays import Array, ArrayT, Framework, Operand, Producer
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._ir import Form, Placement
 from spec_kernels._jit.calls import Call
@@ -13,10 +13,10 @@ _known_pages: dict[tuple[object, ...], list[int]] = {}
 """Each round's words for a request, for the kernels whose rounds are the same in every call."""
 
 
-class ShardedCall(Call):
+class ShardedCall(Call[ArrayT]):
     """A call of which some inputs are `Shard`s."""
 
-    def __init__(self, op: str, framework: Framework, inputs: dict[str, object]) -> None:
+    def __init__(self, op: str, framework: Framework[ArrayT], inputs: dict[str, object]) -> None:
         if op not in _SHARDED_OPS:
             raise TypeError(f"{op} takes no shards; only {', '.join(_SHARDED_OPS)} do")
         shards = {name: value for name, value in inputs.items() if isinstance(value, Shard)}
@@ -41,14 +41,19 @@ class ShardedCall(Call):
         super().__init__(op, framework, inputs | parts | group)
 
     def run(
-        self, form: Form, device: str | None, results: dict[str, tuple[int, ...]], depth: int = 0
-    ) -> tuple[Array, ...]:
+        self,
+        form: Form,
+        device: str | None,
+        results: dict[str, tuple[int, ...]],
+        depth: int = 0,
+        status: Producer | None = None,
+    ) -> tuple[ArrayT, ...]:
         if device == "reference":
             raise ValueError("the reference takes no shards: give it the whole logits")
         if "path" in results:
             # The rows of a deeper variant would travel too.
             depth = results["path"][1]
-        return super().run(form._replace(placement=self._placement), device, results, depth)
+        return super().run(form._replace(placement=self._placement), device, results, depth, status)
 
     def _list_variants(self, depth: int, block: str) -> list[list[str]]:
         """A deeper variant has other pages, which every rank would have to agree on."""
@@ -58,7 +63,7 @@ class ShardedCall(Call):
         self,
         form: Form,
         device: str | None,
-        outputs: Iterable[Array],
+        outputs: Iterable[Operand],
         depth: int,
         heads: tuple[str, ...] = (),
     ) -> None:
@@ -87,8 +92,10 @@ class ShardedCall(Call):
         return sum(pages) * self._batch * self._placement.ranks
 
     def _view_page(self, start: int, end: int) -> Array:
-        (page,) = self._framework.export([self._journal[start:end]])
-        return page.reshape(self._placement.ranks, -1)
+        (page,) = self._framework.export(
+            [self._journal[start:end].reshape(self._placement.ranks, -1)]
+        )
+        return page
 
     def _reserve(self, pages: list[int]) -> bool:
         """Makes the journal hold these pages, and returns whether it had to grow."""

@@ -1,22 +1,28 @@
 """Reads an op's logits, or the hidden states and the model's head that stand for them."""
 
 import math
+from typing import Generic
 
-from spec_kernels._arrays import Array, Framework
+from spec_kernels._arrays import ArrayLike, ArrayT, Framework
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
-from spec_kernels._ops.general import SamplingCall
-from spec_kernels._ops.packed import PackedWeight, add_packed
-from spec_kernels._ops.rounds import ShardedCall
+from spec_kernels._jit.general import SamplingCall
+from spec_kernels._jit.rounds import ShardedCall
+from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._types.packing import PackedType
 
 
-class Logits:
+class Logits(Generic[ArrayT]):
     """Starts a call's `inputs`."""
 
     def __init__(
-        self, framework: Framework, name: str, given: Array, head: PackedWeight | None, bias: Array
+        self,
+        framework: Framework[ArrayT],
+        name: str,
+        given: object,
+        head: PackedWeight | None,
+        bias: ArrayLike | None,
     ) -> None:
         self._framework = framework
         self._head: PackedType | None = None
@@ -38,8 +44,8 @@ class Logits:
         return self._framework.last_size(next(iter(self.inputs.values())))
 
     def bind(
-        self, op: str, form: Form, past: tuple[Array, Array] = (None, None)
-    ) -> tuple[Call, Form]:
+        self, op: str, form: Form, past: tuple[ArrayLike | None, ArrayLike | None] = (None, None)
+    ) -> tuple[Call[ArrayT], Form]:
         """Returns the call on `inputs`, and `form` with the head. `past` is `SamplingCall`'s."""
         rows = None
         if Shard in map(type, self.inputs.values()):

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from spec_kernels._custom_ops.op import OPS, Describe, Op
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -15,7 +17,19 @@ def is_traced() -> bool:
     return compiler is not None and compiler.is_dynamo_compiling()
 
 
-def traceable(function: _Function) -> _Function:
+def custom_op(
+    results: str, describe: Describe, *, make: type[Op] = Op, **options: Any
+) -> Callable[[_Function], _Function]:
+    """Decorates an op's public function. The arguments are those of `Op`, or of its subclass."""
+
+    def decorate(function: _Function) -> _Function:
+        OPS[function.__name__] = make(function, results, describe, **options)
+        return _make_traceable(function)
+
+    return decorate
+
+
+def _make_traceable(function: _Function) -> _Function:
     """Makes a public function call its custom op while it is being traced.
 
     This keeps to what the oldest torch can trace, which has no `locals()` and no `|` of dicts or
@@ -30,7 +44,8 @@ def traceable(function: _Function) -> _Function:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if not is_traced():
             return function(*arguments, **keywords)
-        from spec_kernels.torch_ops import OPS
+        # Dynamo runs an import where it would trace a call.
+        from spec_kernels._custom_ops.registration import OPS
 
         if len(arguments) > len(positional):
             raise TypeError(f"{name} takes {len(positional)} positional arguments")

@@ -6,12 +6,10 @@
 from collections.abc import Mapping, Set
 from typing import Any, TypeAlias
 
-import torch
-
 from spec_kernels._arguments.slots import PageIndex
 from spec_kernels._arguments.tree import Tree
-from spec_kernels._ops.eagle import Candidates, Frontier
-from spec_kernels._ops.packed import PackedWeight, check_packed, view_data
+from spec_kernels._arrays import Tensor
+from spec_kernels._packed import PackedWeight, check_packed, view_data
 from spec_kernels._types.packing import read_dtype
 from spec_kernels._types.sampling import OPTIONS, ORDERS, Sampling, check_sampling
 
@@ -19,7 +17,9 @@ Fields: TypeAlias = dict[str, Any]
 """An op's arguments by name. Those that are None may be left out."""
 
 
-def _to_tensor(value: Any, device: torch.device) -> torch.Tensor:
+def _to_tensor(value: Any, device: Any) -> Tensor:
+    import torch
+
     if value is None or isinstance(value, torch.Tensor):
         return value
     if isinstance(value, Set):
@@ -42,7 +42,7 @@ class Plain:
     def declare(self, name: str) -> dict[str, str]:
         return {name: self._type}
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         return {name: _to_tensor(value, device) if self._type.startswith("Tensor") else value}
 
     def rebuild(self, name: str, fields: Fields) -> Any:
@@ -50,38 +50,35 @@ class Plain:
 
 
 class _Words(Plain):
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         return {name: _join(value)}
 
     def rebuild(self, name: str, fields: Fields) -> Any:
         return fields[name] and tuple(fields[name].split())
 
 
-class _Logprobs(Plain):
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
-        return {name: "raw" if value is True else value or None}
-
-
 class _Device(Plain):
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         return {name: None if value is None else str(value)}
 
 
 class _Dtype(Plain):
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
+        import torch
+
         return {name: None if value is None else getattr(torch, read_dtype(value))}
 
 
 class _StopTokens(Plain):
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         is_empty = isinstance(value, (list, tuple, Set)) and not value
         return {} if is_empty else super().flatten(name, value, device)
 
 
-class _Layers(Plain):
+class Layers(Plain):
     """A list of layers, or a list of just one layer or one stack."""
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         if value is None:
             return {}
         return {name: list(value) if isinstance(value, (list, tuple)) else [value]}
@@ -90,16 +87,11 @@ class _Layers(Plain):
         return fields[name][0] if fields[name] and len(fields[name]) == 1 else fields[name]
 
 
-class _Gather(_Layers):
-    def rebuild(self, name: str, fields: Fields) -> Any:
-        return fields[name]
-
-
 class _TensorOrNumber(Plain):
     def declare(self, name: str) -> dict[str, str]:
         return {name: "Tensor?", f"{name}_number": f"{self._type}?"}
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         if isinstance(value, (int, float)):
             return {f"{name}_number": value}
         return {name: _to_tensor(value, device)}
@@ -122,7 +114,7 @@ class _Sampling(Plain):
             "order": "str?"
         }
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         check_sampling(value)
         fields = {"order": _join(value.order)}
         for option, given in value.active.items():
@@ -140,7 +132,7 @@ class _Bias(Plain):
     def declare(self, name: str) -> dict[str, str]:
         return {name: "Tensor?", "biased_tokens": "SymInt[]?", "biases": "float[]?"}
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         if isinstance(value, Mapping):
             return {"biased_tokens": list(value), "biases": list(value.values())}
         if isinstance(value, (list, tuple)) and value and isinstance(value[0], Mapping):
@@ -159,7 +151,7 @@ class _Parents(Plain):
     def declare(self, name: str) -> dict[str, str]:
         return {name: "Tensor?", "tree": "int[]?"}
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         if isinstance(value, Tree):
             return {"tree": list(value.parents)}
         return super().flatten(name, value, device)
@@ -174,7 +166,7 @@ class _Pages(Plain):
     def declare(self, name: str) -> dict[str, str]:
         return dict.fromkeys([name, *self._INDEX], "Tensor?")
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
         if isinstance(value, PageIndex):
             return {field: _to_tensor(getattr(value, field), device) for field in self._INDEX}
         return super().flatten(name, value, device)
@@ -189,7 +181,9 @@ class _Packed(Plain):
     def declare(self, name: str) -> dict[str, str]:
         return {name: "Tensor", f"{name}_shape": "int[]", f"{name}_format": "str"}
 
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
+    def flatten(self, name: str, value: Any, device: Any) -> Fields:
+        import torch
+
         if value is None:
             return {}
         packed = check_packed(name, value)
@@ -202,26 +196,7 @@ class _Packed(Plain):
         return view_data(fields[name], fields[f"{name}_shape"], fields[f"{name}_format"])
 
 
-def make_candidates(*results: torch.Tensor) -> Candidates:
-    tokens, parents, scores, *frontier, status = results
-    return Candidates(tokens, parents, scores, Frontier(*frontier), status)
-
-
-class _Previous(Plain):
-    """The results of the `expand` before."""
-
-    def flatten(self, name: str, value: Any, device: torch.device) -> Fields:
-        if value is None:
-            return {}
-        nodes = value.frontier
-        frontier = [nodes.tokens, nodes.rows, nodes.scores, nodes.sources]
-        return {name: [value.tokens, value.parents, value.scores, *frontier, value.status]}
-
-    def rebuild(self, name: str, fields: Fields) -> Candidates | None:
-        return fields[name] and make_candidates(*fields[name])
-
-
-TENSOR, LAYERS, OPTIONAL_LAYERS = Plain("Tensor"), _Layers("Tensor[]"), _Layers("Tensor[]?")
+TENSOR = Plain("Tensor")
 _COUNTS = "count width depth min_n max_n slot vocab_size max_drafts window capacity"
 KINDS: dict[str, Plain] = {
     **dict.fromkeys(_COUNTS.split(), Plain("SymInt")),
@@ -235,13 +210,10 @@ KINDS: dict[str, Plain] = {
     "context_lens": Plain("Tensor?"),
     "device": _Device("str"),
     "dtype": _Dtype("ScalarType"),
-    "gather": _Gather("Tensor[]"),
     "logit_bias": _Bias("Tensor"),
     "page_table": _Pages("Tensor"),
     "parents": _Parents("Tensor"),
-    "previous": _Previous("Tensor[]"),
     "sampling": _Sampling("Tensor"),
     "stop_tokens": _StopTokens("Tensor"),
 }
 """By a parameter's name. Any other is a `TENSOR`, unless its op says otherwise."""
-LOGPROBS = _Logprobs("str")

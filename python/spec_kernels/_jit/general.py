@@ -3,7 +3,7 @@
 A kernel skips a stage for a request whose option is neutral, so the results are the same.
 """
 
-from spec_kernels._arrays import Array
+from spec_kernels._arrays import ArrayLike, ArrayT
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
 from spec_kernels._types.sampling import OPTIONS, PENALTIES
@@ -11,10 +11,10 @@ from spec_kernels._types.sampling import OPTIONS, PENALTIES
 _PAST = ("history", "prompt_lens")
 
 
-class SamplingCall(Call):
+class SamplingCall(Call[ArrayT]):
     """A call of `accept` or of a draft op on logits."""
 
-    past: tuple[Array, Array]
+    past: tuple[ArrayLike | None, ArrayLike | None]
     """The caller's `history` and `prompt_lens`, which are inputs only beside a penalty."""
 
     def _count_requests(self) -> int:
