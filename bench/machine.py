@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import platform
 import re
 import sys
 from collections.abc import Callable
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import torch
 
+from bench.timing import Run
 from spec_kernels import _native
-from spec_kernels._arrays import Array, DeviceKind
+from spec_kernels._arrays import DeviceKind
 
 PROBES = Path(__file__).parent.parent / "build/lib/libprobes.so"
 _AVX512 = ("x86-64-v4", "x86-64-v4-vnni", "x86-64-v4-bf16")
@@ -20,6 +22,8 @@ _FMA_PROBES = {"x86-64-v3": "fma_256", **dict.fromkeys(_AVX512, "fma_512")}
 
 @functools.cache
 def _probes() -> ctypes.CDLL:
+    if not PROBES.exists():
+        sys.exit(f"{PROBES} is missing; scripts/setup.sh builds it")
     return ctypes.CDLL(str(PROBES))
 
 
@@ -27,11 +31,28 @@ def get_target() -> str:
     return _native.device_target(DeviceKind.CPU, 0)
 
 
-def print_machine() -> None:
-    print(f"{get_target()}, {torch.get_num_threads()} threads")
+def describe() -> str:
+    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    processor = name[1].strip() if name else platform.machine()
+    count, version = torch.get_num_threads(), torch.__version__.partition("+")[0]
+    threads = "1 thread" if count == 1 else f"{count} threads"
+    return f"{processor} ({get_target()}), with {threads} and torch {version}"
 
 
-def make_probe(buffers: list[Array]) -> Callable[[], object]:
+def on_one_thread(run: Run) -> Run:
+    """Some of torch's ops are quicker so, and a peer gets the better of its two times."""
+
+    def run_alone() -> None:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        run()
+        torch.set_num_threads(threads)
+
+    return run_alone
+
+
+def make_read_probe(buffers: list[torch.Tensor]) -> Run:
+    """The probe only reads the buffers, on the threads that the kernels use."""
     probe = _probes().read_probe
     probe.argtypes = [ctypes.c_void_p, ctypes.c_int64]
     return lambda: [probe(buffer.data_ptr(), buffer.nbytes) for buffer in buffers]

@@ -11,9 +11,9 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 import spec_kernels as sk
-from spec_kernels._arrays import Array
 from spec_kernels._arrays.pages import allocate_words
 
 PAGE_SIZE = 16
@@ -63,7 +63,7 @@ def _draw_layer(sizes: Sizes, format: str) -> _Layer:
     )
 
 
-def _draw_cache(sizes: Sizes, pages: int) -> Array:
+def _draw_cache(sizes: Sizes, pages: int) -> Tensor:
     page = torch.randn(PAGE_SIZE, sizes.num_key_value_heads, sizes.head_dim).bfloat16()
     words = allocate_words((pages, *page.shape[:-1], sizes.head_dim // 2))
     return torch.from_numpy(words).view(torch.bfloat16).copy_(page)

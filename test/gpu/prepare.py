@@ -23,10 +23,10 @@ def copy_tests(bundle: Path) -> None:
 
 def archive_peers(archive: Path) -> None:
     """The suite compares our functions with the engines' own, which it would download."""
-    sys.path.append(str(ROOT / "bench"))
-    from peers.releases import FLASHINFER, SGLANG, VLLM
+    sys.path.append(str(ROOT))
+    from harness.peers.releases import FLASHINFER, SGLANG, VLLM
 
-    folders = [ROOT / "bench", *(release.fetch() for release in (FLASHINFER, SGLANG, VLLM))]
+    folders = [ROOT / "harness", *(release.fetch() for release in (FLASHINFER, SGLANG, VLLM))]
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as members:
         for path in (path for folder in folders for path in sorted(folder.rglob("*"))):
             if path.is_file() and "__pycache__" not in path.parts:

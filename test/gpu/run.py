@@ -49,7 +49,7 @@ def install(scratch: Path, on_simulator: bool) -> dict[str, str]:
     for archive in (*BUNDLE.glob("*.whl"), *BUNDLE.glob("*.zip")):
         unpack(archive, scratch)
     kernels = os.environ.get("SPEC_KERNELS_CACHE") or str(scratch / "kernels")
-    paths = [HERE, SUITE, scratch / "bench", scratch, os.environ.get("PYTHONPATH")]
+    paths = [HERE, SUITE, scratch, os.environ.get("PYTHONPATH")]
     simulator = scratch / "spec_kernels/lib/libspec_simulator.so"
     # Not even a driver that the caller has named may stand in for the GPU.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SPEC_")}

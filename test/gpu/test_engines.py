@@ -6,7 +6,7 @@ import pytest
 import torch
 from twins import Twin
 
-from peers.inputs import sglang_tree, vllm_rows, vllm_v1_rows
+from harness.peers.inputs import sglang_tree, vllm_rows, vllm_v1_rows
 from spec_kernels.engines import flashinfer, sglang, vllm, vllm_v1
 
 B, N, V = 16, 3, 8200

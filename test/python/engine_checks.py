@@ -9,7 +9,7 @@ import pytest
 import torch
 from scipy import stats
 
-from peers.cuda import NVCC
+from harness.peers.cuda import NVCC
 
 needs_nvcc = pytest.mark.skipif(NVCC is None, reason="the peer's kernel needs nvcc")
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from attention_counts import EXAMPLE, bushy_tree, chain, count_attention
-from gpu_counts import assemble, find_ptxas
+from harness.counts.attention import EXAMPLE, count_attention
+from harness.kernels import assemble, find_ptxas
+from harness.trees import bushy_tree, chain
 
 
 @pytest.fixture(params=[chain(1), bushy_tree(16)], ids=["1 row", "16 rows"])

@@ -6,9 +6,9 @@ import torch
 from engine_checks import WIDE, needs_nvcc
 
 pytest.importorskip("triton")
-import engine_counts
-from peers import vllm
-from peers.meter import FIELDS, measure
+from harness.counts.engines import DROP_INS, mean_counts
+from harness.peers import vllm
+from harness.peers.meter import FIELDS, measure
 
 
 def counts(call):
@@ -34,8 +34,8 @@ def test_a_triton_kernel_is_charged_its_unmasked_elements():
 
 
 @needs_nvcc
-@pytest.mark.parametrize("case", engine_counts.DROP_INS, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", DROP_INS, ids=lambda case: case.name)
 def test_a_drop_in_launches_no_more_than_its_peer(case):
-    peer, ours = engine_counts.mean_counts(case, batch=2, vocabulary=WIDE, calls=1)
+    peer, ours = mean_counts(case, batch=2, vocabulary=WIDE, calls=1)
     assert 1 <= ours[0] <= peer[0]
     assert min(ours + peer) > 0

@@ -25,8 +25,8 @@ from engine_checks import (
     unpadded,
     with_wrong_temperature,
 )
-from peers import flashinfer as peer
-from peers.flashinfer import PhiloxGenerator
+from harness.peers import flashinfer as peer
+from harness.peers.flashinfer import PhiloxGenerator
 from spec_kernels.engines.flashinfer import chain_speculative_sampling
 
 SIZES = {"peer": 1500, "cpu": 100_000, "sim": 1500}

@@ -18,8 +18,8 @@ from engine_checks import (
     seeded,
     with_wrong_temperature,
 )
-from peers import sglang as peer
-from peers.inputs import sglang_tree
+from harness.peers import sglang as peer
+from harness.peers.inputs import sglang_tree
 from spec_kernels.engines import sglang as ours
 
 GREEDY, SAMPLING = "verify_tree_greedy", "tree_speculative_sampling_target_only"

@@ -23,12 +23,12 @@ from engine_checks import (
     seeded,
     with_wrong_temperature,
 )
-from peers.inputs import vllm_rows
+from harness.peers.inputs import vllm_rows
 from spec_kernels import Status
 from spec_kernels.engines.vllm import rejection_sample
 
 pytest.importorskip("triton")
-from peers import vllm as peer
+from harness.peers import vllm as peer
 
 SIZES = {"peer": 400, "cpu": 50_000, "sim": 800}
 TEMPERATURE = 0.25

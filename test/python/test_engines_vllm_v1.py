@@ -22,11 +22,11 @@ from engine_checks import (
     unpadded,
     with_wrong_temperature,
 )
-from peers.inputs import vllm_v1_rows
+from harness.peers.inputs import vllm_v1_rows
 from spec_kernels.engines.vllm_v1 import rejection_sample
 
 pytest.importorskip("triton")
-from peers import vllm as peer
+from harness.peers import vllm as peer
 
 SIZES = {"peer": 600, "cpu": 50_000, "sim": 800}
 

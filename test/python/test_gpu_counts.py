@@ -2,17 +2,14 @@
 
 import pytest
 
-from gpu_counts import (
-    H100_SMS,
+from harness.counts.sampling import (
     TOP_P,
-    assemble,
     count_accept,
     count_draft,
     count_mixed_batch,
     count_worst_single,
-    find_ptxas,
-    list_launches,
 )
+from harness.kernels import H100_SMS, assemble, find_ptxas, list_launches
 
 CALLS = {
     "draft-1": lambda: count_draft(1),

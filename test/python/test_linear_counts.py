@@ -2,8 +2,9 @@
 
 import pytest
 
-from gpu_counts import find_ptxas
-from linear_counts import FORMATS, WHOLE, assemble_linear, count_linear
+from harness.counts.linear import WHOLE, assemble_linear, count_linear
+from harness.kernels import find_ptxas
+from harness.linear_source import FORMATS
 
 SMALL_WHOLE, SMALL_SPLIT = (8192, 128), (128, 2048)
 

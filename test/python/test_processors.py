@@ -8,7 +8,7 @@ from scipy import special
 
 import small
 import spec_kernels as sk
-from gpu_counts import RowMeter
+from harness.simulator import RowMeter
 from small import V, assert_law, emitted, logits_of, mask_of, over_many_seeds, processed_law
 
 FOUR = logits_of([0.5, 0.3, 0.15, 0.05])

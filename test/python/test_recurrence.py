@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from transformers.models.qwen3_5 import modeling_qwen3_5 as qwen
 
 import spec_kernels as sk
-from recurrence_counts import count_step
+from harness.counts.recurrence import count_step
 
 KEY_HEADS, HEADS, KEY_SIZE, VALUE_SIZE, WIDTH = 2, 4, 8, 12, 4
 SPLIT = [KEY_HEADS * KEY_SIZE] * 2 + [HEADS * VALUE_SIZE]

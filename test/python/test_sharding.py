@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import spec_kernels as sk
-import tensor_parallel
+from harness.counts import sharding
 
 # The second rank lies within one block of the race, which all three share.
 WIDTHS = (200, 30, 470)
@@ -224,8 +224,8 @@ def test_an_empty_batch_and_wrong_calls():
 
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_gloo_processes(ranks):
-    step = tensor_parallel.Step("top-p 0.9", "bfloat16", {"top_p": 0.9})
-    (report,) = tensor_parallel.measure(ranks, [step], batch=4, steps=2)
+    step = sharding.Step("top-p 0.9", "bfloat16", {"top_p": 0.9})
+    (report,) = sharding.measure(ranks, [step], batch=4, steps=2)
     assert report.tokens > 8
     assert report.differing_requests == 0
     assert report.logit_bytes >= 20 * report.bytes_sent > 0

@@ -1,0 +1,6 @@
+from bench.subject import Subject
+
+SUBJECT = Subject(
+    "What a call costs beyond its kernels, and the time to compile",
+    {"calls": "A warm call from Python", "compile": "Compiling one variant for each target"},
+)

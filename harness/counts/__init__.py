@@ -1,0 +1,1 @@
+"""Counts the launches and bytes of our ops. Tests bound them, and the benchmarks print them."""
