@@ -6,6 +6,7 @@ add_spec_library(SpecDialect
   Dialect/Spec/IR/EngineOps.cpp
   Dialect/Spec/IR/EntryPoint.cpp
   Dialect/Spec/IR/LinearOps.cpp
+  Dialect/Spec/IR/NormOps.cpp
   Dialect/Spec/IR/Pairing.cpp
   Dialect/Spec/IR/Ports.cpp
   Dialect/Spec/IR/ProcessorOps.cpp
@@ -100,15 +101,19 @@ add_spec_library(SpecConversion
   Conversion/SpecToTile/Linear.cpp
   Conversion/SpecToTile/LinearInputs.cpp
   Conversion/SpecToTile/LinearResults.cpp
+  Conversion/SpecToTile/Norm.cpp
   Conversion/SpecToTile/Pack.cpp
   Conversion/SpecToTile/PackRows.cpp
   Conversion/SpecToTile/Padded.cpp
   Conversion/SpecToTile/Path.cpp
   Conversion/SpecToTile/QueryTree.cpp
   Conversion/SpecToTile/Records.cpp
+  Conversion/SpecToTile/Rotary.cpp
+  Conversion/SpecToTile/RowSource.cpp
   Conversion/SpecToTile/Runs.cpp
   Conversion/SpecToTile/Schedule.cpp
   Conversion/SpecToTile/Shares.cpp
+  Conversion/SpecToTile/Sine.cpp
   Conversion/SpecToTile/Slots.cpp
   Conversion/SpecToTile/SpecToTile.cpp
   Conversion/TileCommon/Pieces.cpp
@@ -155,6 +160,7 @@ add_spec_library(SpecReference
   Reference/Filters.cpp
   Reference/Interpreter.cpp
   Reference/Linear.cpp
+  Reference/Norms.cpp
   Reference/Packed.cpp
   Reference/Processors.cpp
   Reference/RecurrentState.cpp

@@ -42,6 +42,9 @@ spec_tablegen(Dialect/Spec/IR/SpecInterfaces.td
 spec_tablegen(Conversion/SpecToRow/ProcessorInterface.td
   "ProcessorInterface.h.inc -gen-op-interface-decls"
   "ProcessorInterface.cpp.inc -gen-op-interface-defs")
+spec_tablegen(Conversion/SpecToTile/RowSourceInterface.td
+  "RowSourceInterface.h.inc -gen-op-interface-decls"
+  "RowSourceInterface.cpp.inc -gen-op-interface-defs")
 spec_tablegen(Conversion/Passes.td
   "Passes.h.inc -gen-pass-decls -name SpecConversion"
   "conversion-passes.md -gen-pass-doc")

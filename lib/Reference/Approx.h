@@ -9,6 +9,7 @@
 #define SPEC_LIB_REFERENCE_APPROX_H
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "spec/Reference/Interpreter.h"
 
 #include <cfloat>
 #include <cmath>
@@ -57,6 +58,18 @@ inline double getRoundingError(FloatType type) {
 /// denormals of the types that have f32's range.
 inline double getUnderflowError(FloatType type) {
   return type.isF16() ? 0x1p-24 : FLT_MIN;
+}
+
+/// Rounding to a narrow type mostly leaves no error, so equal logits tie in a
+/// kernel too.
+inline Approx roundWithError(Approx y, Type type) {
+  double value = roundTo(y.value, type);
+  double low = roundTo(y.value - y.error, type);
+  double high = roundTo(y.value + y.error, type);
+  if (!std::isfinite(value) || low == high)
+    return {value};
+  // With its old error, a value is the twin of no other that rounds alike.
+  return {value, std::max(value - low, high - value) + y.error};
 }
 
 inline bool overlap(Approx a, Approx b) {

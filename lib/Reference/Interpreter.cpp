@@ -5,6 +5,7 @@
 
 #include "CacheOps.h"
 #include "Linear.h"
+#include "Norms.h"
 #include "Ops.h"
 #include "Packed.h"
 #include "Recurrence.h"
@@ -187,11 +188,10 @@ std::vector<Array> Interpreter::runOnArrays() const {
 }
 
 std::vector<Array> Interpreter::runWhole() const {
-  if (auto pack = dyn_cast<PackOp>(entry.step))
-    return {evaluateOp(pack, values)};
-  if (auto linear = dyn_cast<LinearOp>(entry.step))
-    return {evaluateOp(linear, values)};
-  return runOnArrays();
+  return TypeSwitch<Operation *, std::vector<Array>>(entry.step)
+      .Case<PackOp, LinearOp, RMSNormOp, LayerNormOp, RotaryOp>(
+          [&](auto op) { return std::vector{evaluateOp(op, values)}; })
+      .Default([&](Operation *) { return runOnArrays(); });
 }
 
 static bool holdsReals(const EntryPoint::Argument &output) {

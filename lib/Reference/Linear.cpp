@@ -90,18 +90,6 @@ static Approx activate(Activation activation, Approx z) {
   return inF32({activate(activation, z.value), kMaxSlope * z.error + own});
 }
 
-/// Rounding to a narrow type mostly leaves no error, so equal logits tie in a
-/// kernel too.
-static Approx roundWithError(Approx y, Type type) {
-  double value = roundTo(y.value, type);
-  double low = roundTo(y.value - y.error, type);
-  double high = roundTo(y.value + y.error, type);
-  if (!std::isfinite(value) || low == high)
-    return {value};
-  // With its old error, a value is the twin of no other that rounds alike.
-  return {value, std::max(value - low, high - value) + y.error};
-}
-
 Array reference::evaluateOp(LinearOp op, const Environment &values) {
   const Array &x = *values.lookup(op.getX());
   PackedType type = op.getWeight().getType();

@@ -63,6 +63,9 @@ static ConvertSpecToTilePassOptions getTileOptions(const Target &target) {
   options.unrolledRows = 0;
   options.stagedBytes = 0;
   options.prefetchRows = 6;
+  options.normRun = 4 * target.getVectorWidth();
+  options.normShares = 1;
+  options.jobElements = 8192;
   return options;
 }
 

@@ -29,6 +29,7 @@ void spec::registerDialects(DialectRegistry &registry) {
                   math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
                   scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
   registerProcessorLowerings(registry);
+  registerRowSources(registry);
 }
 
 void spec::registerPasses() {

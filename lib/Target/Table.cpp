@@ -48,11 +48,13 @@ static spec_extent toTableExtent(Extent extent) {
     return SPEC_EXTENT_KEY_SIZE;
   case Extent::HeadSize:
   case Extent::ValueSize:
+  case Extent::Features:
     return SPEC_EXTENT_HEAD_SIZE;
   case Extent::Width:
   case Extent::Outputs:
   case Extent::Columns:
   case Extent::Channels:
+  case Extent::Pairs:
     return SPEC_EXTENT_WIDTH;
   case Extent::Inputs:
     return SPEC_EXTENT_INPUTS;

@@ -19,6 +19,9 @@ inline constexpr int64_t kUsualRegisters = 168;
 #define GEN_PASS_REGISTRATION
 #include "spec/Conversion/Passes.h.inc"
 
+/// Attaches the lowerings of the ops whose rows a tile kernel can pull.
+void registerRowSources(DialectRegistry &registry);
+
 } // namespace mlir::spec
 
 #endif // SPEC_CONVERSION_PASSES_H

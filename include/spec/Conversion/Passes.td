@@ -82,7 +82,13 @@ def ConvertSpecToTilePass : Pass<"convert-spec-to-tile", "::mlir::ModuleOp"> {
     Option<"stagedBytes", "staged-bytes", "int64_t", "33792",
            "The most of a tree's keys and queries that a job keeps near">,
     Option<"prefetchRows", "prefetch-rows", "int64_t", "0",
-           "How far a commit prefetches a recurrent state; 0 for no prefetches">
+           "How far a commit prefetches a recurrent state; 0 for no prefetches">,
+    Option<"normRun", "norm-run", "int64_t", "8",
+           "The elements that a thread of a norm or a rotary op takes at once">,
+    Option<"normShares", "norm-shares", "int64_t", "128",
+           "The most threads that share a norm's sum over one row">,
+    Option<"jobElements", "job-elements", "int64_t", "1024",
+           "The elements that a job of a norm or a rotary op takes, in whole rows">
   ];
   let dependentDialects =
       !listconcat(TileDialects, ["::mlir::tile::TileDialect"]);

@@ -28,6 +28,9 @@ inline constexpr double kProbabilitySumSlack = 0x1p-21;
 /// The sum of a row of draft probabilities is within this factor of 1.
 inline constexpr double kProbabilitySumRange = 0x1p20;
 
+/// The greatest angle, in radians, of which kernels find a sine and a cosine.
+inline constexpr double kMaxAngle = 0x1p40;
+
 } // namespace mlir::spec
 
 #endif // SPEC_SUPPORT_LIMITS_H

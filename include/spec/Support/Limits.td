@@ -51,6 +51,9 @@ def Spec_MaxInputs : Spec_Constant<!shl(1, 20),
 def Spec_MaxLinearRows : Spec_Constant<64,
     "The rows of one pass over weights, which a GPU's shared memory holds.">;
 
+def Spec_MaxRotaryPairs : Spec_Constant<512,
+    "A token's sines and cosines are in a GPU's shared memory.">;
+
 def Spec_MaxContext : Spec_Constant<!shl(1, 30),
     "Positions are i32s, with room for a tree and a last tile.">;
 

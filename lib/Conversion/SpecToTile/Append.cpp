@@ -1,8 +1,11 @@
 //===- Append.cpp - Writes a tree's rows into the cache -------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
+#include "RowSource.h"
 #include "Runs.h"
 #include "Slots.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -29,7 +32,8 @@ void spec::buildProgram(Request &request, AppendKVOp op,
                         const TileOptions &options) {
   kernel::Builder &b = request.getBuilder();
   SlotOperands operands = op.getSlotOperands();
-  Slots slots(request, operands, request.getSize(op.getKeys(), 1));
+  operands.rows = findStoredRows(operands.rows);
+  Slots slots(request, operands, request.getSize(operands.rows, 1));
   Expr numRows = slots.getNumRows(), status = slots.getStatus();
   status = checkScale(request, status, op.getKScale());
   status = checkScale(request, status, op.getVScale());
@@ -51,25 +55,36 @@ void spec::buildProgram(Request &request, AppendKVOp op,
     return isOk(verdict);
   };
 
-  Runs runs(operands.getHeadSize(), b.getF32Type(), options);
   int64_t numHeads = operands.getNumHeads();
-  auto write = [&](Expr item) {
-    auto [rowAndHead, run] = kernel::divide(item, runs.getCount());
-    auto [row, head] = kernel::divide(rowAndHead, numHeads);
-    Exprs from = slots.locateRow(row, head);
-    Exprs to = slots.locate(slots.getContext() + row, head).indices;
-    for (auto [source, cache, scale] :
-         {std::tuple<Value, Value, Value>{op.getKeys(), op.getKCache(),
-                                          op.getKScale()},
-          std::tuple<Value, Value, Value>{op.getValues(), op.getVCache(),
-                                          op.getVScale()}}) {
-      Expr elements = runs.load(request.getBuffer(source), from, run);
-      Expr divisor = scale ? readScale(request, scale, head) : Expr();
-      runs.store(quantize(elements, divisor, getElementTypeOrSelf(cache)),
-                 request.getBuffer(cache), to, run);
-    }
+  auto locate = [&](Expr number) {
+    auto [row, head] = kernel::divide(number, numHeads);
+    return slots.locateRow(row, head);
   };
-  int64_t perRow = numHeads * runs.getCount();
-  shareItems(numRows * perRow, (*op.getDepth() + 1) * perRow, options.jobItems,
-             check, write);
+  Runs usual(operands.getHeadSize(), b.getF32Type(), options);
+  int64_t perJob = std::max<int64_t>(1, options.jobItems / usual.getCount());
+
+  auto write = [&](Expr first, Expr count) {
+    JobRows heads{first, count, perJob, locate};
+    RowReader keys = openRows(request, op.getKeys(), heads, options);
+    RowReader values = openRows(request, op.getValues(), heads, options);
+    Runs runs = usual.dividing(std::gcd(keys.period, values.period));
+    tile::threads(count * runs.getCount(), [&](Expr item) {
+      kernel::Division own = kernel::divide(item, runs.getCount());
+      kernel::Division place = kernel::divide(first + own.quotient, numHeads);
+      Expr run = own.remainder, head = place.remainder;
+      Exprs to =
+          slots.locate(slots.getContext() + place.quotient, head).indices;
+      auto copy = [&](const RowReader &source, Value cache, Value scale) {
+        Expr elements =
+            source.read(own.quotient, run * runs.getLength(), runs.getLength());
+        Expr divisor = scale ? readScale(request, scale, head) : Expr();
+        runs.store(quantize(elements, divisor, getElementTypeOrSelf(cache)),
+                   request.getBuffer(cache), to, run);
+      };
+      copy(keys, op.getKCache(), op.getKScale());
+      copy(values, op.getVCache(), op.getVScale());
+    });
+  };
+  shareRanges(numRows * numHeads, (*op.getDepth() + 1) * numHeads, perJob,
+              check, write);
 }

@@ -4,15 +4,17 @@
 #include "Linear.h"
 
 #include "Padded.h"
+#include "RowSource.h"
 
 using namespace mlir;
 using namespace mlir::spec;
 
 RowBlock::RowBlock(Request &request, LinearOp op) : capacity(*op.getRows()) {
   request.setBlockRows(capacity);
-  Expr total = request.getSize(op.getX(), 0);
+  Value x = findStoredRows(op.getX());
+  Expr total = request.getSize(x, 0);
   if (op.getType().getRank() == 3) {
-    rowsPerRequest = request.getSize(op.getX(), 1).toI32();
+    rowsPerRequest = request.getSize(x, 1).toI32();
     total = total * rowsPerRequest.toIndex();
   }
   first = request.getIndex().toI32() * capacity;

@@ -3,6 +3,7 @@
 
 #include "Linear.h"
 #include "Padded.h"
+#include "RowSource.h"
 #include "Runs.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "spec/library_format.h"
@@ -60,16 +61,17 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
   kernel::Builder &b = request.getBuilder();
   PackedType type = op.getWeight().getType();
   Packing packing = type.getPacking();
-  Expr x = request.getBuffer(op.getX());
-  Type input = x.getElementType();
+  Value x = op.getX();
+  bool isStored = findStoredRows(x) == x;
+  Type input = getElementTypeOrSelf(x);
   Type operand = chooseOperand(input, packing, options);
-  llvm::MaybeAlign alignment, ofStaged(16);
-  if (options.alignedRows)
-    alignment = llvm::Align(spec_row_alignment(
-        type.getNumInputs() * input.getIntOrFloatBitWidth() / 8));
-  if (alignment == ofStaged && operand == input && !packing.isQuantized() &&
-      op.getType().getRank() == 2)
-    return {x, /*factors=*/{}, block.getFirst(), block.getCount()};
+  int64_t width = type.getNumInputs();
+  llvm::Align ofStaged(16);
+  if (isStored && options.alignedRows &&
+      spec_row_alignment(width * input.getIntOrFloatBitWidth() / 8) == 16 &&
+      operand == input && !packing.isQuantized() && op.getType().getRank() == 2)
+    return {request.getBuffer(x), /*factors=*/{}, block.getFirst(),
+            block.getCount()};
 
   int64_t rows = block.getCapacity(), numGroups = type.getNumGroups();
   Expr staged =
@@ -79,11 +81,7 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
     factors =
         request.allocate(getRowsType(rows, 2 * numGroups, b.getI32Type()));
 
-  auto stage = [&](Expr item) {
-    auto [row, group] = kernel::divide(item, numGroups);
-    Expr values =
-        loadPaddedBits(x, block.locate(row, group * kGroup), kGroup, alignment)
-            .bitcast(input);
+  auto stage = [&](Expr values, Expr row, Expr group) {
     if (factors) {
       auto [codes, own] = quantize(values.toF32(), packing);
       storeRun(own, factors, {row, group * 2}, llvm::Align(8));
@@ -91,8 +89,36 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
     }
     storeRun(values.to(operand), staged, {row, group * kGroup}, ofStaged);
   };
-  shareItems(
-      block.getCount() * numGroups, rows * numGroups, options.jobGroups,
-      [&](Expr) { return b.boolean(true); }, stage);
+  auto always = [&](Expr) { return b.boolean(true); };
+
+  if (isStored) {
+    auto stageStored = [&](Expr item) {
+      auto [row, group] = kernel::divide(item, numGroups);
+      stage(loadAlignedRun(request.getBuffer(x),
+                           block.locate(row, group * kGroup), kGroup, options),
+            row, group);
+    };
+    shareItems(block.getCount() * numGroups, rows * numGroups,
+               options.jobGroups, always, stageStored);
+    return {staged, factors, b.i32(0), block.getCount()};
+  }
+
+  // A producer needs whole rows, so no two jobs share one.
+  int64_t perJob = std::clamp<int64_t>(options.jobGroups / numGroups, 1, rows);
+  auto locate = [&](Expr row) {
+    Exprs indices = block.locate(row, b.i32(0));
+    indices.pop_back();
+    return indices;
+  };
+  auto stageComputed = [&](Expr first, Expr count) {
+    RowReader reader =
+        openRows(request, x, {first, count, perJob, locate}, options);
+    tile::threads(count * numGroups, [&](Expr item) {
+      auto [row, group] = kernel::divide(item, numGroups);
+      Expr values = reader.read(row, group * kGroup, kGroup);
+      stage(clearPastEnd(values, group * kGroup, width), first + row, group);
+    });
+  };
+  shareRanges(block.getCount(), rows, perJob, always, stageComputed);
   return {staged, factors, b.i32(0), block.getCount()};
 }

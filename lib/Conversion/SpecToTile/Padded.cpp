@@ -3,6 +3,7 @@
 
 #include "Padded.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -63,6 +64,19 @@ Expr spec::loadPadded(Expr buffer, ArrayRef<Expr> indices, int64_t length,
   return loadPaddedBits(buffer, indices, length, alignment)
       .bitcast(buffer.getElementType())
       .toF32();
+}
+
+Expr spec::clearPastEnd(Expr run, Expr column, int64_t end) {
+  int64_t length = kernel::getLength(run);
+  if (end % length == 0)
+    return run;
+  kernel::Builder &b = run.getBuilder();
+  Expr offsets = b.make<arith::ConstantOp>(
+      b.getI32VectorAttr(llvm::to_vector(llvm::seq<int32_t>(length))));
+  // As floats, 16-bit values would be selected through library calls on x86.
+  Type element = run.getElementType();
+  Expr bits = run.bitcast(b.getIntegerType(element.getIntOrFloatBitWidth()));
+  return kernel::select(offsets < end - column, bits, 0).bitcast(element);
 }
 
 void spec::storeClipped(Expr elements, Value buffer, ArrayRef<Expr> indices) {

@@ -16,6 +16,10 @@ Expr loadPaddedBits(Expr buffer, ArrayRef<Expr> indices, int64_t length,
 Expr loadPadded(Expr buffer, ArrayRef<Expr> indices, int64_t length,
                 llvm::MaybeAlign alignment = std::nullopt);
 
+/// Zeroes the elements from `end` on, in a run that starts at `column`. That is
+/// a multiple of the run's length, and under `end`.
+Expr clearPastEnd(Expr run, Expr column, int64_t end);
+
 /// Writes those of `elements` that fit. The last index is a multiple of their
 /// number, and in bounds.
 void storeClipped(Expr elements, Value buffer, ArrayRef<Expr> indices);

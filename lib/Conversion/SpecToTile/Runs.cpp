@@ -22,6 +22,13 @@ Runs Runs::unaligned() const {
   return copy;
 }
 
+Runs Runs::dividing(int64_t period) const {
+  Runs copy = *this;
+  copy.length = std::gcd(length, period);
+  copy.count = count * length / copy.length;
+  return copy;
+}
+
 llvm::MaybeAlign Runs::getAlignment(Value buffer) const {
   if (!areAligned)
     return std::nullopt;
@@ -61,16 +68,23 @@ void spec::runAsOneJob(kernel::Builder &b, function_ref<void()> body) {
   tile::jobs(b.index(1), 1, [&](Expr) { body(); });
 }
 
-void spec::shareItems(Expr count, int64_t capacity, int64_t perJob,
-                      function_ref<Expr(Expr)> begin,
-                      function_ref<void(Expr)> body) {
+void spec::shareRanges(Expr count, int64_t capacity, int64_t perJob,
+                       function_ref<Expr(Expr)> begin,
+                       function_ref<void(Expr, Expr)> body) {
   Expr numJobs = kernel::max((count + (perJob - 1)) / perJob, 1);
   tile::jobs(numJobs, llvm::divideCeilSigned(capacity, perJob), [&](Expr job) {
     count.getBuilder().when(begin(job), [&] {
       Expr first = job * perJob;
-      tile::threads(kernel::minUnsigned(count - first, perJob),
-                    [&](Expr i) { body(first + i); });
+      body(first, kernel::minUnsigned(count - first, perJob));
     });
+  });
+}
+
+void spec::shareItems(Expr count, int64_t capacity, int64_t perJob,
+                      function_ref<Expr(Expr)> begin,
+                      function_ref<void(Expr)> body) {
+  shareRanges(count, capacity, perJob, begin, [&](Expr first, Expr own) {
+    tile::threads(own, [&](Expr i) { body(first + i); });
   });
 }
 

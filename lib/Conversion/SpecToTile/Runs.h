@@ -16,7 +16,10 @@ public:
 
   /// Drops the promise that rows are aligned.
   Runs unaligned() const;
+  /// Shortens the runs until their length divides `period`, unless that is 0.
+  Runs dividing(int64_t period) const;
 
+  int64_t getLength() const { return length; }
   int64_t getCount() const { return count; }
   VectorType getType(Type element) const {
     return VectorType::get(length, element);
@@ -50,7 +53,12 @@ void runAsOneJob(kernel::Builder &b, function_ref<void()> body);
 
 /// Builds jobs that share `count` items, at most `capacity`. Each job first
 /// calls `begin`, and skips its items unless that returns true. There is always
-/// a job 0.
+/// a job 0. `body` gets a job's first item, and how many it has.
+void shareRanges(Expr count, int64_t capacity, int64_t perJob,
+                 function_ref<Expr(Expr job)> begin,
+                 function_ref<void(Expr first, Expr count)> body);
+
+/// The same, where a job's threads take one item at a time.
 void shareItems(Expr count, int64_t capacity, int64_t perJob,
                 function_ref<Expr(Expr job)> begin,
                 function_ref<void(Expr item)> body);

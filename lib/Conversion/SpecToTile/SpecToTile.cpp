@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Programs.h"
+#include "RowSource.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -29,7 +30,8 @@ static LogicalResult convert(func::FuncOp function,
   auto linear = dyn_cast<LinearOp>(step);
   if (linear && !linear.getRows())
     return linear.emitOpError("has no rows; run spec-specialize first");
-  int64_t depth = isa<LinearOp, PackOp, EmbedOp>(step) ? 0 : kMaxDrafts;
+  int64_t depth =
+      isa<LinearOp, PackOp, EmbedOp, RowSourceInterface>(step) ? 0 : kMaxDrafts;
   if (auto variant = dyn_cast<SpecializableOpInterface>(step)) {
     std::optional<int64_t> specialized = variant.getVariantDepth();
     if (!specialized)
@@ -42,7 +44,8 @@ static LogicalResult convert(func::FuncOp function,
         .Case<TreeAttentionOp, AppendKVOp, CommitKVOp, TreeDeltaRuleOp,
               CommitStateOp, PackOp, LinearOp, EmbedOp, ScheduleOp, PackRowsOp,
               RecordConfidenceOp, TopConfidenceOp, CalibrateOp>(
-            [&](auto op) { buildProgram(request, op, options); });
+            [&](auto op) { buildProgram(request, op, options); })
+        .Case([&](RowSourceInterface op) { storeRows(request, op, options); });
   });
   if (int64_t bytes = kernel::Launch::get(kernel)->workspace;
       bytes > UINT32_MAX)
@@ -57,12 +60,13 @@ struct ConvertSpecToTilePass
   using Base::Base;
 
   void runOnOperation() override {
-    TileOptions options{
-        tileBytes,    segment,      strands,       columnStep,    rowStep,
-        maxRows,      narrowRows,   f16Operands,   bf16Operands,  runBytes,
-        alignedRows,  jobItems,     i8OperandBits, i4OperandBits, outputRun,
-        sumPadding,   minJobs,      jobBytes,      twinRows,      jobGroups,
-        stripColumns, unrolledRows, stagedBytes,   prefetchRows};
+    TileOptions options{tileBytes,     segment,       strands,     columnStep,
+                        rowStep,       maxRows,       narrowRows,  f16Operands,
+                        bf16Operands,  runBytes,      alignedRows, jobItems,
+                        i8OperandBits, i4OperandBits, outputRun,   sumPadding,
+                        minJobs,       jobBytes,      twinRows,    jobGroups,
+                        stripColumns,  unrolledRows,  stagedBytes, prefetchRows,
+                        normRun,       normShares,    jobElements};
     if (std::min({options.tileBytes, options.segment, options.strands,
                   options.columnStep, options.rowStep, options.jobItems,
                   options.minJobs, options.jobGroups, options.stripColumns}) <
@@ -81,6 +85,12 @@ struct ConvertSpecToTilePass
       getOperation().emitError(
           "operands have 8, 16 (not for i4) or 32 bits, output-run is a power "
           "of two up to 16, and sum-padding a multiple of 4");
+      return signalPassFailure();
+    }
+    if (normRun < 8 || !llvm::isPowerOf2_64(normRun) ||
+        !llvm::isPowerOf2_64(normShares)) {
+      getOperation().emitError(
+          "norm-shares must be a power of two, and norm-run one from 8");
       return signalPassFailure();
     }
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))

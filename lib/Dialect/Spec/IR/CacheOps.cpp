@@ -128,6 +128,14 @@ LogicalResult AppendKVOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
+std::optional<StringRef> AppendKVOp::refuseProducer(OpOperand &operand) {
+  Value value = operand.get();
+  if ((&operand == &getKeysMutable() || &operand == &getValuesMutable()) &&
+      (isNormalized(value) || value.getDefiningOp<RotaryOp>()))
+    return std::nullopt;
+  return "an append computes only a norm or a rotation of its keys and values";
+}
+
 LogicalResult AppendKVOp::verify() {
   return success(
       succeeded(verifySlots(*this)) &&

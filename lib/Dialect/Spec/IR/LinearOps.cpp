@@ -114,6 +114,12 @@ LogicalResult LinearOp::verify() {
   return success();
 }
 
+std::optional<StringRef> LinearOp::refuseProducer(OpOperand &operand) {
+  if (&operand == &getXMutable() && isNormalized(operand.get()))
+    return std::nullopt;
+  return "a linear op computes only a norm of its 'x' as it reads";
+}
+
 /// Whether `op` takes `logits` as the law that it draws from, and reports
 /// nothing else of it.
 static bool onlyDrawsFrom(Operation *op, Value logits) {

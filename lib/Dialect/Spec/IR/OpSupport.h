@@ -33,6 +33,11 @@ void nameResults(PortsOpInterface op, OpAsmSetValueNameFn setName);
 /// those of `op`, which consumes the rows.
 LogicalResult verifyPacking(Operation *op, Value logits, Value offsets);
 
+/// Whether `value` is a norm's result, which some kernels compute as they read.
+inline bool isNormalized(Value value) {
+  return isa_and_present<RMSNormOp, LayerNormOp>(value.getDefiningOp());
+}
+
 LogicalResult verifyPairing(AcceptOp op);
 
 LogicalResult verifyPackedRows(Operation *op, Value offsets, Value maxDrafts);

@@ -175,6 +175,7 @@ def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
 
 def Spec_AppendKVOp : Spec_CacheOp<"append_kv", [
     Spec_SpecializableOpInterface,
+    DeclareOpInterfaceMethods<Spec_FusingOpInterface, ["refuseProducer"]>,
     AllTypesMatch<["keys", "values"]>, AllTypesMatch<["k_cache", "v_cache"]>]> {
   let summary = "Writes a tree's keys and values into the KV cache";
   let description = [{
@@ -190,6 +191,9 @@ def Spec_AppendKVOp : Spec_CacheOp<"append_kv", [
     ```
 
     A request that fails, or has no packed rows, changes nothing.
+
+    A `spec.rotary` or a norm that gives the keys or the values fuses into this
+    op, as does a norm before that rotary op.
   }];
   let arguments = !con((ins
     Spec_RowPort<Spec_Floats<[3, 4]>, "Hkv, D">:$keys,

@@ -73,6 +73,7 @@ let isStatic = true in {
   def Spec_Lines : Spec_Extent<"rows", "number of rows", "of a matrix">;
   def Spec_ValueHeads : Spec_Extent<"Hv", "number of value heads">;
   def Spec_KeySize : Spec_Extent<"Dk", "key size">;
+  def Spec_Heads : Spec_Extent<"H", "number of heads", "of a token">;
   def Spec_Taps : Spec_Extent<"W", "convolution width">;
 }
 
@@ -82,6 +83,7 @@ let isStatic = true, hasUnitStride = true in {
   def Spec_Outputs
       : Spec_Extent<"out", "number of outputs", "of a linear layer">;
   def Spec_Columns : Spec_Extent<"columns", "number of columns", "of a matrix">;
+  def Spec_Pairs : Spec_Extent<"P", "number of pairs", "of a rotary op">;
   def Spec_Channels
       : Spec_Extent<"C", "number of channels", "of a convolution">;
 }
@@ -90,6 +92,7 @@ let isStatic = true, isAlignedOnGPU = true in {
   def Spec_HeadSize : Spec_Extent<"D", "head size">;
   def Spec_ValueSize : Spec_Extent<"Dv", "value size">;
   def Spec_Inputs : Spec_Extent<"in", "number of inputs", "of a linear layer">;
+  def Spec_Features : Spec_Extent<"X", "row width", "of a norm">;
   // A panel may be longer than any other static size. Its type bounds it.
   let limit = 0x7FFFFFFFFFFFFFFF in
   def Spec_PanelWords : Spec_Extent<"words", "panel size", "in 32-bit words">;

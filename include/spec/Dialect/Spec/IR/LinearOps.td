@@ -77,6 +77,7 @@ def Spec_EmbedOp : Spec_TypedStepOp<"embed", [Pure]> {
 }
 
 def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<Spec_FusingOpInterface, ["refuseProducer"]>,
     OptionalTypesMatchWith<"up has the type of weight", "weight", "up",
                            "$_self">]> {
   let summary = "A linear layer that reads each weight once for all its rows";
