@@ -47,7 +47,7 @@ class Step:
     def theirs(self) -> object:
         target, draft = self.target[0], self.draft[0]
         warpers = [TopKLogitsWarper(self.sampling.top_k)] if self.sampling.top_k else []
-        if self.sampling.top_p < 1:
+        if self.sampling.top_p != 1:
             warpers.append(TopPLogitsWarper(self.sampling.top_p))
         # All rows at once, which is quicker than the row at a time of `generate`.
         for warper in warpers:
