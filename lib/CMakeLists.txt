@@ -3,6 +3,7 @@ add_spec_library(SpecDialect
   Dialect/Spec/IR/CacheOps.cpp
   Dialect/Spec/IR/DraftOps.cpp
   Dialect/Spec/IR/Effects.cpp
+  Dialect/Spec/IR/ElementwiseOps.cpp
   Dialect/Spec/IR/EngineOps.cpp
   Dialect/Spec/IR/EntryPoint.cpp
   Dialect/Spec/IR/LinearOps.cpp

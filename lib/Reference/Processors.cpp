@@ -206,7 +206,7 @@ Row ProcessedRows::getRow(int64_t row, ArrayRef<int64_t> path) const {
 Row ProcessedRows::getRawRow(int64_t row) const {
   Row logits = request.getRealRow(chain.raw, row);
   for (Operation *processor : chain.processors)
-    if (isVocabularyProcessor(processor))
+    if (keepsLogitsRaw(processor))
       apply(processor, logits, row, /*path=*/{});
   return logits;
 }

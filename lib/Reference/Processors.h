@@ -26,7 +26,7 @@ public:
 
   /// `path` holds the draft tokens that lead from the root to `row`.
   Row getRow(int64_t row = 0, ArrayRef<int64_t> path = {}) const;
-  /// Returns a row under the vocabulary processors alone.
+  /// Returns a row under only those processors that keep it raw.
   Row getRawRow(int64_t row) const;
 
 private:

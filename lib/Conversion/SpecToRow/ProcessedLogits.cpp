@@ -39,7 +39,7 @@ ProcessedLogits::ProcessedLogits(Request &request, Value processed, Kind kind)
   raw = chain.raw;
   read = [&request, raw = raw](Expr row) { return request.readRow(raw, row); };
   for (Operation *processor : chain.processors)
-    if (kind != Kind::RawLogits || isVocabularyProcessor(processor))
+    if (kind != Kind::RawLogits || keepsLogitsRaw(processor))
       processors.push_back(cast<ProcessorLoweringInterface>(processor));
 }
 

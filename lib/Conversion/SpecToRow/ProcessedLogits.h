@@ -24,7 +24,7 @@ public:
   enum class Kind {
     Logits,
     Probabilities,
-    /// Logits under their vocabulary processors alone.
+    /// Logits under only those processors that keep them raw.
     RawLogits
   };
 

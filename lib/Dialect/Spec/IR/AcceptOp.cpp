@@ -78,7 +78,7 @@ static LogicalResult verifyRuleOperands(AcceptOp op) {
       error.attachNote(cut.getLoc()) << "columns are dropped here";
       return error;
     }
-    if (isVocabularyProcessor(processor))
+    if (keepsLogitsRaw(processor))
       continue;
     InFlightDiagnostic error = op.emitOpError(
         "was given logits as draft_probs: pass them as draft_logits");

@@ -47,6 +47,10 @@ LogicalResult verifyTree(PortsOpInterface op, TreeAttr tree, Value parents,
 LogicalResult verifyPlainLayout(Operation *op, Value buffer);
 bool areDistinctAndAlike(ValueRange list);
 
+/// Returns 0 up to the rank of `type`, which may be a scalar.
+DenseI64ArrayAttr getLeadingDims(Type type);
+
+LogicalResult verifyLogits(LogitProcessorOpInterface op);
 LogicalResult verifyResizing(LogitProcessorOpInterface op);
 
 LogicalResult verifyParameter(ParameterOpInterface op);

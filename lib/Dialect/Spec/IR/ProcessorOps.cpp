@@ -20,7 +20,7 @@ static LogicalResult verifyVocabulary(Operation *op, RankedTensorType type,
   return success();
 }
 
-static LogicalResult verifyLogits(LogitProcessorOpInterface op) {
+LogicalResult spec::detail::verifyLogits(LogitProcessorOpInterface op) {
   RankedTensorType type = op.getLogits().getType();
   // P2
   if (op.getRowOffsets() && type.getRank() != 2)

@@ -79,7 +79,9 @@ LogicalResult ShardOp::verify() {
            << end << " of " << getVocabulary(getResult()) << ", with "
            << laterRanks << " ranks to follow";
   // G5
-  if (isa_and_nonnull<LogitProcessorOpInterface, LinearOp>(
+  auto map = getLogits().getDefiningOp<MapLogitsOp>();
+  if (!(map && map.getRaw()) &&
+      isa_and_nonnull<LogitProcessorOpInterface, LinearOp>(
           getLogits().getDefiningOp()))
     return emitOpError("must come before any processor, and after no head");
   return verifyUsers(*this, getResult());

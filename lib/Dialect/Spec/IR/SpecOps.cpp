@@ -46,6 +46,42 @@ static void printSameTyped(OpAsmPrinter &printer, Operation *,
   printer << operands << " : " << types.front();
 }
 
+/// Parses `%x : type, %bias : type along [1]`. Without `along`, an input has
+/// the result's leading dimensions.
+static ParseResult
+parseFormulaInputs(OpAsmParser &parser,
+                   SmallVectorImpl<OpAsmParser::UnresolvedOperand> &inputs,
+                   SmallVectorImpl<Type> &types, ArrayAttr &dims) {
+  SmallVector<Attribute> lists;
+  OpAsmParser::UnresolvedOperand input;
+  OptionalParseResult first = parser.parseOptionalOperand(input);
+  if (first.has_value() && failed(*first))
+    return failure();
+  for (bool hasMore = first.has_value(); hasMore;) {
+    inputs.push_back(input);
+    if (parser.parseColonType(types.emplace_back()))
+      return failure();
+    lists.push_back(succeeded(parser.parseOptionalKeyword("along"))
+                        ? DenseI64ArrayAttr::parse(parser, Type())
+                        : spec::detail::getLeadingDims(types.back()));
+    hasMore = succeeded(parser.parseOptionalComma());
+    if (!lists.back() || (hasMore && parser.parseOperand(input)))
+      return failure();
+  }
+  dims = parser.getBuilder().getArrayAttr(lists);
+  return success();
+}
+
+static void printFormulaInputs(OpAsmPrinter &printer, FormulaOpInterface op,
+                               OperandRange inputs, TypeRange, ArrayAttr dims) {
+  llvm::interleaveComma(llvm::enumerate(inputs), printer, [&](auto input) {
+    printer << input.value() << " : " << input.value().getType();
+    auto own = cast<DenseI64ArrayAttr>(dims[input.index()]);
+    if (!own.empty() && own.size() != op.getResultType().getRank())
+      own.print(printer << " along ");
+  });
+}
+
 #define GET_OP_CLASSES
 #include "spec/Dialect/Spec/IR/SpecOps.cpp.inc"
 

@@ -102,4 +102,10 @@ let isStatic = true, isAlignedOnGPU = true in {
 def Spec_Budgets : Spec_Extent<"K", "greatest budget", "in draft tokens">;
 def Spec_Journal : Spec_Extent<"I", "journal length">;
 
+def Spec_Axis0 : Spec_Extent<"d0", "first size", "of a formula's result">;
+def Spec_Axis1 : Spec_Extent<"d1", "second size", "of a formula's result">;
+def Spec_Axis2 : Spec_Extent<"d2", "third size", "of a formula's result">;
+def Spec_Axis3 : Spec_Extent<"d3", "fourth size", "of a formula's result">;
+def Spec_Axis4 : Spec_Extent<"d4", "fifth size", "of a formula's result">;
+
 #endif // SPEC_DIALECT_SPEC_IR_EXTENTS_TD

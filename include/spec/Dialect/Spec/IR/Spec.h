@@ -65,6 +65,11 @@ inline bool isHistory(Value value) { return isa<HistoryType>(value.getType()); }
 /// Returns a tensor type with f32 elements, and any other type as it is.
 Type withF32Elements(Type type);
 
+namespace detail {
+Type withI32Elements(Type type);
+LogicalResult verifyInputDims(Operation *formula);
+} // namespace detail
+
 } // namespace mlir::spec
 
 #include "spec/Dialect/Spec/IR/SpecInterfaces.h.inc"
@@ -86,6 +91,17 @@ struct ProcessorChain {
 inline bool isVocabularyProcessor(Operation *op) {
   return isa<VocabularyOp, MapVocabularyOp, ShardOp>(op);
 }
+
+/// Whether the processor `op` gives logits that still count as unprocessed.
+inline bool keepsLogitsRaw(Operation *op) {
+  auto map = dyn_cast<MapLogitsOp>(op);
+  return map ? map.getRaw() : isVocabularyProcessor(op);
+}
+
+/// Whether a formula can hold `op`, or its like on the elements of tensors.
+bool fitsFormula(Operation *op);
+/// Reports why it cannot.
+LogicalResult verifyFitsFormula(Operation *op);
 
 /// Whether `op` follows the contract of another project's function.
 inline bool isEngineOp(Operation *op) {

@@ -106,6 +106,38 @@ def Spec_CacheOpInterface
   ];
 }
 
+def Spec_FormulaOpInterface : OpInterface<"FormulaOpInterface"> {
+  let cppNamespace = "::mlir::spec";
+  let description = [{
+    An op whose body is a *formula*: scalar code that computes an element of the
+    result from the element of each input at the same place.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns the inputs.", "::mlir::OperandRange", "getInputs">,
+    InterfaceMethod<"Returns the inputs, for a change.",
+      "::mlir::MutableOperandRange", "getInputsMutable">,
+    InterfaceMethod<"Returns the list of dimensions of each input.",
+      "::mlir::ArrayAttr", "getDims">,
+    InterfaceMethod<"Sets those.", "void", "setDimsAttr",
+      (ins "::mlir::ArrayAttr":$dims)>
+  ];
+  let extraSharedClassDeclaration = [{
+    ::mlir::Block *getBody() { return &$_op->getRegion(0).front(); }
+    ::mlir::RankedTensorType getResultType() {
+      return ::llvm::cast<::mlir::RankedTensorType>(
+          $_op->getResult(0).getType());
+    }
+    /// Returns the result's dimension for each of an operand's dimensions.
+    ::llvm::SmallVector<int64_t> getOperandDims(unsigned operand) {
+      if (operand >= $_op.getDims().size())
+        return {};
+      return ::llvm::to_vector(::llvm::cast<::mlir::DenseI64ArrayAttr>(
+          $_op.getDims()[operand]).asArrayRef());
+    }
+  }];
+  let verify = [{ return ::mlir::spec::detail::verifyInputDims($_op); }];
+}
+
 def Spec_DraftSourceOpInterface : OpInterface<"DraftSourceOpInterface"> {
   let cppNamespace = "::mlir::spec";
   let description = "An op whose results are draft tokens.";

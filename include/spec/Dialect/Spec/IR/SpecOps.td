@@ -7,6 +7,7 @@
 include "spec/Dialect/Spec/IR/AcceptOp.td"
 include "spec/Dialect/Spec/IR/CacheOps.td"
 include "spec/Dialect/Spec/IR/DraftOps.td"
+include "spec/Dialect/Spec/IR/ElementwiseOps.td"
 include "spec/Dialect/Spec/IR/EngineOps.td"
 include "spec/Dialect/Spec/IR/LinearOps.td"
 include "spec/Dialect/Spec/IR/NormOps.td"
