@@ -68,8 +68,11 @@ class Tensors {
 public:
   /// `lender` is None, or a type and a function that gives the DLPack capsule
   /// of an array of that type.
-  Tensors(const nb::dict &named, nb::object lender)
-      : lender(std::move(lender)) {
+  Tensors(const nb::dict &named, nb::handle lender) {
+    if (!lender.is_none()) {
+      lentType = lender[0];
+      getCapsule = lender[1];
+    }
     views.reserve(named.size() + kMaxOutputs);
     owners.reserve(named.size() + kMaxOutputs);
     for (auto [name, value] : named)
@@ -104,9 +107,11 @@ public:
   }
 
   nb::object lend(nb::handle value) const {
-    if (lender.is_none() || !nb::isinstance(value, lender[0]))
+    // `isinstance` would consult torch's metaclass for every other array.
+    auto *type = reinterpret_cast<PyTypeObject *>(lentType.ptr());
+    if (!type || !PyObject_TypeCheck(value.ptr(), type))
       return nb::borrow(value);
-    return lender[1](value);
+    return getCapsule(value);
   }
 
   const DLTensor &operator[](size_t index) const { return views.at(index); }
@@ -195,7 +200,7 @@ private:
     views.push_back({data, {kDLCPU, 0}, 0, {code, 32, 1}, nullptr, nullptr, 0});
   }
 
-  nb::object lender;
+  nb::object lentType, getCapsule;
   std::vector<nb::ndarray<nb::ro>> owners;
   std::forward_list<uint32_t> scalars;
   std::forward_list<std::vector<int64_t>> layouts;
@@ -421,7 +426,7 @@ NB_MODULE(_native, m) {
   m.attr("LibraryError") = libraryError;
 
   nb::class_<Tensors>(m, "Tensors")
-      .def(nb::init<const nb::dict &, nb::object>(), nb::arg(),
+      .def(nb::init<const nb::dict &, nb::handle>(), nb::arg(),
            nb::arg().none())
       .def("signature", &Tensors::getSignature)
       .def("shape", &Tensors::getShape)

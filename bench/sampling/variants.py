@@ -23,7 +23,7 @@ def on_variant(steps: list[Step], flags: list[str]) -> Callable[[], None]:
     )
     # A kept workspace spares the unfused variant its page faults.
     workspace = mock.patch.object(
-        calls.Call, "_allocate", staticmethod(functools.cache(Framework().empty))
+        Framework, "workspace", staticmethod(functools.cache(Framework().empty))
     )
 
     def run() -> None:

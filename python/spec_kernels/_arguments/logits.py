@@ -25,6 +25,7 @@ class Logits(Generic[ArrayT]):
         bias: ArrayLike | None,
     ) -> None:
         self._framework = framework
+        self._name = name
         self._head: PackedType | None = None
         if head is None:
             if bias is not None:
@@ -41,7 +42,7 @@ class Logits(Generic[ArrayT]):
     def count_columns(self) -> int:
         if self._head:
             return self._head.outputs
-        return self._framework.last_size(next(iter(self.inputs.values())))
+        return self._framework.last_size(self.inputs[self._name])
 
     def bind(
         self, op: str, form: Form, past: tuple[ArrayLike | None, ArrayLike | None] = (None, None)

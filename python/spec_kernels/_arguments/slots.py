@@ -29,8 +29,8 @@ def check_layout(layout: str) -> None:
 
 def view_as_nhd(name: str, cache: Operand, layout: str) -> Operand:
     """The kernels take any strides, so one serves both layouts."""
-    if len(shape := shape_of(cache)) != 4:
-        raise ValueError(f"'{name}' must be {_LAYOUTS[layout]}, but it is {list(shape)}")
+    if (cache[0] if isinstance(cache, tuple) else cache).ndim != 4:
+        raise ValueError(f"'{name}' must be {_LAYOUTS[layout]}, but it is {list(shape_of(cache))}")
     return cache if layout == "NHD" else rearrange(cache, lambda array: array.swapaxes(1, 2))
 
 
@@ -73,19 +73,25 @@ def add_slots(
     elif page_table is not None:
         inputs["page_table"] = adopt("page_table", page_table)
 
-    add_packed_rows(inputs, framework, row_offsets, max_drafts)
+    if row_offsets is not None or max_drafts is not None:
+        add_packed_rows(inputs, framework, row_offsets, max_drafts)
     # `Call` checks the rank.
     return framework.last_size(lengths)
 
 
-def count_drafts(name: str, rows: Operand, max_drafts: int | None, row: str = "heads, D") -> int:
+def count_drafts(
+    name: str, shape: tuple[int, ...], max_drafts: int | None, row: str = "heads, D"
+) -> int:
     """Returns the N of [B, N+1, `row`], after `add_packed_rows` has checked `max_drafts`."""
-    shape = shape_of(rows)
     if max_drafts is not None:
         return int(max_drafts)
-    if len(shape) != 2 + len(row.split()):
+    if len(shape) != 3 + row.count(","):
         raise ValueError(f"'{name}' must be [B, N+1, {row}], but it is {list(shape)}")
-    return check_integer(f"the number of rows of '{name}'", shape[1], 1, MAX_DRAFTS + 1) - 1
+    if not 1 <= (rows := shape[1]) <= MAX_DRAFTS + 1:
+        raise ValueError(
+            f"the number of rows of '{name}' must be from 1 to {MAX_DRAFTS + 1}, not {rows}"
+        )
+    return rows - 1
 
 
 def _for_each_head(framework: Framework, scale: Operand, heads: int) -> Operand:
@@ -93,6 +99,8 @@ def _for_each_head(framework: Framework, scale: Operand, heads: int) -> Operand:
 
 
 def add_scales(inputs: dict[str, Any], framework: Framework, k_scale: Any, v_scale: Any) -> None:
+    if k_scale is None and v_scale is None:
+        return
     for name, scale in (("k_scale", k_scale), ("v_scale", v_scale)):
         if scale is None:
             continue

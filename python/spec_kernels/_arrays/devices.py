@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import TypeAlias
 
-DLPACK_CUDA = 2
+DLPACK_CPU, DLPACK_CUDA = 1, 2
 
 
 class DeviceKind(IntEnum):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic
 
 import numpy as np
-from numpy import ndarray
+from numpy import empty, ndarray, zeros
 
 from spec_kernels import _native
 from spec_kernels._arrays.devices import CPU, Device
@@ -17,6 +17,9 @@ from spec_kernels._arrays.views import is_torch_tensor, library_of, make_known
 _BITS = {"bfloat16": np.uint16, "float8_e4m3fn": np.uint8}
 _PLAIN_TYPES = frozenset(map(np.dtype, ["f2", "f4", "i1", "i2", "i4", "i8"]))
 """An array of one of these is an operand as it is."""
+_INT32 = np.dtype(np.int32)
+_DTYPES: dict[str, Any] = {own.name: own for own in _PLAIN_TYPES} | {"bfloat16": np.dtype("i2")}
+"""NumPy would parse the name for every result."""
 
 
 def _to_numpy(name: str, value: Any) -> HostArray:
@@ -40,7 +43,11 @@ class Framework(Generic[ArrayT]):
 
     def empty(self, shape: tuple[int, ...], dtype: str = "int32") -> Array:
         """Returns memory on the device."""
-        return np.empty(shape, dtype)
+        return empty(shape, _DTYPES.get(dtype, dtype))
+
+    def workspace(self, shape: tuple[int, ...]) -> object:
+        """Returns int32 scratch memory for one call."""
+        return empty(shape, _INT32)
 
     def export(self, outputs: Iterable[Any]) -> tuple[ArrayT, ...]:
         """Turns what `empty` made into the caller's kind of array."""
@@ -48,8 +55,8 @@ class Framework(Generic[ArrayT]):
 
     def empty_result(self, shape: tuple[int, ...], dtype: str, zeroed: bool = False) -> Operand:
         """Like `empty`, for a result that may be bf16."""
-        make = np.zeros if zeroed else np.empty
-        return (make(shape, "int16"),) if dtype == "bfloat16" else make(shape, dtype)
+        array = (zeros if zeroed else empty)(shape, _DTYPES.get(dtype, dtype))
+        return (array,) if dtype == "bfloat16" else array
 
     def export_result(self, result: Any) -> ArrayT:
         """Like `export`, for what `empty_result` made."""

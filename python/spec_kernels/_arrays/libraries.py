@@ -48,6 +48,9 @@ class _Torch(Framework[Tensor]):
 class _OnGpu(Framework):
     """Its results are made on the device, in whatever type, and need no export."""
 
+    def workspace(self, shape: tuple[int, ...]) -> object:
+        return self.empty(shape)
+
     def export(self, outputs: Iterable[Any]) -> tuple[Any, ...]:
         return tuple(outputs)
 
@@ -135,15 +138,17 @@ _torch_on_host = functools.cache(_Torch)
 
 
 def framework_of(name: str, given: ArrayT | Shard[ArrayT]) -> Framework[ArrayT]:
-    if isinstance(given, ndarray):
-        return NUMPY
     array: Any = given
+    if type(array) is ndarray:
+        return NUMPY
     if is_torch_tensor(array):
         if array.is_cpu:
             return _torch_on_host()
         if not array.is_cuda:
             raise ValueError(f"'{name}' must be on the CPU or a CUDA GPU, not on '{array.device}'")
         return _TorchOnGpu(array)
+    if isinstance(array, ndarray):
+        return NUMPY
     if is_cupy_array(array):
         return _CuPy(array)
     if hasattr(array, "__dlpack_device__"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, Generic, TypeAlias
+from typing import Generic
 
 from spec_kernels import _ir, _native
 from spec_kernels._arrays import (
@@ -16,6 +16,7 @@ from spec_kernels._arrays import (
     choose_device,
     copy_rows,
 )
+from spec_kernels._ir import count_static_dims
 from spec_kernels._jit import reference
 from spec_kernels._jit.cache import (
     WARM_UPS,
@@ -27,11 +28,9 @@ from spec_kernels._jit.cache import (
 )
 from spec_kernels._jit.status import read_status
 from spec_kernels._jit.variants import choose_blocks, list_flags, list_serving_flags
+from spec_kernels._native import Tensors
 
-Results: TypeAlias = dict[str, tuple[tuple[int, ...], str]]
-"""The shape and the type of each result."""
-
-RECORDED_CALLS: ContextVar[list[tuple[_native.Library, str, _native.Tensors]] | None] = ContextVar(
+RECORDED_CALLS: ContextVar[list[tuple[_native.Library, str, Tensors]] | None] = ContextVar(
     "recorded_calls", default=None
 )
 """If this is a list, it gets each call that has been made."""
@@ -39,7 +38,7 @@ RECORDED_CALLS: ContextVar[list[tuple[_native.Library, str, _native.Tensors]] | 
 _libraries: dict[tuple[object, ...], _native.Library | None] = {}
 """None stands for a general kernel, which takes other arguments."""
 _kept_open: set[_native.Library | None] = set()
-_signatures: dict[tuple[object, ...], _ir.Signature] = {}
+_signatures: dict[object, _ir.Signature] = {}
 
 
 def forget_libraries() -> None:
@@ -49,7 +48,7 @@ def forget_libraries() -> None:
 
 
 def has_gapped_rows(framework: Framework, array: object) -> bool:
-    return _native.Tensors({"an argument": array}, framework.lender).has_gapped_rows(0)
+    return Tensors({"an argument": array}, framework.lender).has_gapped_rows(0)
 
 
 class Call(Generic[ArrayT]):
@@ -57,6 +56,8 @@ class Call(Generic[ArrayT]):
 
     If the first input goes through a linear op, `rows` says how many rows it has.
     """
+
+    __slots__ = ("_framework", "_inputs", "_names", "_op", "_rows", "_signature", "tensors")
 
     def __init__(
         self,
@@ -69,16 +70,15 @@ class Call(Generic[ArrayT]):
         self._rows = rows
         self._framework = framework
         self._names = tuple(inputs)
-        self._view(inputs)
-        self._signature = _signatures.get(self._key) or self._check(inputs)
+        self._signature = _signatures.get(key := self._view(inputs)) or self._check(inputs, key)
 
-    def _view(self, inputs: dict[str, object]) -> None:
-        self._inputs = inputs
-        self.tensors = _native.Tensors(inputs, self._framework.lender)
-        static_dims = _ir.count_static_dims(self._op, self._names)
-        self._key = (self.tensors.signature(static_dims), self._names)
+    def _view(self, inputs: dict[str, object]) -> object:
+        """Makes these the inputs, and returns all that decides their signature."""
+        self._inputs, names = inputs, self._names
+        self.tensors = tensors = Tensors(inputs, self._framework.lender)
+        return tensors.signature(count_static_dims(self._op, names)), names
 
-    def _check(self, inputs: dict[str, object]) -> _ir.Signature:
+    def _check(self, inputs: dict[str, object], key: object) -> _ir.Signature:
         signature = _ir.Signature(self._op, self._names, self.tensors)
         copies = {
             name: copy_rows(name, value)
@@ -87,8 +87,8 @@ class Call(Generic[ArrayT]):
             if not _ir.is_updated(self._op, name)
         }
         if copies:
-            self._view(inputs | copies)
-        return _signatures.setdefault(self._key, signature)
+            key = self._view(inputs | copies)
+        return _signatures.setdefault(key, signature)
 
     def _source(self, form: _ir.Form) -> str:
         return _ir.build_source(self._op, self._signature, form)
@@ -99,7 +99,8 @@ class Call(Generic[ArrayT]):
 
     def _library(self, form: _ir.Form, depth: int, device: Device) -> _native.Library | None:
         """Returns None if the call is to be generalized."""
-        block = "" if self._rows is None else choose_blocks(self._rows, device)
+        # A CPU's default variants serve every number of rows.
+        block = "" if self._rows is None or device[0] is CPU else choose_blocks(self._rows)
         key = (self._op, self._signature, form, depth, block, device)
         try:
             return _libraries[key]
@@ -133,9 +134,6 @@ class Call(Generic[ArrayT]):
                 return None
         return load_library(source, list_flags(depth, block), device)
 
-    def _allocate(self, shape: tuple[int, ...]) -> object:
-        return self._framework.empty(shape)
-
     def _align(self, heads: tuple[str, ...]) -> None:
         """Copies those of `heads`, the first inputs, that a GPU cannot read where they lie."""
         for index, name in enumerate(heads):
@@ -160,7 +158,9 @@ class Call(Generic[ArrayT]):
         if chosen[0] is not CPU:
             # The first input of a linear op is its rows.
             self._align(heads if self._rows is None else self._names[:1])
-        library.call(self._op, self.tensors, tuple(outputs), self._allocate, framework.stream())
+        library.call(
+            self._op, self.tensors, tuple(outputs), framework.workspace, framework.stream()
+        )
         if (recorded := RECORDED_CALLS.get()) is not None:
             recorded.append((library, self._op, self.tensors))
 
@@ -209,37 +209,14 @@ class Call(Generic[ArrayT]):
         for target, values in zip(targets.values(), found, strict=True):
             reference.store(target, values)
 
-
-class CacheCall(Call[ArrayT]):
-    """A call of an op on a cache or a state. Its results take their types from its inputs."""
-
-    def _make_outputs(self, results: Results, zeroed: bool = False) -> dict[str, Operand]:
-        empty = self._framework.empty_result
-        return {name: empty(shape, dtype, zeroed) for name, (shape, dtype) in results.items()}
-
-    def rehearse(self, form: _ir.Form, device: str | None, results: Results) -> None:
-        """Raises whatever `launch` would, and changes nothing. The call cannot be used again."""
+    def rehearse(self, form: _ir.Form, device: str | None, outputs: Mapping[str, Operand]) -> None:
+        """Raises whatever `fill` would, and changes nothing. The call cannot be used again."""
         if device == "reference":
             self._source(form)
             return
         library = self._library(form, 0, choose_device(device, self._framework))
         assert library
-        library.plan(self._op, self.tensors, tuple(self._make_outputs(results).values()))
-
-    def launch(
-        self,
-        form: _ir.Form,
-        device: str | None,
-        results: Results,
-        depth: int = 0,
-        heads: tuple[str, ...] = (),
-        zeroed: bool = False,
-        status: Producer | None = None,
-    ) -> Iterable[Any]:
-        """Returns the op's results, for `Framework.export_result`."""
-        outputs = self._make_outputs(results, zeroed or device == "reference")
-        self.fill(form, device, outputs, depth, heads, status)
-        return outputs.values()
+        library.plan(self._op, self.tensors, tuple(outputs.values()))
 
 
 def simulator_counts() -> dict[str, int]:

@@ -14,6 +14,8 @@ _PAST = ("history", "prompt_lens")
 class SamplingCall(Call[ArrayT]):
     """A call of `accept` or of a draft op on logits."""
 
+    __slots__ = ("past",)
+
     past: tuple[ArrayLike | None, ArrayLike | None]
     """The caller's `history` and `prompt_lens`, which are inputs only beside a penalty."""
 

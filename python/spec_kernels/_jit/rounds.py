@@ -1,8 +1,8 @@
 """Runs a call on sharded logits, as `spec.group` describes: in rounds, with all-gathers between."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from spec_kernels._arrays import Array, ArrayT, Framework, Operand, Producer
+from spec_kernels._arrays import Array, ArrayT, Framework, Operand, Producer, shape_of
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._ir import Form, Placement
 from spec_kernels._jit.calls import Call
@@ -40,20 +40,22 @@ class ShardedCall(Call[ArrayT]):
         group = {"round": 0, "journal": self._journal, "progress": self._progress}
         super().__init__(op, framework, inputs | parts | group)
 
-    def run(
+    def fill(
         self,
         form: Form,
         device: str | None,
-        results: dict[str, tuple[int, ...]],
+        outputs: Mapping[str, Operand],
         depth: int = 0,
+        heads: tuple[str, ...] = (),
         status: Producer | None = None,
-    ) -> tuple[ArrayT, ...]:
+    ) -> None:
         if device == "reference":
             raise ValueError("the reference takes no shards: give it the whole logits")
-        if "path" in results:
+        if "path" in outputs:
             # The rows of a deeper variant would travel too.
-            depth = results["path"][1]
-        return super().run(form._replace(placement=self._placement), device, results, depth, status)
+            depth = shape_of(outputs["path"])[1]
+        form = form._replace(placement=self._placement)
+        super().fill(form, device, outputs, depth, heads, status)
 
     def _list_variants(self, depth: int, block: str) -> list[list[str]]:
         """A deeper variant has other pages, which every rank would have to agree on."""

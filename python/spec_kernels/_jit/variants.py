@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from spec_kernels._arrays import CPU, Device
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_LINEAR_ROWS
 
 
@@ -17,10 +16,8 @@ def variant_of_rows(num_drafts: int) -> int:
     return num_drafts if is_power_of_two else (1 << num_drafts.bit_length()) - 1
 
 
-def choose_blocks(rows: int, device: Device) -> str:
-    """A CPU's default variants serve every number of rows. A GPU's are slow to compile together."""
-    if device[0] is CPU:
-        return ""
+def choose_blocks(rows: int) -> str:
+    """Chooses one of a GPU's variants of a linear op, which are slow to compile together."""
     return str(min(8 if rows <= 8 else 1 << (rows - 1).bit_length(), MAX_LINEAR_ROWS))
 
 

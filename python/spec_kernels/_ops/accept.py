@@ -18,7 +18,7 @@ from spec_kernels._arguments.rules import choose_rule, read_draft_saw
 from spec_kernels._arguments.slots import add_packed_rows
 from spec_kernels._arguments.stopping import read_max_new, read_stop_tokens
 from spec_kernels._arguments.tree import Tree, read_parents, read_static_tree
-from spec_kernels._arrays import ArrayLike, ArrayT, framework_of
+from spec_kernels._arrays import Array, ArrayLike, ArrayT, Framework, framework_of
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._custom_ops import Result, custom_op, floats, ints
 from spec_kernels._custom_ops.parameters import Fields, Plain
@@ -177,11 +177,11 @@ def accept(
         rule,
         tuple(drawn) if isinstance(drawn, list) else drawn,
         bool(lossy),
-        has_draft_law=draft_logits is not None or draft_probs is not None,
-        may_branch=may_branch,
+        draft_logits is not None or draft_probs is not None,
+        may_branch,
     )
     shared_with_draft: tuple[str, ...] = ()
-    if chosen.reads_draft_law:
+    if reads_law := chosen.reads_draft_law:
         if draft_probs is None:
             inputs["draft_logits"] = adopt("draft_logits", draft_logits)
             optional = {"history": history, "allowed": allowed, "logit_bias": logit_bias}
@@ -211,14 +211,14 @@ def accept(
         tree=tree,
         reports=_REPORTS[logprobs],
     )
-    results = _result_shapes(batch, num_drafts, form.reports)
     depth = len(tree) if tree else variant_depth(num_drafts)
     call, form = logits.bind("accept", form, (history, prompt_lens))
-    result = Acceptance(*call.run(form, device, results, depth))
+    outputs = _make_outputs(framework, batch, num_drafts, form.reports)
+    call.fill(form, device, outputs, depth)
 
     # This comes last, so that it can rely on the shapes and leave out the requests that failed.
     account = None
-    if chosen.reads_draft_law and not lossy:
+    if reads_law and not lossy:
         account = _origins.Account(
             inputs,
             sampling,
@@ -232,23 +232,23 @@ def accept(
             draft_saw=shared_with_draft,
             is_distinct=chosen.method == "without_replacement",
             states_method=bool(drawn),
-            status=result.status,
+            status=outputs["status"],
         )
     if num_drafts:
         _origins.close_step(seeds, positions, account)
-    return result
+    return Acceptance(*framework.export(outputs.values()))
 
 
-def _result_shapes(
-    batch: int, num_drafts: int, reports: tuple[str, ...]
-) -> dict[str, tuple[int, ...]]:
-    per_request, per_row = (batch,), (batch, num_drafts + 1)
-    shapes: dict[str, tuple[int, ...]] = {
-        "tokens": per_row,
-        "counts": per_request,
-        "path": (batch, num_drafts),
-        "status": per_request,
+def _make_outputs(
+    framework: Framework, batch: int, num_drafts: int, reports: tuple[str, ...]
+) -> dict[str, Array]:
+    empty, per_request, per_row = framework.empty, (batch,), (batch, num_drafts + 1)
+    outputs = {
+        "tokens": empty(per_row),
+        "counts": empty(per_request),
+        "path": empty((batch, num_drafts)),
+        "status": empty(per_request),
     }
     for name in reports:
-        shapes[name] = per_request if name in _COUNTS else per_row
-    return shapes
+        outputs[name] = empty(per_request) if name in _COUNTS else empty(per_row, "float32")
+    return outputs

@@ -10,10 +10,10 @@ from spec_kernels._arguments.slots import (
     count_drafts,
     view_as_nhd,
 )
-from spec_kernels._arrays import ArrayLike, ArrayT, Producer, adopt_in_place, framework_of
+from spec_kernels._arrays import ArrayLike, ArrayT, Producer, adopt_in_place, framework_of, shape_of
 from spec_kernels._custom_ops import custom_op, ints, like_lengths
 from spec_kernels._ir import Form
-from spec_kernels._jit.calls import CacheCall, Results
+from spec_kernels._jit.calls import Call
 from spec_kernels._jit.variants import variant_of_rows
 
 _PLAIN = Form()
@@ -51,10 +51,10 @@ def append_kv(
         "v_cache": view_as_nhd("v_cache", adopt_in_place("v_cache", v_cache), layout),
     }
     batch = add_slots(inputs, framework, page_table, context_lens, row_offsets, max_drafts)
-    depth = variant_of_rows(count_drafts("keys", inputs["keys"], max_drafts))
+    depth = variant_of_rows(count_drafts("keys", shape_of(inputs["keys"]), max_drafts))
     add_scales(inputs, framework, k_scale, v_scale)
 
-    call = CacheCall("append_kv", framework, inputs)
-    results: Results = {"status": ((batch,), "int32")}
-    (found,) = call.launch(_PLAIN, device, results, depth, ("keys", "values"), status=status)
+    call = Call("append_kv", framework, inputs)
+    found = framework.empty((batch,))
+    call.fill(_PLAIN, device, {"status": found}, depth, ("keys", "values"), status)
     return framework.export_result(found)

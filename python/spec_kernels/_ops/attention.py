@@ -14,7 +14,7 @@ from spec_kernels._arguments.tree import Tree, add_attended_tree
 from spec_kernels._arrays import ArrayLike, ArrayT, Producer, framework_of, shape_of
 from spec_kernels._custom_ops import Result, custom_op, floats, ints, like_lengths
 from spec_kernels._ir import Form
-from spec_kernels._jit.calls import CacheCall, Results
+from spec_kernels._jit.calls import Call
 from spec_kernels._support.limits import MAX_INT32, check_float, check_integer
 
 _PLAIN, _WITH_LSE = Form(), Form(reports=("lse",))
@@ -81,7 +81,7 @@ def tree_attention(
         "v_cache": view_as_nhd("v_cache", adopt("v_cache", v_cache), layout),
     }
     batch = add_slots(inputs, framework, page_table, context_lens, row_offsets, max_drafts)
-    num_drafts, shape = count_drafts("q", rows, max_drafts), shape_of(rows)
+    num_drafts = count_drafts("q", shape := shape_of(rows), max_drafts)
     is_packed = max_drafts is not None
     form = _WITH_LSE if return_lse else _PLAIN
     form, depth = add_attended_tree(inputs, framework, "q", parents, batch, num_drafts, form)
@@ -95,11 +95,12 @@ def tree_attention(
         inputs["sinks"] = framework.adopt("sinks", sinks)
     add_scales(inputs, framework, k_scale, v_scale)
 
-    call = CacheCall("tree_attention", framework, inputs)
-    results: Results = {"output": (shape, call.dtype("q")), "status": ((batch,), "int32")}
+    call = Call("tree_attention", framework, inputs)
+    # Rows of no request are not written.
+    output = framework.empty_result(shape, call.dtype("q"), is_packed)
+    outputs = {"output": output, "status": framework.empty((batch,))}
     if return_lse:
-        results["lse"] = (shape[:-1], "float32")
-    heads = ("q", "k_cache", "v_cache")
-    output, _, *lse = call.launch(form, device, results, depth, heads, is_packed, status)
-    output = framework.export_result(output)
-    return (output, *framework.export(lse)) if lse else output
+        outputs["lse"] = framework.empty_result(shape[:-1], "float32", is_packed)
+    call.fill(form, device, outputs, depth, ("q", "k_cache", "v_cache"), status)
+    attended = framework.export_result(output)
+    return (attended, framework.export_result(outputs["lse"])) if return_lse else attended

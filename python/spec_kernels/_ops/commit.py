@@ -24,7 +24,7 @@ from spec_kernels._arrays import (
 from spec_kernels._custom_ops import Op, custom_op, ints, like_lengths
 from spec_kernels._custom_ops.parameters import Fields, Layers
 from spec_kernels._ir import Form, listed_names
-from spec_kernels._jit.calls import CacheCall, Results
+from spec_kernels._jit.calls import Call
 from spec_kernels._support.limits import MAX_CACHES, MAX_DRAFTS, MAX_GATHERS, check_integer
 
 _PLAIN = Form()
@@ -71,9 +71,9 @@ def _add_sources(
     return rows
 
 
-def _bind(framework: Framework, inputs: dict[str, object], caches: list[Operand]) -> CacheCall:
+def _bind(framework: Framework, inputs: dict[str, object], caches: list[Operand]) -> Call:
     named = dict(zip(listed_names("cache", len(caches)), caches, strict=True))
-    return CacheCall("commit_kv", framework, inputs | named)
+    return Call("commit_kv", framework, inputs | named)
 
 
 class _Gather(Layers):
@@ -187,18 +187,26 @@ def commit_kv(
 
     call = _bind(framework, inputs, first)
     lengths_type = call.dtype("last_page_lens" if context_lens is None else "context_lens")
-    reports: Results = {"new_lens": ((batch,), lengths_type), "status": ((batch,), "int32")}
-    results = dict(reports)
+
+    def make_reports() -> dict[str, Any]:
+        return {
+            "new_lens": framework.empty((batch,), lengths_type),
+            "status": framework.empty((batch,)),
+        }
+
+    outputs = make_reports()
     for name, own in zip(listed_names("gathered", len(rows)), rows, strict=True):
-        results[name] = (batch, num_drafts + 1, math.prod(rows[own])), call.dtype(own)
+        shape = batch, num_drafts + 1, math.prod(rows[own])
+        outputs[name] = framework.empty_result(shape, call.dtype(own))
     for group in later:
-        _bind(framework, shared, group).rehearse(_PLAIN, device, reports)
-    lengths, found, *flat = call.launch(_PLAIN, device, results, status=status)
+        _bind(framework, shared, group).rehearse(_PLAIN, device, make_reports())
+    call.fill(_PLAIN, device, outputs, status=status)
+    lengths, found, *flat = outputs.values()
     if later:
         # Only the first launch has checked the history and the gathered rows.
         shared["path"] = framework.where(found[:, None] == 0, shared["path"], -1)
     for group in later:
-        _bind(framework, shared, group).launch(_PLAIN, device, reports)
+        _bind(framework, shared, group).fill(_PLAIN, device, make_reports())
 
     gathered = []
     for result, row, source, given in zip(flat, rows.values(), sources, lent, strict=True):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
-from spec_kernels import _origins
 from spec_kernels._arguments.logits import Logits
 from spec_kernels._arguments.processors import (
     Processors,
@@ -13,11 +12,12 @@ from spec_kernels._arguments.processors import (
     read_bias,
     read_mask,
 )
-from spec_kernels._arrays import Array, ArrayLike, ArrayT, Producer, framework_of
+from spec_kernels._arrays import ArrayLike, ArrayT, Producer, framework_of
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._custom_ops import Result, custom_op, floats, ints, with_status
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call
+from spec_kernels._origins import describe_draw, record_choice, record_draw
 from spec_kernels._packed import PackedWeight
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_VOCABULARY, check_integer
 from spec_kernels._types.sampling import Sampling, check_sampling
@@ -92,17 +92,31 @@ class _Rows(Generic[ArrayT]):
             return 32 * self._framework.last_size(self._inputs["allowed"]) - 31
         return 0
 
-    def add_noise(self, seeds: ArrayLike, positions: ArrayLike, slot: int, count: int = 1) -> None:
-        self._noise = seeds, positions, check_integer("slot", slot, 0, MAX_DRAFTS - count)
-        self._inputs["seeds"] = self._framework.adopt("seeds", seeds)
-        self._inputs["positions"] = self._framework.adopt("positions", positions)
-        self._inputs["slot"] = self._noise[2]
+    def draw(
+        self,
+        op: str,
+        seeds: ArrayLike,
+        positions: ArrayLike,
+        slot: int,
+        status: Producer | None,
+        device: str | None,
+        count: int | None = None,
+        replacement: bool = True,
+    ) -> ArrayT:
+        """Samples [B] or [B, count] tokens, and tells `accept` how they were drawn."""
+        framework, inputs = self._framework, self._inputs
+        inputs["seeds"] = framework.adopt("seeds", seeds)
+        inputs["positions"] = framework.adopt("positions", positions)
+        inputs["slot"] = slot = check_integer("slot", slot, 0, MAX_DRAFTS - (count or 1))
+        call, form, batch = self.bind(op, count or 1, replacement)
+        tokens = framework.empty((batch, count) if count else (batch,))
+        call.fill(
+            form, device, {"tokens": tokens, "status": framework.empty((batch,))}, 0, (), status
+        )
 
-    def record(self, tokens: Array, is_distinct: bool = False) -> None:
-        """Tells `accept` how the tokens were drawn."""
-        columns = self._logits.count_columns()
-        law = _origins.describe_draw(self._sampling, self._inputs, columns, self._vocab_size)
-        _origins.record_draw(*self._noise, tokens, law, is_distinct, self._inputs.get("logits"))
+        law = describe_draw(self._sampling, inputs, self._logits.count_columns(), self._vocab_size)
+        record_draw(seeds, positions, slot, tokens, law, not replacement, inputs.get("logits"))
+        return framework.export_result(tokens)
 
     def bind(
         self, op: str, nodes: int = 1, replacement: bool = True
@@ -145,12 +159,9 @@ def draft(
 
     If you give `history`, `allowed` or `logit_bias`, name them in `accept`'s `draft_saw`.
     """
-    rows = _Rows(logits, sampling, **processors)
-    rows.add_noise(seeds, positions, slot)
-    call, form, batch = rows.bind("draft")
-    tokens, _ = call.run(form, device, {"tokens": (batch,), "status": (batch,)}, status=status)
-    rows.record(tokens)
-    return tokens
+    return _Rows(logits, sampling, **processors).draw(
+        "draft", seeds, positions, slot, status, device
+    )
 
 
 @custom_op("tokens", lambda a: with_status(ints(a.logits.shape[0], a.count)))
@@ -174,13 +185,9 @@ def draft_siblings(
     """
     count = check_integer("count", count, 1, MAX_DRAFTS)
     rows = _Rows(logits, sampling, **processors)
-    rows.add_noise(seeds, positions, slot, count)
-    call, form, batch = rows.bind("draft_siblings", count, bool(replacement))
-    tokens, _ = call.run(
-        form, device, {"tokens": (batch, count), "status": (batch,)}, status=status
+    return rows.draw(
+        "draft_siblings", seeds, positions, slot, status, device, count, bool(replacement)
     )
-    rows.record(tokens, is_distinct=not replacement)
-    return tokens
 
 
 def _describe_children(a: Any) -> list[Result]:
@@ -205,5 +212,5 @@ def draft_top_k(
     call, form, batch = _Rows(logits, sampling, **processors).bind("draft_top_k", count)
     results = {"tokens": (batch, count), "logprobs": (batch, count), "status": (batch,)}
     children = Children(*call.run(form, device, results))
-    _origins.record_choice("draft_top_k", children.tokens)
+    record_choice("draft_top_k", children.tokens)
     return children

@@ -56,10 +56,10 @@ def linear(
     given = framework.adopt_rows("x", x)
     if not (shape := shape_of(given)):
         raise ValueError("'x' must be [..., in], but it is []")
-    *leading, size = shape
-    rows, is_matrix = math.prod(leading), len(leading) == 1
+    is_matrix = len(shape) == 2
+    rows = shape[0] if is_matrix else math.prod(shape[:-1])
 
-    inputs: dict[str, Any] = {"x": given if is_matrix else reshape(given, rows, size)}
+    inputs: dict[str, Any] = {"x": given if is_matrix else reshape(given, rows, shape[-1])}
     type_ = add_packed(inputs, framework, "packed", packed)
     if bias is not None:
         inputs["bias"] = framework.adopt("bias", bias)
@@ -74,4 +74,4 @@ def linear(
     name = call.dtype("x") if dtype is None else read_dtype(dtype)
     y = framework.empty_result((rows, type_.outputs), name)
     call.fill(_make_form(type_, activation, name), device, {"y": y})
-    return framework.export_result(y if is_matrix else reshape(y, *leading, type_.outputs))
+    return framework.export_result(y if is_matrix else reshape(y, *shape[:-1], type_.outputs))

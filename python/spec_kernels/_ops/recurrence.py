@@ -18,7 +18,7 @@ from spec_kernels._arrays import (
 from spec_kernels._custom_ops import Result, custom_op, ints
 from spec_kernels._custom_ops.parameters import Layers
 from spec_kernels._ir import Form, listed_names
-from spec_kernels._jit.calls import CacheCall, Results
+from spec_kernels._jit.calls import Call
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_RECURRENT_LAYERS, check_integer
 from spec_kernels._types.delta_shape import measure_record
 
@@ -104,17 +104,15 @@ def tree_delta_rule(
     inputs["records"] = adopt_in_place("records", records)
     inputs |= _adopt_places(framework, state_ids, pending)
     is_packed = add_packed_rows(inputs, framework, row_offsets, max_drafts) is not None
-    num_drafts, shape = count_drafts("qkv", inputs["qkv"], max_drafts, "C"), shape_of(inputs["qkv"])
+    num_drafts = count_drafts("qkv", shape := shape_of(inputs["qkv"]), max_drafts, "C")
     batch = max(0, framework.last_size(inputs["row_offsets"]) - 1) if is_packed else shape[0]
     form, depth = add_attended_tree(inputs, framework, "qkv", parents, batch, num_drafts, _PLAIN)
 
-    call = CacheCall("tree_delta_rule", framework, inputs)
+    call = Call("tree_delta_rule", framework, inputs)
     _, heads, _, size = shape_of(inputs["state"])
-    results: Results = {
-        "output": ((*shape[:-1], heads, size), call.dtype("qkv")),
-        "status": ((batch,), "int32"),
-    }
-    output, _ = call.launch(form, device, results, depth, ("state",), is_packed, status)
+    output = framework.empty_result((*shape[:-1], heads, size), call.dtype("qkv"), is_packed)
+    outputs = {"output": output, "status": framework.empty((batch,))}
+    call.fill(form, device, outputs, depth, ("state",), status)
     return framework.export_result(output)
 
 
@@ -168,7 +166,7 @@ def commit_state(
         inputs.update(zip(listed_names(name, layers), arrays, strict=True))
     inputs |= _adopt_places(framework, state_ids, pending)
 
-    call = CacheCall("commit_state", framework, inputs)
-    batch = framework.last_size(inputs["counts"])
-    (found,) = call.launch(_PLAIN, device, {"status": ((batch,), "int32")}, status=status)
+    call = Call("commit_state", framework, inputs)
+    found = framework.empty((framework.last_size(inputs["counts"]),))
+    call.fill(_PLAIN, device, {"status": found}, status=status)
     return framework.export_result(found)

@@ -110,14 +110,18 @@ class Drafts:
     def is_judged(self) -> HostArray:
         """Which drafts the rule tests against the draft's law."""
         account, is_judged = self._account, self.tokens >= 0
-        temperature = account.sampling.temperature
-        if type(temperature) is not float:
-            temperature = self._read("temperature")
-        status = self._view(account.status)
-        is_judged &= ((status == 0) & (temperature != 0))[:, None]
-        if not account.may_branch:
-            return np.logical_and.accumulate(is_judged, 1)
-        return is_judged if is_judged.all() else self._sum_along_paths(~is_judged)[:, 1:] == 0
+        if type(temperature := account.sampling.temperature) is not float:
+            is_judged &= (self._read("temperature") != 0)[..., None]
+        elif temperature == 0:
+            is_judged[...] = False
+        # On small arrays, counting takes a fifth of the time of `any` and `all`.
+        if np.count_nonzero(status := self._view(account.status)):
+            is_judged &= (status == 0)[:, None]
+        if np.count_nonzero(is_judged) == is_judged.size:
+            return is_judged
+        if account.may_branch:
+            return np.logical_not(self._sum_along_paths(~is_judged)[:, 1:])
+        return np.logical_and.accumulate(is_judged, 1)
 
     def _sum_along_paths(self, own: HostArray) -> HostArray:
         """Returns [B, N+1]: each row's sum of `own` [B, N] from the root's child down to itself."""

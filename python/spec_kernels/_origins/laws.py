@@ -8,6 +8,7 @@ from collections.abc import Container
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 from spec_kernels import _native
 from spec_kernels._arrays import HostArray, is_torch_tensor, widen_bf16
@@ -28,7 +29,7 @@ _WEIGHTS = (np.arange(1, _FOLD + 1, dtype=np.uint32) * _SCRAMBLE) ** 3 >> 7 | 1
 
 def read_on_host(value: Any) -> HostArray | None:
     """Views what `Framework.adopt` returned in NumPy, or gives None if it is on a GPU."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, ndarray):
         return value
     if is_torch_tensor(value):
         if not value.is_cpu:

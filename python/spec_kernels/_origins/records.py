@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
-from spec_kernels._arrays import Array, ArrayLike, Framework, HostArray, is_torch_tensor
+from spec_kernels._arrays import NUMPY, Array, ArrayLike, HostArray, is_torch_tensor
 from spec_kernels._origins.laws import Law, add_rank, read_on_host
-from spec_kernels._origins.probes import Probe, take_probes
+from spec_kernels._origins.probes import Probe, take_probe, view_rows
 
-_HOST = Framework()
+_INT64 = np.dtype(np.int64)
 
 # A generation of records ends at 16 MiB, 128 steps or 2048 draws, whichever comes first.
 _GENERATION_BYTES, _STEP_BYTES, _DRAW_BYTES = 16 << 20, 128 << 10, 8 << 10
@@ -50,8 +51,10 @@ HostNoise: TypeAlias = tuple[bytes, bytes]
 
 
 def _identify(name: str, value: Any) -> bytes | Place:
-    values = value if type(value) is np.ndarray else read_on_host(_HOST.adopt(name, value))
-    return Place(value) if values is None else values.astype(np.int64, copy=False).tobytes()
+    values = value if type(value) is ndarray else read_on_host(NUMPY.adopt(name, value))
+    if values is None:
+        return Place(value)
+    return (values if values.dtype is _INT64 else values.astype(_INT64)).tobytes()
 
 
 def name_step(seeds: ArrayLike, positions: ArrayLike) -> Noise:
@@ -92,7 +95,7 @@ class _Ledger:
         draws[draw] = (times or 0) + 1
 
     def find_step(self, noise: Noise) -> list[Draws]:
-        return [draws for steps in self.generations if (draws := steps.get(noise))]
+        return [draws for steps in self.generations if steps and (draws := steps.get(noise))]
 
     def take_step(self, noise: Noise) -> Draws:
         """Returns a step's draws, and counts anew. They stay on record, to vouch for drafts."""
@@ -175,14 +178,16 @@ def record_draw(
 ) -> None:
     """`tokens` is [B], or [B, K] for siblings."""
     noise = name_step(seeds, positions)
-    drawn = read_on_host(tokens) if type(noise[0]) is type(noise[1]) is bytes else None
-    probes: list[Probe | None] = [None] * (1 if tokens.ndim == 1 else tokens.shape[1])
-    if drawn is not None and type(noise[1]) is bytes:
-        drawn = drawn.reshape(len(drawn), len(probes))
-        probes = take_probes(logits, noise[1], drawn, law)
-    for rank, probe in enumerate(probes):
-        own = None if drawn is None else drawn[:, rank].tobytes()
-        shaped = add_rank(law, rank if is_distinct else 0)
+    count = 1 if tokens.ndim == 1 else tokens.shape[1]
+    drawn = rows = None
+    if type(noise[0]) is type(noise[1]) is bytes and (drawn := read_on_host(tokens)) is not None:
+        rows = view_rows(logits)
+    for rank in range(count):
+        own = probe = None
+        if drawn is not None:
+            column = drawn if drawn.ndim == 1 else drawn[:, rank]
+            own, probe = column.tobytes(), take_probe(rows, noise[1], column, law)
+        shaped = add_rank(law, rank) if is_distinct else law
         draw = Draw(slot + rank, own, tuple(shaped.items()), probe)
         LEDGER.add(noise, draw)
         SINCE_ACCEPT.draws.append(draw)

@@ -28,22 +28,19 @@ class _Origin(NamedTuple):
 def check_draws(account: Account, drafts: Drafts, noise: HostNoise) -> bool:
     """Returns whether draws explain the drafts."""
     if not (step := LEDGER.find_step(noise)) and not LEDGER.knows_a_seed(noise):
-        return not drafts.is_judged.any()
+        return not np.count_nonzero(drafts.is_judged)
     laws = drafts.list_laws()
     on_record = {draw[:3] for draws in step for draw in draws.copy()}
     by_column, size = drafts.tokens.tobytes("F"), 4 * len(drafts.tokens)
-    in_doubt = [
+    in_doubt = {
         i
         for i, law in enumerate(laws)
         if (i, by_column[i * size : (i + 1) * size], tuple(law.items())) not in on_record
-    ]
+    }
     if not in_doubt:
         return True
     is_judged = drafts.is_judged
-    is_suspect = np.zeros(len(is_judged), bool)
-    for column in in_doubt:
-        is_clear = _match_own_slot(account, step, column, drafts.tokens[:, column], laws[column])
-        is_suspect |= is_judged[:, column] & ~is_clear
+    is_suspect = _find_suspects(account, drafts, step, laws, in_doubt)
 
     # The last ones are the likeliest to have their records still.
     for request in is_suspect.nonzero()[0][-_MAX_SUSPECTS:].tolist():
@@ -109,20 +106,23 @@ def _read_law(account: Account, draw: Draw) -> Law:
     return {name: words for name, words in draw.law if account.has_logits or name == "rank"}
 
 
-def _match_own_slot(
-    account: Account, step: list[Draws], slot: int, tokens: HostArray, law: Law
+def _find_suspects(
+    account: Account, drafts: Drafts, step: list[Draws], laws: list[Law], in_doubt: set[int]
 ) -> HostArray:
-    """Returns which requests got their token from a draw with this slot and law."""
-    is_clear = np.zeros(len(tokens), bool)
+    """Returns which requests have a draft `in_doubt` that no draw with its slot and law gave."""
+    is_open = drafts.is_judged.copy()
+    for column in in_doubt.symmetric_difference(range(len(laws))):
+        is_open[:, column] = False
     for draw in [draw for draws in step for draw in draws.copy()]:
-        if draw.slot == slot and draw.tokens:
-            fits = np.frombuffer(draw.tokens, np.int32) == tokens
-            if fits.any():
-                drawn = _read_law(account, draw)
-                for differs in compare_laws(drawn, _EVERY_REQUEST, law, _EVERY_REQUEST).values():
+        if draw.slot in in_doubt and draw.tokens:
+            fits = np.frombuffer(draw.tokens, np.int32) == drafts.tokens[:, draw.slot]
+            if np.count_nonzero(fits):
+                drawn, told = _read_law(account, draw), laws[draw.slot]
+                for differs in compare_laws(drawn, _EVERY_REQUEST, told, _EVERY_REQUEST).values():
                     fits &= np.logical_not(differs)
-                is_clear |= fits
-    return is_clear
+                is_open[fits, draw.slot] = False
+    is_suspect: HostArray = np.logical_or.reduce(is_open, 1)
+    return is_suspect
 
 
 def _find_origins(
@@ -147,7 +147,7 @@ def _find_origins(
     return [
         [
             _Origin(own_noise, draw, times, compare(draw, row, column))
-            for own_noise, draw, times, row in made.get(tokens[column], ())
+            for own_noise, draw, times, row in made.get(tokens.item(column), ())
         ]
         for column in columns
     ]

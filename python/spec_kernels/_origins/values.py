@@ -34,7 +34,7 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
         if (probe := draw.probe) is None or probe.columns > account.draft_columns:
             return True
         row = read_row(rows, drafts.find_row(rows, probe.request, column))
-        told = sample_row(row, *probe[1:4])
+        told = sample_row(row, probe.token, probe.columns, probe.is_mapped)
         if account.has_logits:
             return told == probe.sample or _fits_logits(probe, dict(draw.law), _unpack(told))
         return _fits_probs(probe, dict(draw.law), _unpack(told), row)
@@ -44,7 +44,7 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
         if not (times and draw.probe and draw.slot < account.num_drafts):
             continue
         request, token = draw.probe[:2]
-        if drafts.tokens[request, draw.slot] != token or fits(draw, draw.slot):
+        if drafts.tokens.item(request, draw.slot) != token or fits(draw, draw.slot):
             continue
         is_judged = drafts.is_judged[:, draw.slot]
         is_same = _list_tokens(draw) == drafts.tokens[:, draw.slot]
