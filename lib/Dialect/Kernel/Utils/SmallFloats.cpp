@@ -57,6 +57,19 @@ Expr kernel::widenInSoftware(Expr small) {
   return (widened | (bits & kF32Sign)).bitcast(b.getF32Type());
 }
 
+Expr kernel::narrowToBF16(Expr value) {
+  constexpr int64_t kQuietNaN = 0x7FC00000;
+  kernel::Builder &b = value.getBuilder();
+  // This comes first, since LLVM would move a last select among the bf16s,
+  // where x86 takes one element at a time.
+  Expr bits =
+      select(equal(value, value), value.bitcast(b.getI32Type()), kQuietNaN);
+  Expr lastKept = (bits >> 16) & 1;
+  return ((bits + 0x7FFF + lastKept) >> 16)
+      .to(b.getI16Type())
+      .bitcast(b.getBF16Type());
+}
+
 Expr kernel::narrowInSoftware(Expr value, FloatType small) {
   kernel::Builder &b = value.getBuilder();
   Format format(small);

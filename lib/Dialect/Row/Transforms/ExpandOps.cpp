@@ -151,6 +151,16 @@ static LogicalResult expandToFloat8(arith::TruncFOp op,
   return success();
 }
 
+static LogicalResult expandToBF16(arith::TruncFOp op,
+                                  PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isBF16() ||
+      !getElementTypeOrSelf(op.getIn()).isF32())
+    return rewriter.notifyMatchFailure(op, "not from f32 to bf16");
+  kernel::Builder b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, Value(narrowToBF16(b.wrap(op.getIn()))));
+  return success();
+}
+
 namespace {
 struct ExpandOpsPass : row::impl::ExpandOpsPassBase<ExpandOpsPass> {
   void runOnOperation() override {
@@ -162,6 +172,8 @@ struct ExpandOpsPass : row::impl::ExpandOpsPassBase<ExpandOpsPass> {
     patterns.add(expandUniform);
     patterns.add(expandFromFloat8);
     patterns.add(expandToFloat8);
+    // Upstream's pattern gives the same bits, ten times more slowly on x86.
+    patterns.add(expandToBF16, /*benefit=*/2);
     arith::populateExpandBFloat16Patterns(patterns);
     populateMathPolynomialApproximationPatterns(
         patterns, [](StringRef name) { return true; });

@@ -17,6 +17,9 @@ Expr widenFloat8(Expr fp8);
 /// Returns the f32 of `small`.
 Expr widenInSoftware(Expr small);
 
+/// Rounds an f32 to the nearest bf16, with ties to even.
+Expr narrowToBF16(Expr value);
+
 /// Rounds an f32 to the nearest `small` float, with ties to even.
 Expr narrowInSoftware(Expr value, FloatType small);
 
