@@ -49,6 +49,13 @@ function(add_spec_library name)
   spec_unite_folders(${name})
 endfunction()
 
+# Has each program that links a library take all of it. Nothing refers to the
+# static objects that attach a model to an op, so a linker would drop them.
+function(spec_link_whole name)
+  target_link_options(${name} INTERFACE
+    "SHELL:-Wl,--whole-archive \"$<TARGET_FILE:${name}>\" -Wl,--no-whole-archive")
+endfunction()
+
 # spec_tablegen(<file.td> "<output> <flags>..."...)
 # Outputs that end in .md are pages of the reference, and go to docs/. Flags
 # that start with -gen-spec- are for spec-tblgen, and others for mlir-tblgen.

@@ -58,85 +58,25 @@ add_spec_library(TileDialect
   Dialect/Tile/Utils/Builder.cpp
   LINK KernelDialect)
 
-add_spec_library(SpecConversion
-  Conversion/KernelToLLVM/KernelLowering.cpp
-  Conversion/KernelToLLVM/KernelToCPU.cpp
-  Conversion/KernelToLLVM/KernelToNVVM.cpp
-  Conversion/SpecToKernel/Kernel.cpp
-  Conversion/SpecToKernel/Request.cpp
-  Conversion/SpecToRow/Accept.cpp
-  Conversion/SpecToRow/Candidates.cpp
-  Conversion/SpecToRow/Draft.cpp
-  Conversion/SpecToRow/DraftTree.cpp
-  Conversion/SpecToRow/Filters.cpp
-  Conversion/SpecToRow/FlashInfer.cpp
-  Conversion/SpecToRow/InverseCDF.cpp
-  Conversion/SpecToRow/Ngram.cpp
-  Conversion/SpecToRow/Penalties.cpp
-  Conversion/SpecToRow/ProcessedLogits.cpp
-  Conversion/SpecToRow/Processors.cpp
-  Conversion/SpecToRow/Rejection.cpp
-  Conversion/SpecToRow/Residual.cpp
-  Conversion/SpecToRow/Rules.cpp
-  Conversion/SpecToRow/SGLang.cpp
-  Conversion/SpecToRow/Sampling.cpp
-  Conversion/SpecToRow/SpecToRow.cpp
-  Conversion/SpecToRow/TargetOnly.cpp
-  Conversion/SpecToRow/TopK.cpp
-  Conversion/SpecToRow/Traversal.cpp
-  Conversion/SpecToRow/VLLM.cpp
-  Conversion/SpecToRow/Vocabularies.cpp
-  Conversion/SpecToTile/Activations.cpp
-  Conversion/SpecToTile/Append.cpp
-  Conversion/SpecToTile/Attention.cpp
-  Conversion/SpecToTile/AttentionMerge.cpp
-  Conversion/SpecToTile/AttentionStrand.cpp
-  Conversion/SpecToTile/AttentionTiling.cpp
-  Conversion/SpecToTile/Commit.cpp
-  Conversion/SpecToTile/CommitState.cpp
-  Conversion/SpecToTile/Confidences.cpp
-  Conversion/SpecToTile/DeltaInputs.cpp
-  Conversion/SpecToTile/DeltaRule.cpp
-  Conversion/SpecToTile/DeltaStrip.cpp
-  Conversion/SpecToTile/Embed.cpp
-  Conversion/SpecToTile/Linear.cpp
-  Conversion/SpecToTile/LinearInputs.cpp
-  Conversion/SpecToTile/LinearResults.cpp
-  Conversion/SpecToTile/Norm.cpp
-  Conversion/SpecToTile/Pack.cpp
-  Conversion/SpecToTile/PackRows.cpp
-  Conversion/SpecToTile/Padded.cpp
-  Conversion/SpecToTile/Path.cpp
-  Conversion/SpecToTile/QueryTree.cpp
-  Conversion/SpecToTile/Records.cpp
-  Conversion/SpecToTile/Rotary.cpp
-  Conversion/SpecToTile/RowSource.cpp
-  Conversion/SpecToTile/Runs.cpp
-  Conversion/SpecToTile/Schedule.cpp
-  Conversion/SpecToTile/Shares.cpp
-  Conversion/SpecToTile/Sine.cpp
-  Conversion/SpecToTile/Slots.cpp
-  Conversion/SpecToTile/SpecToTile.cpp
-  Conversion/TileCommon/Pieces.cpp
-  Conversion/TileCommon/Pointers.cpp
-  Conversion/TileCommon/Sharing.cpp
-  Conversion/TileToSimd/SimdDot.cpp
-  Conversion/TileToSimd/SimdProducts.cpp
-  Conversion/TileToSimd/SimdProject.cpp
-  Conversion/TileToSimd/SimdStream.cpp
-  Conversion/TileToSimd/TileToSimd.cpp
-  Conversion/TileToWarps/TileToWarps.cpp
-  Conversion/TileToWarps/WarpProducts.cpp
-  Conversion/TileToWarps/WarpProject.cpp
-  Conversion/TileToWarps/WarpStream.cpp
-  Conversion/TileToWarps/WeightPipeline.cpp
-  LINK SpecDialect RowDialect TileDialect)
+add_spec_library(SpecTarget Target/Target.cpp)
+
+# An op brings its own lowering and its own reference, so a new file in these
+# folders needs no mention anywhere.
+file(GLOB conversions CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  Conversion/*/*.cpp)
+add_spec_library(SpecConversion ${conversions}
+  LINK SpecDialect RowDialect TileDialect SpecTarget)
+spec_link_whole(SpecConversion)
+
+file(GLOB references CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  Reference/*.cpp)
+add_spec_library(SpecReference ${references} LINK SpecDialect)
+spec_link_whole(SpecReference)
 
 add_spec_library(SpecPipelines
   Target/Pipelines.cpp
   Target/Registration.cpp
   Target/SourceLimits.cpp
-  Target/Target.cpp
   LINK SpecConversion)
 
 add_spec_library(SpecCompiler
@@ -148,29 +88,6 @@ add_spec_library(SpecCompiler
   Target/Toolchain.cpp
   LINK SpecPipelines lldELF lldCommon)
 target_include_directories(SpecCompiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
-
-add_spec_library(SpecReference
-  Reference/Accept.cpp
-  Reference/Attention.cpp
-  Reference/CacheUpdates.cpp
-  Reference/Candidates.cpp
-  Reference/Confidences.cpp
-  Reference/DeltaRule.cpp
-  Reference/Distribution.cpp
-  Reference/Drafts.cpp
-  Reference/Filters.cpp
-  Reference/Interpreter.cpp
-  Reference/Linear.cpp
-  Reference/Norms.cpp
-  Reference/Packed.cpp
-  Reference/Processors.cpp
-  Reference/RecurrentState.cpp
-  Reference/Request.cpp
-  Reference/Rules.cpp
-  Reference/Schedule.cpp
-  Reference/Slots.cpp
-  Reference/Verification.cpp
-  LINK SpecDialect)
 
 # The planner includes no MLIR, so the precompiled header would only slow it.
 add_library(SpecPlanner STATIC

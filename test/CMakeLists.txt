@@ -15,6 +15,9 @@ foreach(test caches concurrency damage errors leaks limits linear threads)
   add_dependencies(runtime-tests runtime-${test})
 endforeach()
 
+add_executable(unattached-opt EXCLUDE_FROM_ALL Inputs/unattached-opt.cpp)
+target_link_libraries(unattached-opt PRIVATE SpecConversion)
+
 if(SPEC_LIT)
   set(run_lit ${SPEC_LIT} -sv --show-unsupported ${CMAKE_CURRENT_BINARY_DIR})
 else()
@@ -23,7 +26,7 @@ else()
 endif()
 add_custom_target(check-spec COMMAND ${run_lit} USES_TERMINAL)
 add_dependencies(check-spec spec-opt spec-compile spec-plan spec-run spec-lsp-server
-  accept-example step-example runtime-tests)
+  accept-example step-example runtime-tests unattached-opt)
 
 add_subdirectory(fuzz)
 add_subdirectory(simulator)

@@ -39,12 +39,14 @@ spec_tablegen(Dialect/Spec/IR/SpecTypes.td
 spec_tablegen(Dialect/Spec/IR/SpecInterfaces.td
   "SpecInterfaces.h.inc -gen-op-interface-decls"
   "SpecInterfaces.cpp.inc -gen-op-interface-defs")
-spec_tablegen(Conversion/SpecToRow/ProcessorInterface.td
-  "ProcessorInterface.h.inc -gen-op-interface-decls"
-  "ProcessorInterface.cpp.inc -gen-op-interface-defs")
-spec_tablegen(Conversion/SpecToTile/RowSourceInterface.td
-  "RowSourceInterface.h.inc -gen-op-interface-decls"
-  "RowSourceInterface.cpp.inc -gen-op-interface-defs")
+foreach(interface Conversion/SpecToKernel/LoweringInterfaces
+    Conversion/SpecToRow/ProcessorInterface
+    Conversion/SpecToTile/RowSourceInterface Reference/ReferenceInterface)
+  get_filename_component(Name ${interface} NAME)
+  spec_tablegen(${interface}.td
+    "${Name}.h.inc -gen-op-interface-decls"
+    "${Name}.cpp.inc -gen-op-interface-defs")
+endforeach()
 spec_tablegen(Conversion/Passes.td
   "Passes.h.inc -gen-pass-decls -name SpecConversion"
   "conversion-passes.md -gen-pass-doc")

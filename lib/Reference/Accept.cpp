@@ -1,7 +1,7 @@
 //===- Accept.cpp - Runs a rule and reports its path ----------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Ops.h"
+#include "Evaluation.h"
 #include "Rules.h"
 
 using namespace mlir;
@@ -76,7 +76,7 @@ static std::optional<int64_t> findRows(AcceptOp op, Request &request) {
   return rows->size;
 }
 
-spec_request_status reference::evaluateOp(AcceptOp op, Request &request) {
+static spec_request_status evaluateAccept(AcceptOp op, Request &request) {
   request.padWith(op.getTokens(), -1);
   request.padWith(op.getPath(), -1);
   std::optional<int64_t> numRows = findRows(op, request);
@@ -93,3 +93,5 @@ spec_request_status reference::evaluateOp(AcceptOp op, Request &request) {
     writeResults(op, request, tree, ending);
   return ending.status;
 }
+
+static const DefinedByDecision<AcceptOp, evaluateAccept> kAcceptReference;

@@ -1,7 +1,7 @@
 //===- Attention.cpp - Attention for the rows of a tree -------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "CacheOps.h"
+#include "Evaluation.h"
 #include "Slots.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -209,8 +209,11 @@ spec_request_status Attention::run() {
   return SPEC_REQUEST_OK;
 }
 
-spec_request_status reference::evaluateOp(TreeAttentionOp op,
-                                          const Request &request,
-                                          Batch &batch) {
+static spec_request_status evaluateTreeAttention(TreeAttentionOp op,
+                                                 const Request &request,
+                                                 Batch &batch) {
   return Attention(op, request, batch).run();
 }
+
+static const DefinedPerRequest<TreeAttentionOp, evaluateTreeAttention>
+    kTreeAttentionReference;

@@ -1,7 +1,7 @@
 //===- CacheUpdates.cpp - Appends to a KV cache, and commits a path -------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "CacheOps.h"
+#include "Evaluation.h"
 #include "Slots.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "spec/Support/Limits.h"
@@ -22,8 +22,8 @@ static double quantize(double value, double scale, Type stored) {
   return roundTo(quotient, stored);
 }
 
-spec_request_status reference::evaluateOp(AppendKVOp op, const Request &request,
-                                          Batch &batch) {
+static spec_request_status
+evaluateAppendKV(AppendKVOp op, const Request &request, Batch &batch) {
   SlotOperands operands = op.getSlotOperands();
   Slots slots(operands, request);
   if (failed(slots.findRows(batch.drafts)))
@@ -57,6 +57,8 @@ spec_request_status reference::evaluateOp(AppendKVOp op, const Request &request,
   append(op.getValues(), op.getVCache(), op.getVScale());
   return SPEC_REQUEST_OK;
 }
+
+static const DefinedPerRequest<AppendKVOp, evaluateAppendKV> kAppendKVReference;
 
 //===----------------------------------------------------------------------===//
 // CommitKVOp
@@ -120,8 +122,8 @@ static void extendHistory(CommitKVOp op, const Request &request, Batch &batch,
     history.integers[next++] = llvm::SignExtend64(token, bits);
 }
 
-spec_request_status reference::evaluateOp(CommitKVOp op, const Request &request,
-                                          Batch &batch) {
+static spec_request_status
+evaluateCommitKV(CommitKVOp op, const Request &request, Batch &batch) {
   int64_t &newLen =
       batch.written.at(op.getNewLens()).integers[request.getIndex()];
   if (op.getContextLens())
@@ -152,3 +154,5 @@ spec_request_status reference::evaluateOp(CommitKVOp op, const Request &request,
   newLen = slots.contextLen + count;
   return SPEC_REQUEST_OK;
 }
+
+static const DefinedPerRequest<CommitKVOp, evaluateCommitKV> kCommitKVReference;

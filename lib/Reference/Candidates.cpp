@@ -4,8 +4,7 @@
 // A score is a single f32 sum, which every target rounds alike. So these ops
 // have no near-ties.
 
-#include "Ops.h"
-
+#include "Evaluation.h"
 using namespace mlir;
 using namespace mlir::spec;
 using namespace mlir::spec::reference;
@@ -21,7 +20,7 @@ static std::vector<int64_t> takeBest(const Row &scores, size_t count) {
   return best;
 }
 
-spec_request_status reference::evaluateOp(ExpandOp op, Request &request) {
+static spec_request_status evaluateExpand(ExpandOp op, Request &request) {
   ArrayRef<int64_t> tokens = request.getIntegers(op.getTokens());
   ArrayRef<double> logprobs = request.getReals(op.getLogprobs());
   ArrayRef<int64_t> rows = request.getIntegers(op.getRows());
@@ -58,6 +57,8 @@ spec_request_status reference::evaluateOp(ExpandOp op, Request &request) {
   }
   return SPEC_REQUEST_OK;
 }
+
+static const DefinedByDecision<ExpandOp, evaluateExpand> kExpandReference;
 
 namespace {
 /// A draft token of the reranked tree. By default it is an unused slot.
@@ -106,7 +107,7 @@ static void describeRow(RerankOp op, Request &request, ArrayRef<Slot> slots,
     request.append(op.getMask(), static_cast<int32_t>(word));
 }
 
-spec_request_status reference::evaluateOp(RerankOp op, Request &request) {
+static spec_request_status evaluateRerank(RerankOp op, Request &request) {
   std::vector<Slot> slots(op.getCount());
   spec_request_status status = fillSlots(op, request, slots);
   if (status != SPEC_REQUEST_OK)
@@ -119,3 +120,5 @@ spec_request_status reference::evaluateOp(RerankOp op, Request &request) {
     describeRow(op, request, slots, row);
   return status;
 }
+
+static const DefinedByDecision<RerankOp, evaluateRerank> kRerankReference;

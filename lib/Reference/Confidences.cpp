@@ -1,7 +1,7 @@
 //===- Confidences.cpp - Online estimates of acceptance -------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Scheduling.h"
+#include "Evaluation.h"
 #include "spec/Support/Limits.h"
 
 #include <array>
@@ -35,6 +35,13 @@ static void addTrial(double *tally, bool wasAccepted) {
   tally[1] += 1;
 }
 
+/// An estimate is a few operations in f32 on positive numbers.
+static void allowRounding(Batch &batch) {
+  for (auto &[value, array] : batch.written)
+    for (double real : array.reals)
+      array.tolerances.push_back(kTolerance * std::abs(real) + FLT_MIN);
+}
+
 static int64_t findBin(double logprob) {
   constexpr std::array<double, kConfidenceBins - 1> kStarts{
       1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192};
@@ -42,9 +49,8 @@ static int64_t findBin(double logprob) {
                         [&](double start) { return -logprob * 64 >= start; });
 }
 
-spec_request_status reference::evaluateOp(RecordConfidenceOp op,
-                                          const Request &request,
-                                          Batch &batch) {
+static spec_request_status recordStep(RecordConfidenceOp op,
+                                      const Request &request, Batch &batch) {
   int64_t index = request.getIndex();
   double *tally = &batch.written.at(op.getRecord()).reals[2 * index];
   double prior = request.getNumber(op.getPrior());
@@ -62,18 +68,33 @@ spec_request_status reference::evaluateOp(RecordConfidenceOp op,
   return SPEC_REQUEST_OK;
 }
 
-void reference::evaluateOp(TopConfidenceOp op, const Environment &values,
-                           Batch &batch) {
+static void evaluateRecordConfidence(RecordConfidenceOp op,
+                                     const Environment &values, Batch &batch) {
+  for (auto [index, status] :
+       llvm::enumerate(batch.written.at(op.getStatus()).integers))
+    status = recordStep(op, Request(values, index), batch);
+  allowRounding(batch);
+}
+
+static const DefinedWhole<RecordConfidenceOp, evaluateRecordConfidence>
+    kRecordConfidenceReference;
+
+static void evaluateTopConfidence(TopConfidenceOp op, const Environment &values,
+                                  Batch &batch) {
   const std::vector<double> &table = values.lookup(op.getTable())->reals;
   for (auto [confidence, logprob] :
        llvm::zip_equal(batch.written.at(op.getConfidences()).reals,
                        values.lookup(op.getLogprobs())->reals))
     confidence = estimate(&table[2 * findBin(logprob)],
                           logprob > 0 ? 1 : std::exp(logprob));
+  allowRounding(batch);
 }
 
-void reference::evaluateOp(CalibrateOp op, const Environment &values,
-                           Batch &batch) {
+static const DefinedWhole<TopConfidenceOp, evaluateTopConfidence>
+    kTopConfidenceReference;
+
+static void evaluateCalibrate(CalibrateOp op, const Environment &values,
+                              Batch &batch) {
   std::vector<double> &table = batch.written.at(op.getTable()).reals;
   if (double decay = values.lookup(op.getDecay())->reals[0];
       isProbability(decay))
@@ -92,4 +113,7 @@ void reference::evaluateOp(CalibrateOp op, const Environment &values,
       if (!std::isnan(logprob))
         addTrial(&table[2 * findBin(logprob)], wasAccepted);
   }
+  allowRounding(batch);
 }
+
+static const DefinedWhole<CalibrateOp, evaluateCalibrate> kCalibrateReference;

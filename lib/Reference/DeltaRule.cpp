@@ -222,8 +222,11 @@ spec_request_status DeltaRule::run() {
   return SPEC_REQUEST_OK;
 }
 
-spec_request_status reference::evaluateOp(TreeDeltaRuleOp op,
-                                          const Request &request,
-                                          Batch &batch) {
+static spec_request_status evaluateTreeDeltaRule(TreeDeltaRuleOp op,
+                                                 const Request &request,
+                                                 Batch &batch) {
   return DeltaRule(op, request, batch).run();
 }
+
+static const DefinedPerRequest<TreeDeltaRuleOp, evaluateTreeDeltaRule>
+    kTreeDeltaRuleReference;

@@ -1,7 +1,7 @@
 //===- Drafts.cpp - Drafts from logits and from n-grams -------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Ops.h"
+#include "Evaluation.h"
 #include "Processors.h"
 #include "spec/Support/Limits.h"
 
@@ -54,16 +54,21 @@ static spec_request_status drawSiblings(OpTy op, Request &request,
   return SPEC_REQUEST_OK;
 }
 
-spec_request_status reference::evaluateOp(DraftOp op, Request &request) {
+static spec_request_status evaluateDraft(DraftOp op, Request &request) {
   return drawSiblings(op, request, /*count=*/1, /*withoutReplacement=*/false);
 }
 
-spec_request_status reference::evaluateOp(DraftSiblingsOp op,
-                                          Request &request) {
+static const DefinedByDecision<DraftOp, evaluateDraft> kDraftReference;
+
+static spec_request_status evaluateDraftSiblings(DraftSiblingsOp op,
+                                                 Request &request) {
   return drawSiblings(op, request, op.getCount(), op.getWithoutReplacement());
 }
 
-spec_request_status reference::evaluateOp(DraftTopKOp op, Request &request) {
+static const DefinedByDecision<DraftSiblingsOp, evaluateDraftSiblings>
+    kDraftSiblingsReference;
+
+static spec_request_status evaluateDraftTopK(DraftTopKOp op, Request &request) {
   request.padWith(op.getTokens(), -1);
   request.padWith(op.getLogprobs(), -INFINITY);
   Row logits;
@@ -82,6 +87,9 @@ spec_request_status reference::evaluateOp(DraftTopKOp op, Request &request) {
   return SPEC_REQUEST_OK;
 }
 
+static const DefinedByDecision<DraftTopKOp, evaluateDraftTopK>
+    kDraftTopKReference;
+
 //===----------------------------------------------------------------------===//
 // N-grams
 //===----------------------------------------------------------------------===//
@@ -99,7 +107,8 @@ static ArrayRef<int64_t> findContinuation(ArrayRef<int64_t> history, size_t n) {
   return {};
 }
 
-spec_request_status reference::evaluateOp(DraftNgramOp op, Request &request) {
+static spec_request_status evaluateDraftNgram(DraftNgramOp op,
+                                              Request &request) {
   request.padWith(op.getTokens(), -1);
   ArrayRef<int64_t> history = request.getIntegers(op.getHistory());
   int64_t length = request.getInteger(op.getLengths());
@@ -116,3 +125,6 @@ spec_request_status reference::evaluateOp(DraftNgramOp op, Request &request) {
     request.append(op.getTokens(), isToken(id) ? id : -1);
   return SPEC_REQUEST_OK;
 }
+
+static const DefinedByDecision<DraftNgramOp, evaluateDraftNgram>
+    kDraftNgramReference;

@@ -3,16 +3,9 @@
 
 #include "spec/Reference/Interpreter.h"
 
-#include "CacheOps.h"
-#include "Linear.h"
-#include "Norms.h"
-#include "Ops.h"
-#include "Packed.h"
-#include "Recurrence.h"
-#include "Scheduling.h"
+#include "Evaluation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <deque>
 
@@ -47,14 +40,15 @@ double reference::roundTo(double value, Type type) {
 }
 
 bool reference::decidesTokens(const EntryPoint &entry) {
-  return spec::decidesTokens(entry.step);
+  return cast<ReferenceInterface>(entry.step).decidesTokens();
 }
 
 std::optional<StringRef> reference::findObstacle(const EntryPoint &entry) {
   if (findGroup(entry.function))
     return "it is one rank of a group; check the source without its shards";
-  if (isEngineOp(entry.step))
-    return "the engine's own function defines its result";
+  if (!isa<ReferenceInterface>(entry.step))
+    return "it has no definition of this op; an engine's op is defined by that "
+           "engine's own function";
   return std::nullopt;
 }
 
@@ -83,12 +77,11 @@ public:
 
   Outcome run(int64_t index, Lean lean = kExact,
               Lean draftLawLean = kExact) const;
-  /// Runs an op that decides nothing, and returns the call's outputs.
+  /// Returns the outputs of the whole call.
   std::vector<Array> runWhole() const;
 
 private:
   Batch startBatch() const;
-  std::vector<Array> runOnArrays() const;
 
   const EntryPoint &entry;
   const Inputs &inputs;
@@ -113,7 +106,9 @@ Interpreter::Interpreter(const EntryPoint &entry, const Inputs &inputs)
     values[constant] = &scalar;
   }
   if (LinearOp head = entry.head) {
-    logits = evaluateOp(head, values);
+    Batch batch;
+    cast<ReferenceInterface>(*head).evaluate(values, batch);
+    logits = std::move(batch.written.at(head.getY()));
     values[head.getY()] = &logits;
   }
 }
@@ -122,12 +117,7 @@ Outcome Interpreter::run(int64_t index, Lean lean, Lean draftLawLean) const {
   Request request(values, index);
   request.lean = lean;
   request.draftLawLean = draftLawLean;
-  TypeSwitch<Operation *>(entry.step)
-      .Case<DraftOp, DraftSiblingsOp, DraftTopKOp, DraftNgramOp, ExpandOp,
-            RerankOp, AcceptOp>([&](auto op) {
-        request.append(op.getStatus(), evaluateOp(op, request));
-      })
-      .DefaultUnreachable("unknown step");
+  cast<ReferenceInterface>(entry.step).decide(request);
 
   Outcome outcome{{}, request.referee.sawNearTie()};
   Operation *terminator = entry.step->getBlock()->getTerminator();
@@ -147,7 +137,7 @@ Batch Interpreter::startBatch() const {
     Type type = port.value.getType();
     if (isa<MemRefType>(type))
       batch.written[port.value] = *values.lookup(port.value);
-    if (port.value.getDefiningOp() != entry.step)
+    if (port.value.getDefiningOp() != entry.step || !isa<ShapedType>(type))
       continue;
     Array &result = batch.written[port.value];
     result.shape = inputs.getShape(type, port.dims);
@@ -159,23 +149,9 @@ Batch Interpreter::startBatch() const {
   return batch;
 }
 
-std::vector<Array> Interpreter::runOnArrays() const {
+std::vector<Array> Interpreter::runWhole() const {
   Batch batch = startBatch();
-  TypeSwitch<Operation *>(entry.step)
-      .Case<TreeAttentionOp, AppendKVOp, CommitKVOp, TreeDeltaRuleOp,
-            CommitStateOp, EmbedOp, PackRowsOp, RecordConfidenceOp>(
-          [&](auto op) {
-            for (auto [index, status] :
-                 llvm::enumerate(batch.written.at(op.getStatus()).integers))
-              status = evaluateOp(op, Request(values, index), batch);
-          })
-      .Case<ScheduleOp, TopConfidenceOp, CalibrateOp>(
-          [&](auto op) { evaluateOp(op, values, batch); })
-      .DefaultUnreachable("unknown step");
-  if (isa<RecordConfidenceOp, TopConfidenceOp, CalibrateOp>(entry.step))
-    for (auto &[value, array] : batch.written)
-      for (double real : array.reals)
-        array.tolerances.push_back(kTolerance * std::abs(real) + FLT_MIN);
+  cast<ReferenceInterface>(entry.step).evaluate(values, batch);
 
   std::vector<Array> arrays;
   Block *body = entry.step->getBlock();
@@ -187,37 +163,13 @@ std::vector<Array> Interpreter::runOnArrays() const {
   return arrays;
 }
 
-std::vector<Array> Interpreter::runWhole() const {
-  return TypeSwitch<Operation *, std::vector<Array>>(entry.step)
-      .Case<PackOp, LinearOp, RMSNormOp, LayerNormOp, RotaryOp>(
-          [&](auto op) { return std::vector{evaluateOp(op, values)}; })
-      .Default([&](Operation *) { return runOnArrays(); });
-}
-
 static bool holdsReals(const EntryPoint::Argument &output) {
   return isa<FloatType>(getElementTypeOrSelf(output.type));
 }
 
 std::vector<Array> reference::evaluate(const EntryPoint &entry,
                                        const Inputs &inputs) {
-  Interpreter interpreter(entry, inputs);
-  if (!decidesTokens(entry))
-    return interpreter.runWhole();
-  std::vector<Array> arrays;
-  arrays.reserve(entry.outputs.size());
-  for (const EntryPoint::Argument &output : entry.outputs)
-    arrays.push_back({inputs.getShape(output.type, output.dims), {}, {}});
-  for (int64_t index : llvm::seq(inputs.extents.lookup(Extent::Batch))) {
-    Outcome outcome = interpreter.run(index);
-    for (auto [array, output, part] :
-         llvm::zip_equal(arrays, entry.outputs, outcome.outputs)) {
-      if (holdsReals(output))
-        llvm::append_range(array.reals, part);
-      else
-        llvm::append_range(array.integers, part);
-    }
-  }
-  return arrays;
+  return Interpreter(entry, inputs).runWhole();
 }
 
 static bool agree(const EntryPoint &entry, const Outcome &a, const Outcome &b) {

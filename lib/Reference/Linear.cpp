@@ -1,8 +1,7 @@
 //===- Linear.cpp - A linear layer on packed weights ----------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Linear.h"
-
+#include "Evaluation.h"
 #include "Packed.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -90,7 +89,8 @@ static Approx activate(Activation activation, Approx z) {
   return inF32({activate(activation, z.value), kMaxSlope * z.error + own});
 }
 
-Array reference::evaluateOp(LinearOp op, const Environment &values) {
+static void evaluateLinear(LinearOp op, const Environment &values,
+                           Batch &batch) {
   const Array &x = *values.lookup(op.getX());
   PackedType type = op.getWeight().getType();
   std::vector<std::vector<double>> rows = readRows(x, type);
@@ -115,5 +115,7 @@ Array reference::evaluateOp(LinearOp op, const Environment &values) {
       y.tolerances[index * outputs + output] = z.error;
     }
   }
-  return y;
+  batch.written[op.getY()] = std::move(y);
 }
+
+static const DefinedWhole<LinearOp, evaluateLinear> kLinearReference;

@@ -1,8 +1,7 @@
 //===- Norms.cpp - Norms and rotary position embedding --------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Norms.h"
-
+#include "Evaluation.h"
 #include "spec/Support/Limits.h"
 
 using namespace mlir;
@@ -54,7 +53,8 @@ static Approx findInverseRoot(Approx meanSquare, const APFloat &epsilon) {
       {inverse, inverse * (square.error / square.value + FLT_EPSILON)});
 }
 
-Array reference::evaluateOp(RMSNormOp op, const Environment &values) {
+static void evaluateRMSNorm(RMSNormOp op, const Environment &values,
+                            Batch &batch) {
   auto normalize = [&](int64_t, ArrayRef<double> row) {
     Approx factor =
         findInverseRoot(findMean(row, [](double x) { return inF32({x * x}); }),
@@ -72,10 +72,14 @@ Array reference::evaluateOp(RMSNormOp op, const Environment &values) {
     }
     return result;
   };
-  return mapRows(*values.lookup(op.getX()), op.getType(), normalize);
+  batch.written[op.getResult()] =
+      mapRows(*values.lookup(op.getX()), op.getType(), normalize);
 }
 
-Array reference::evaluateOp(LayerNormOp op, const Environment &values) {
+static const DefinedWhole<RMSNormOp, evaluateRMSNorm> kRMSNormReference;
+
+static void evaluateLayerNorm(LayerNormOp op, const Environment &values,
+                              Batch &batch) {
   auto normalize = [&](int64_t, ArrayRef<double> row) {
     Approx mean = findMean(row, [](double x) { return Approx{x}; });
     // A kernel measures from its own mean, and then corrects for that mean's
@@ -106,10 +110,14 @@ Array reference::evaluateOp(LayerNormOp op, const Environment &values) {
     }
     return result;
   };
-  return mapRows(*values.lookup(op.getX()), op.getType(), normalize);
+  batch.written[op.getResult()] =
+      mapRows(*values.lookup(op.getX()), op.getType(), normalize);
 }
 
-Array reference::evaluateOp(RotaryOp op, const Environment &values) {
+static const DefinedWhole<LayerNormOp, evaluateLayerNorm> kLayerNormReference;
+
+static void evaluateRotary(RotaryOp op, const Environment &values,
+                           Batch &batch) {
   int64_t heads = op.getType().getShape().take_back(2).front();
   int64_t pairs = op.getNumPairs();
   Approx scale{op.getScale() ? values.lookup(op.getScale())->reals[0] : 1};
@@ -134,5 +142,8 @@ Array reference::evaluateOp(RotaryOp op, const Environment &values) {
     }
     return result;
   };
-  return mapRows(*values.lookup(op.getX()), op.getType(), turn);
+  batch.written[op.getResult()] =
+      mapRows(*values.lookup(op.getX()), op.getType(), turn);
 }
+
+static const DefinedWhole<RotaryOp, evaluateRotary> kRotaryReference;

@@ -120,7 +120,7 @@ void Group::canonicalize(Array &packed) const {
   write(packed, weights);
 }
 
-Array reference::evaluateOp(PackOp op, const Environment &values) {
+static void evaluatePack(PackOp op, const Environment &values, Batch &batch) {
   PackedType type = op.getType();
   const std::vector<double> &reals = values.lookup(op.getWeight())->reals;
   auto getWeight = [&](int64_t output, int64_t input) -> double {
@@ -142,8 +142,10 @@ Array reference::evaluateOp(PackOp op, const Environment &values) {
       Group(type, output, index).write(packed, weights);
     }
   }
-  return packed;
+  batch.written[op.getResult()] = std::move(packed);
 }
+
+static const DefinedWhole<PackOp, evaluatePack> kPackReference;
 
 std::vector<double> reference::unpack(PackedType type, const Array &packed,
                                       int64_t output) {
@@ -157,8 +159,8 @@ std::vector<double> reference::unpack(PackedType type, const Array &packed,
   return weights;
 }
 
-spec_request_status reference::evaluateOp(EmbedOp op, const Request &request,
-                                          Batch &batch) {
+static spec_request_status evaluateEmbed(EmbedOp op, const Request &request,
+                                         Batch &batch) {
   PackedType type = op.getWeight().getType();
   int64_t token = request.getInteger(op.getTokens());
   if (token == -1)
@@ -173,6 +175,8 @@ spec_request_status reference::evaluateOp(EmbedOp op, const Request &request,
         roundTo(weight, op.getY().getType().getElementType());
   return exists ? SPEC_REQUEST_OK : SPEC_REQUEST_TOKEN_OUT_OF_RANGE;
 }
+
+static const DefinedPerRequest<EmbedOp, evaluateEmbed> kEmbedReference;
 
 void reference::canonicalizeNaNs(PackedType type, Array &packed) {
   for (int64_t output : llvm::seq(type.getNumOutputs()))

@@ -4,19 +4,13 @@
 #ifndef SPEC_LIB_REFERENCE_PACKED_H
 #define SPEC_LIB_REFERENCE_PACKED_H
 
-#include "Request.h"
+#include "Evaluation.h"
 
 namespace mlir::spec::reference {
 
 inline constexpr int64_t kGroupSize = 32;
 /// No scale is derived from a smaller magnitude.
 inline constexpr float kLeastMagnitude = 0x1p-100F;
-
-Array evaluateOp(PackOp op, const Environment &values);
-
-/// Evaluates one token, and returns its status.
-spec_request_status evaluateOp(EmbedOp op, const Request &request,
-                               Batch &batch);
 
 /// Returns the weights of one output.
 std::vector<double> unpack(PackedType type, const Array &packed,

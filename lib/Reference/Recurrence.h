@@ -1,19 +1,12 @@
 //===- Recurrence.h - The ops on a recurrent layer's state ----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-// Each evaluates its op for one request, and returns the status.
-
 #ifndef SPEC_LIB_REFERENCE_RECURRENCE_H
 #define SPEC_LIB_REFERENCE_RECURRENCE_H
 
-#include "Request.h"
+#include "Evaluation.h"
 
 namespace mlir::spec::reference {
-
-spec_request_status evaluateOp(TreeDeltaRuleOp op, const Request &request,
-                               Batch &batch);
-spec_request_status evaluateOp(CommitStateOp op, const Request &request,
-                               Batch &batch);
 
 /// Where one request's numbers are in the arrays of a layer.
 struct StatePlace {

@@ -96,8 +96,8 @@ static int64_t countCommits(CommitStateOp op, const Request &request,
   return found;
 }
 
-spec_request_status
-reference::evaluateOp(CommitStateOp op, const Request &request, Batch &batch) {
+static spec_request_status
+evaluateCommitState(CommitStateOp op, const Request &request, Batch &batch) {
   int64_t count = request.getInteger(op.getCounts());
   if (count == 0)
     return SPEC_REQUEST_OK;
@@ -134,3 +134,6 @@ reference::evaluateOp(CommitStateOp op, const Request &request, Batch &batch) {
   }
   return SPEC_REQUEST_OK;
 }
+
+static const DefinedPerRequest<CommitStateOp, evaluateCommitState>
+    kCommitStateReference;

@@ -12,6 +12,8 @@ namespace mlir::spec::reference {
 /// The value of each argument and constant of an entry point.
 using Environment = DenseMap<Value, const Array *>;
 
+inline bool isProbability(double value) { return value >= 0 && value <= 1; }
+
 /// What one request writes to a result. f64 holds every i32 and f32.
 struct Result {
   std::vector<double> values;

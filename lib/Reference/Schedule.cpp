@@ -1,7 +1,7 @@
 //===- Schedule.cpp - Depths, and the rows that they give -----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Scheduling.h"
+#include "Evaluation.h"
 #include "spec/Support/Limits.h"
 
 using namespace mlir;
@@ -45,8 +45,8 @@ static std::vector<DraftSlot> findBest(ArrayRef<DraftSlot> ranked,
   return best;
 }
 
-void reference::evaluateOp(ScheduleOp op, const Environment &values,
-                           Batch &batch) {
+static void evaluateSchedule(ScheduleOp op, const Environment &values,
+                             Batch &batch) {
   Request shared(values, 0);
   const Array &all = shared.get(op.getConfidences());
   ArrayRef<double> costs = ArrayRef(shared.get(op.getStepCost()).reals)
@@ -99,8 +99,10 @@ void reference::evaluateOp(ScheduleOp op, const Environment &values,
     offsets[sequence + 1] = offsets[sequence] + roots[sequence] + depth;
 }
 
-spec_request_status reference::evaluateOp(PackRowsOp op, const Request &request,
-                                          Batch &batch) {
+static const DefinedWhole<ScheduleOp, evaluateSchedule> kScheduleReference;
+
+static spec_request_status
+evaluatePackRows(PackRowsOp op, const Request &request, Batch &batch) {
   std::vector<int64_t> &tokens = batch.written.at(op.getTokens()).integers;
   std::vector<int64_t> &positions =
       batch.written.at(op.getPositions()).integers;
@@ -136,3 +138,5 @@ spec_request_status reference::evaluateOp(PackRowsOp op, const Request &request,
   }
   return SPEC_REQUEST_OK;
 }
+
+static const DefinedPerRequest<PackRowsOp, evaluatePackRows> kPackRowsReference;

@@ -13,11 +13,11 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Transforms/Passes.h"
 #include "spec/Conversion/Passes.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 #include "spec/Dialect/Row/Transforms/Passes.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
 #include "spec/Support/Limits.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -26,47 +26,6 @@ using namespace mlir::spec;
 static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
-}
-
-/// So many rows leave a CPU's arithmetic idle, and get their own variant.
-static constexpr int64_t kFewRows = 2;
-
-static ConvertSpecToTilePassOptions getTileOptions(const Target &target) {
-  ConvertSpecToTilePassOptions options;
-  if (target.isGPU())
-    return options;
-  // A tile of keys and one of values then stay near the size of an L1 cache.
-  options.tileBytes = 2048 * std::max<int64_t>(8, target.getVectorWidth());
-  options.strands = 8;
-  // Keys are transposed in squares of words, which may hold two elements.
-  options.columnStep = 2 * target.getVectorWidth();
-  options.rowStep = 1;
-  options.maxRows = 6;
-  options.narrowRows = 0;
-  options.f16Operands = false;
-  options.bf16Operands = target.hasBF16Dot();
-  options.runBytes = 32 * target.getVectorWidth();
-  options.alignedRows = false;
-  options.jobItems = 64;
-  bool hasIntegerProducts = target.getVectorWidth() >= 8;
-  options.i8OperandBits = target.hasVNNI() ? 8 : hasIntegerProducts ? 16 : 32;
-  options.i4OperandBits = hasIntegerProducts ? 8 : 32;
-  options.outputRun = target.getVectorWidth();
-  options.sumPadding = 0;
-  options.minJobs = 1;
-  options.jobBytes = 256 << 10;
-  // With AVX2, a core's own prefetcher on two streams outruns ours on one.
-  options.twinRows = target.getVectorWidth() == 8 ? kFewRows : 0;
-  options.jobGroups = 512;
-  // Two sums of four vectors each hide the latency of an FMA.
-  options.stripColumns = 4 * target.getVectorWidth();
-  options.unrolledRows = 0;
-  options.stagedBytes = 0;
-  options.prefetchRows = 6;
-  options.normRun = 4 * target.getVectorWidth();
-  options.normShares = 1;
-  options.jobElements = 8192;
-  return options;
 }
 
 PipelineOptions PipelineOptions::completeFor(const Target &target) const {
@@ -79,22 +38,9 @@ PipelineOptions PipelineOptions::completeFor(const Target &target) const {
 
 bool spec::lowersDifferently(ModuleOp module, const Target &target,
                              const Target &lower) {
-  auto gainsOn = [&](Type operand) {
-    if (operand.isInteger())
-      return target.hasVNNI() && !lower.hasVNNI();
-    return operand.isBF16() && target.hasBF16Dot() && !lower.hasBF16Dot();
-  };
-  WalkResult search = module.walk([&](Operation *op) {
-    bool differs = TypeSwitch<Operation *, bool>(op)
-                       .Case([&](TreeAttentionOp op) {
-                         return gainsOn(getElementTypeOrSelf(op.getQuery()));
-                       })
-                       .Case([&](LinearOp op) {
-                         return gainsOn(op.getWeight().getType().getFormat()) ||
-                                target.streamsIntoL1() != lower.streamsIntoL1();
-                       })
-                       .Default(false);
-    return differs ? WalkResult::interrupt() : WalkResult::advance();
+  WalkResult search = module.walk([&](TileLoweringInterface op) {
+    return op.lowersDifferently(target, lower) ? WalkResult::interrupt()
+                                               : WalkResult::advance();
   });
   return search.wasInterrupted();
 }
@@ -144,7 +90,7 @@ void spec::buildSchedulePipeline(OpPassManager &pm, const Target &target,
   // Partials are now loads, which slices and extractions can reach.
   pm.addNestedPass<func::FuncOp>(row::createFuseProducersPass());
   addCleanup(pm);
-  pm.addPass(createConvertSpecToTilePass(getTileOptions(target)));
+  pm.addPass(createConvertSpecToTilePass({target.name.str(), {}}));
 }
 
 void spec::buildLowerPipeline(OpPassManager &pm, const Target &target) {

@@ -12,10 +12,9 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "spec/Conversion/Passes.h"
-#include "spec/Conversion/SpecToRow/ProcessorInterface.h"
 #include "spec/Dialect/Row/IR/Row.h"
 #include "spec/Dialect/Row/Transforms/Passes.h"
-#include "spec/Dialect/Spec/IR/Spec.h"
+#include "spec/Dialect/Spec/IR/Attachment.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
 #include "spec/Dialect/Tile/IR/Tile.h"
 #include "spec/Target/Pipelines.h"
@@ -28,8 +27,7 @@ void spec::registerDialects(DialectRegistry &registry) {
                   cf::ControlFlowDialect, func::FuncDialect, LLVM::LLVMDialect,
                   math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
                   scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
-  registerProcessorLowerings(registry);
-  registerRowSources(registry);
+  registerAttachments(registry);
 }
 
 void spec::registerPasses() {

@@ -3,7 +3,6 @@
 
 #include "spec/Target/Target.h"
 
-#include "spec/Conversion/Passes.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 

@@ -4,11 +4,11 @@
 // RUN: spec-opt %s --spec-to-sweeps="target=x86-64-v3 rows=5" | FileCheck %s --check-prefix=CPU
 
 // RUN: not spec-opt %s --convert-spec-to-tile 2>&1 | FileCheck %s --check-prefix=UNSPECIALIZED
-// RUN: not spec-opt %s --convert-spec-to-tile=min-jobs=0 2>&1 | FileCheck %s --check-prefix=SIZES
-// RUN: not spec-opt %s --convert-spec-to-tile=i4-operand-bits=16 2>&1 | FileCheck %s --check-prefix=BITS
+// RUN: not spec-opt %s --spec-specialize --convert-spec-to-tile=tune=min-jobs=0 2>&1 | FileCheck %s --check-prefix=SIZES
+// RUN: not spec-opt %s --spec-specialize --convert-spec-to-tile=tune=i4-operand-bits=16 2>&1 | FileCheck %s --check-prefix=BITS
 // UNSPECIALIZED: has no rows; run spec-specialize first
-// SIZES: sizes must be positive
-// BITS: operands have 8, 16 (not for i4) or 32 bits
+// SIZES: the tuning option 'min-jobs' must be from 1 to
+// BITS: the tuning option 'i4-operand-bits' must be one of 8, 32, not 16
 
 // RUN: spec-compile %s --target=sm_80 --rows=5 --emit=ptx -o %t.ptx
 // RUN: FileCheck %s --check-prefix=PTX < %t.ptx

@@ -1,11 +1,16 @@
 // RUN: spec-opt %s --spec-specialize --convert-spec-to-tile | spec-opt | FileCheck %s
 // RUN: spec-opt %s --spec-to-sweeps=target=x86-64-v3 | FileCheck %s --check-prefix=CPU
 // RUN: not spec-opt %s --convert-spec-to-tile 2>&1 | FileCheck %s --check-prefix=UNSPECIALIZED
-// RUN: not spec-opt %s --convert-spec-to-tile=segment=0 2>&1 | FileCheck %s --check-prefix=OPTIONS
+// RUN: not spec-opt %s --spec-specialize --convert-spec-to-tile=tune=segment=0,strands,min-jobs=2 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=OPTIONS
+// RUN: spec-opt %s --spec-specialize --convert-spec-to-tile="target=aarch64 tune=strands=3" -o %t.tuned
+// RUN: spec-opt %s --spec-specialize --convert-spec-to-tile=target=aarch64 | not diff %t.tuned -
 // RUN: spec-compile %s --target=sm_80 --emit=ptx | FileCheck %s --check-prefix=PTX
 
 // UNSPECIALIZED: has no depth; run spec-specialize first
-// OPTIONS: sizes must be positive
+// OPTIONS: the tuning option 'strands' needs a number
+// OPTIONS: the tuning option 'segment' must be from 1 to 2147483647, not 0
+// OPTIONS: the tuning option 'min-jobs' belongs to no op of this module
 
 // The paths to the leaves, rows 4 and 3, are constants.
 // CHECK:       memref.global "private" constant @tree_paths {{.*}} = dense<[0, 2, 4, 0, 1, 3]>

@@ -7,20 +7,16 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
+#include "spec/Target/Target.h"
 
 namespace mlir::spec {
 
-/// The lanes of a worker on an NVIDIA GPU.
-inline constexpr int kWarpSize = 32;
 /// The registers of a lane, if 12 warps are to share an SM.
 inline constexpr int64_t kUsualRegisters = 168;
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "spec/Conversion/Passes.h.inc"
-
-/// Attaches the lowerings of the ops whose rows a tile kernel can pull.
-void registerRowSources(DialectRegistry &registry);
 
 } // namespace mlir::spec
 

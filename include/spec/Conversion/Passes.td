@@ -10,9 +10,10 @@ def ConvertSpecToRowPass : Pass<"convert-spec-to-row", "::mlir::ModuleOp"> {
   let summary = "Decompose entry points into kernels of the row dialect";
   let description = [{
     Turns each specialised entry point into the program of one request. Its
-    arguments, then its results, become strided buffers. Each algorithm is
-    written here once, on whole rows, for every target. Ops on a KV cache or on packed
-    weights are left to `convert-spec-to-tile`.
+    arguments, then its results, become strided buffers. An op brings its own
+    program through `RowLoweringInterface`, written once on whole rows for every
+    target. Ops with a `TileLoweringInterface` are left to
+    `convert-spec-to-tile`, and an op with neither is an error.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
@@ -32,63 +33,16 @@ def ConvertSpecToTilePass : Pass<"convert-spec-to-tile", "::mlir::ModuleOp"> {
   let description = [{
     Turns each specialised entry point on a KV cache or a recurrent state into
     the program of one request, and each linear op into that of one block of
-    rows. Each algorithm is written here once, and the options give it a
-    target's sizes. The defaults are a GPU's.
+    rows. An op brings its own program through `TileLoweringInterface`. That is
+    written once, and chooses its sizes for the target. Each size has a name,
+    which is beside the op's lowering: `tune=segment=256,strands=4` sets two of
+    attention's.
   }];
   let options = [
-    Option<"tileBytes", "tile-bytes", "int64_t", "8192",
-           "The most that a tile of keys may take">,
-    Option<"segment", "segment", "int64_t", "512",
-           "The consecutive positions that one job takes">,
-    Option<"strands", "strands", "int64_t", "16",
-           "The jobs that share a head's positions, doubled under 8 KV heads">,
-    Option<"columnStep", "column-step", "int64_t", "16",
-           "A head is padded to a multiple of this">,
-    Option<"rowStep", "row-step", "int64_t", "8",
-           "A worker's rows are a multiple of this">,
-    Option<"maxRows", "max-rows", "int64_t", "8", "The most rows of a worker">,
-    Option<"narrowRows", "narrow-rows", "int64_t", "16",
-           "If not 0, a worker's rows for 16-bit operands">,
-    Option<"f16Operands", "f16-operands", "bool", "true",
-           "Whether f16 is multiplied without being widened">,
-    Option<"bf16Operands", "bf16-operands", "bool", "true",
-           "The same for bf16">,
-    Option<"runBytes", "run-bytes", "int64_t", "16",
-           "The most that a thread moves at once">,
-    Option<"alignedRows", "aligned-rows", "bool", "true",
-           "Whether the runtime has checked the alignment of heads">,
-    Option<"jobItems", "job-items", "int64_t", "128",
-           "The runs that a job of a merge or an append moves">,
-    Option<"i8OperandBits", "i8-operand-bits", "int64_t", "8",
-           "The bits of an input's code beside i8 weights; 32 is an f32">,
-    Option<"i4OperandBits", "i4-operand-bits", "int64_t", "8",
-           "The same beside i4 weights">,
-    Option<"outputRun", "output-run", "int64_t", "1",
-           "The outputs of a panel that a thread takes at once">,
-    Option<"sumPadding", "sum-padding", "int64_t", "4",
-           "The floats between rows of a panel's sums">,
-    Option<"minJobs", "min-jobs", "int64_t", "128",
-           "A linear op with fewer panels is split over its inputs">,
-    Option<"jobBytes", "job-bytes", "int64_t", "0",
-           "The weights that a job takes, if those are several panels">,
-    Option<"twinRows", "twin-rows", "int64_t", "0",
-           "A variant of up to so many rows streams two panels at once">,
-    Option<"jobGroups", "job-groups", "int64_t", "128",
-           "The groups of inputs that a job converts, or runs of them that it packs">,
-    Option<"stripColumns", "strip-columns", "int64_t", "1",
-           "The columns of a recurrent state that a thread takes at once">,
-    Option<"unrolledRows", "unrolled-rows", "int64_t", "128",
-           "A thread keeps a strip of up to so many rows in registers">,
-    Option<"stagedBytes", "staged-bytes", "int64_t", "33792",
-           "The most of a tree's keys and queries that a job keeps near">,
-    Option<"prefetchRows", "prefetch-rows", "int64_t", "0",
-           "How far a commit prefetches a recurrent state; 0 for no prefetches">,
-    Option<"normRun", "norm-run", "int64_t", "8",
-           "The elements that a thread of a norm or a rotary op takes at once">,
-    Option<"normShares", "norm-shares", "int64_t", "128",
-           "The most threads that share a norm's sum over one row">,
-    Option<"jobElements", "job-elements", "int64_t", "1024",
-           "The elements that a job of a norm or a rotary op takes, in whole rows">
+    Option<"targetName", "target", "std::string", [{"sm_80"}],
+           "The target whose sizes the ops take, as for spec-compile">,
+    ListOption<"settings", "tune", "std::string",
+               "Overrides some of those sizes, each as name=number">
   ];
   let dependentDialects =
       !listconcat(TileDialects, ["::mlir::tile::TileDialect"]);

@@ -4,6 +4,7 @@
 #ifndef SPEC_TARGET_TARGET_H
 #define SPEC_TARGET_TARGET_H
 
+#include "mlir/IR/Types.h"
 #include "spec/library_format.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
@@ -11,6 +12,11 @@
 #include "llvm/Support/Error.h"
 
 namespace mlir::spec {
+
+/// The lanes of a worker on an NVIDIA GPU.
+inline constexpr int kWarpSize = 32;
+/// So many rows leave a CPU's arithmetic idle, and get their own variant.
+inline constexpr int64_t kFewRows = 2;
 
 /// The options of the row passes that differ between targets.
 struct Schedule {
@@ -44,6 +50,12 @@ struct Target {
     return architecture == SPEC_ARCHITECTURE_X86_64 &&
            level >= SPEC_X86_LEVEL_BF16;
   }
+  /// Whether it multiplies floats of 16 bits without widening them.
+  bool multipliesNarrow(Type type) const {
+    return type.isBF16() ? isGPU() || hasBF16Dot() : type.isF16() && isGPU();
+  }
+  /// Whether the runtime checks that rows are aligned for wide accesses.
+  bool hasAlignedRows() const { return isGPU(); }
   /// Whether it prefetches weights into L1. An Ice Lake reads a quarter faster
   /// so, and a Zen 4, which has AVX512-BF16, a fifth slower.
   bool streamsIntoL1() const {

@@ -4,9 +4,39 @@
 #include "spec/Conversion/SpecToKernel/Kernel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "spec/Support/Limits.h"
 
 using namespace mlir;
 using namespace mlir::spec;
+
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.cpp.inc"
+
+bool spec::isTileKernel(func::FuncOp function) {
+  // A head and its step each get a copy of the function. The head's has rows.
+  if (LinearOp linear = findLinear(function); linear && linear.getRows())
+    return true;
+  return !function.getOps<StepOpInterface>().empty() &&
+         llvm::all_of(function.getOps<StepOpInterface>(), [](Operation *step) {
+           return isa<TileLoweringInterface>(step);
+         });
+}
+
+static bool dependsOnDrafts(const Port &port) {
+  return port.gives == Extent::Drafts || llvm::any_of(port.dims, [](Dim dim) {
+           return dim.extent == Extent::Drafts;
+         });
+}
+
+FailureOr<int64_t> spec::findKernelDepth(Operation *step) {
+  if (auto variant = dyn_cast<SpecializableOpInterface>(step)) {
+    if (std::optional<int64_t> depth = variant.getVariantDepth())
+      return *depth;
+    return step->emitOpError("has no depth; run spec-specialize first");
+  }
+  return llvm::any_of(cast<PortsOpInterface>(step).getPorts(), dependsOnDrafts)
+             ? kMaxDrafts
+             : 0;
+}
 
 static int64_t getStride(Dim dim, ShapedType type) {
   if (dim.extent == Extent::KeySize)

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Rules.h"
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -192,6 +193,8 @@ private:
 };
 } // namespace
 
-void spec::buildStep(Request &request, AcceptOp op) {
+static void lowerAccept(Request &request, AcceptOp op) {
   AcceptBuilder(request, op).build();
 }
+
+static const LowersToRows<AcceptOp, lowerAccept> kAcceptLowering;

@@ -4,8 +4,9 @@
 // Candidates are few, so each gets a worker that compares it with all others.
 // That needs no sort, and one team does it all in a single task.
 
-#include "Steps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -43,7 +44,7 @@ static Expr isToken(Expr token) {
   return kernel::isWithin(token, 0, INT32_MAX);
 }
 
-void spec::buildStep(Request &request, ExpandOp op) {
+static void lowerExpand(Request &request, ExpandOp op) {
   kernel::Builder &b = request.getBuilder();
   ArrayRef<int64_t> shape = op.getTokens().getType().getShape();
   int64_t numChildren = shape[2], count = shape[1] * numChildren;
@@ -89,6 +90,8 @@ void spec::buildStep(Request &request, ExpandOp op) {
     return Exprs();
   });
 }
+
+static const LowersToRows<ExpandOp, lowerExpand> kExpandLowering;
 
 namespace {
 class Reranker {
@@ -210,9 +213,11 @@ private:
 };
 } // namespace
 
-void spec::buildStep(Request &request, RerankOp op) {
+static void lowerRerank(Request &request, RerankOp op) {
   row::task(request.getBuilder(), [&] {
     Reranker(request, op).build();
     return Exprs();
   });
 }
+
+static const LowersToRows<RerankOp, lowerRerank> kRerankLowering;

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Sampling.h"
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 #include "spec/Support/Limits.h"
 
 using namespace mlir;
@@ -52,7 +53,7 @@ static Expr getTokenOrNone(const Choice &choice) {
   return select(isOk(choice.status), choice.token, -1);
 }
 
-void spec::buildStep(Request &request, DraftOp op) {
+static void lowerDraft(Request &request, DraftOp op) {
   Choice choice = sampleDrafts(request, op, 1, [&](Expr logits, Choose choose) {
     return choose(logits, request.getBuilder().index(0));
   });
@@ -60,7 +61,9 @@ void spec::buildStep(Request &request, DraftOp op) {
   request.write(op.getStatus(), choice.status);
 }
 
-void spec::buildStep(Request &request, DraftSiblingsOp op) {
+static const LowersToRows<DraftOp, lowerDraft> kDraftLowering;
+
+static void lowerDraftSiblings(Request &request, DraftSiblingsOp op) {
   kernel::Builder &b = request.getBuilder();
   int64_t count = op.getCount();
   Expr drawn = request.allocate(MemRefType::get(count, b.getI32Type()));
@@ -95,3 +98,6 @@ void spec::buildStep(Request &request, DraftSiblingsOp op) {
   });
   request.write(op.getStatus(), first.status);
 }
+
+static const LowersToRows<DraftSiblingsOp, lowerDraftSiblings>
+    kDraftSiblingsLowering;

@@ -78,9 +78,7 @@ struct TopALowering : FilterLowering<TopALowering, TopAOp> {
 };
 } // namespace
 
-void spec::attachFilterLowerings(MLIRContext &context) {
-  TopKOp::attachInterface<TopKLowering>(context);
-  TopPOp::attachInterface<TopPLowering>(context);
-  MinPOp::attachInterface<MinPLowering>(context);
-  TopAOp::attachInterface<TopALowering>(context);
-}
+static const Attachment<TopKOp, TopKLowering> kTopKLowering;
+static const Attachment<TopPOp, TopPLowering> kTopPLowering;
+static const Attachment<MinPOp, MinPLowering> kMinPLowering;
+static const Attachment<TopAOp, TopALowering> kTopALowering;

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Sampling.h"
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -82,7 +83,7 @@ static void addToTotal(Request &request, Value total, Expr count) {
   request.write(total, before + count.to(before.getType()));
 }
 
-void spec::buildStep(Request &request, FlashInferChainOp op) {
+static void lowerFlashInferChain(Request &request, FlashInferChainOp op) {
   kernel::Builder &b = request.getBuilder();
   Expr seed = request.read(op.getSeed()).toI64();
   Noise noise(seed + request.getIndex().toI64() * kRequestSeedStride,
@@ -104,3 +105,6 @@ void spec::buildStep(Request &request, FlashInferChainOp op) {
   addToTotal(request, op.getAcceptedTotal(), tally.accepted);
   addToTotal(request, op.getEmittedTotal(), tally.emitted);
 }
+
+static const LowersToRows<FlashInferChainOp, lowerFlashInferChain>
+    kFlashInferChainLowering;

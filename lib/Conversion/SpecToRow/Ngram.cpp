@@ -1,7 +1,8 @@
 //===- Ngram.cpp - Drafting from the history ------------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 #include "spec/Support/Limits.h"
 
 using namespace mlir;
@@ -73,7 +74,7 @@ private:
 };
 } // namespace
 
-void spec::buildStep(Request &request, DraftNgramOp op) {
+static void lowerDraftNgram(Request &request, DraftNgramOp op) {
   kernel::Builder &b = request.getBuilder();
   Expr length = request.read(op.getLengths()).toIndex();
   Expr shortest = request.read(op.getMinN()), status = b.i32(SPEC_REQUEST_OK);
@@ -100,3 +101,5 @@ void spec::buildStep(Request &request, DraftNgramOp op) {
   });
   request.write(op.getStatus(), status);
 }
+
+static const LowersToRows<DraftNgramOp, lowerDraftNgram> kDraftNgramLowering;

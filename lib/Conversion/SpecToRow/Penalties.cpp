@@ -152,8 +152,8 @@ struct PresenceLowering : PenaltyLowering<PresenceLowering, PresencePenaltyOp> {
 };
 } // namespace
 
-void spec::attachPenaltyLowerings(MLIRContext &context) {
-  RepetitionPenaltyOp::attachInterface<RepetitionLowering>(context);
-  FrequencyPenaltyOp::attachInterface<FrequencyLowering>(context);
-  PresencePenaltyOp::attachInterface<PresenceLowering>(context);
-}
+static const Attachment<RepetitionPenaltyOp, RepetitionLowering>
+    kRepetitionLowering;
+static const Attachment<FrequencyPenaltyOp, FrequencyLowering>
+    kFrequencyLowering;
+static const Attachment<PresencePenaltyOp, PresenceLowering> kPresenceLowering;

@@ -47,13 +47,7 @@ struct MaskLowering
 };
 } // namespace
 
-void spec::registerProcessorLowerings(DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, SpecDialect *) {
-    TemperatureOp::attachInterface<TemperatureLowering>(*context);
-    BiasOp::attachInterface<BiasLowering>(*context);
-    MaskOp::attachInterface<MaskLowering>(*context);
-    attachFilterLowerings(*context);
-    attachPenaltyLowerings(*context);
-    attachVocabularyLowerings(*context);
-  });
-}
+static const Attachment<TemperatureOp, TemperatureLowering>
+    kTemperatureLowering;
+static const Attachment<BiasOp, BiasLowering> kBiasLowering;
+static const Attachment<MaskOp, MaskLowering> kMaskLowering;

@@ -5,7 +5,7 @@
 #define SPEC_LIB_CONVERSION_SPECTOROW_PROCESSORS_H
 
 #include "spec/Conversion/SpecToRow/ProcessorInterface.h"
-#include "spec/Dialect/Spec/IR/Spec.h"
+#include "spec/Dialect/Spec/IR/Attachment.h"
 
 namespace mlir::spec {
 
@@ -26,10 +26,6 @@ struct ParameterLowering
     return kernel::equal(read(op, request), OpTy::getRange().neutral);
   }
 };
-
-void attachFilterLowerings(MLIRContext &context);
-void attachPenaltyLowerings(MLIRContext &context);
-void attachVocabularyLowerings(MLIRContext &context);
 
 } // namespace mlir::spec
 

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "InverseCDF.h"
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -126,7 +127,7 @@ private:
 };
 } // namespace
 
-void spec::buildStep(Request &request, SGLangGreedyOp op) {
+static void lowerSGLangGreedy(Request &request, SGLangGreedyOp op) {
   auto predict = [&](Descent &now) {
     return request.getBuilder()
         .load(request.getBuffer(op.getTargetPredict()), now.slot)
@@ -138,7 +139,10 @@ void spec::buildStep(Request &request, SGLangGreedyOp op) {
              predict);
 }
 
-void spec::buildStep(Request &request, SGLangSamplingOp op) {
+static const LowersToRows<SGLangGreedyOp, lowerSGLangGreedy>
+    kSGLangGreedyLowering;
+
+static void lowerSGLangSampling(Request &request, SGLangSamplingOp op) {
   kernel::Builder &b = request.getBuilder();
   int64_t vocabulary = getVocabulary(op.getTargetProbs());
   LinkedTree tree(request, op);
@@ -172,3 +176,6 @@ void spec::buildStep(Request &request, SGLangSamplingOp op) {
   };
   tree.build(passes, conclude);
 }
+
+static const LowersToRows<SGLangSamplingOp, lowerSGLangSampling>
+    kSGLangSamplingLowering;

@@ -1,7 +1,6 @@
 //===- SpecToRow.cpp - Entry points become kernels ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Steps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -9,8 +8,6 @@
 #include "spec/Conversion/Passes.h"
 #include "spec/Conversion/SpecToKernel/Kernel.h"
 #include "spec/Conversion/SpecToRow/ProcessorInterface.h"
-#include "spec/Support/Limits.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::spec {
 #define GEN_PASS_DEF_CONVERTSPECTOROWPASS
@@ -26,30 +23,24 @@ static LogicalResult convert(func::FuncOp function) {
     return failure();
   if (isTileKernel(function))
     return success();
-  Operation *step = entry->step;
-  int64_t depth = isa<DraftNgramOp>(step) || isEngineOp(step) ? kMaxDrafts : 0;
-  if (auto variant = dyn_cast<SpecializableOpInterface>(step)) {
-    std::optional<int64_t> specialized = variant.getVariantDepth();
-    if (!specialized)
-      return step->emitOpError("has no depth; run spec-specialize first");
-    depth = *specialized;
-  }
+  auto step = dyn_cast<RowLoweringInterface>(entry->step);
+  if (!step)
+    return entry->step->emitOpError("has no registered lowering");
   for (Operation *processor : function.getOps<LogitProcessorOpInterface>())
     if (!isa<ProcessorLoweringInterface>(processor))
       return processor->emitOpError("has no registered lowering");
+  FailureOr<int64_t> depth = findKernelDepth(step);
+  if (failed(depth))
+    return failure();
 
-  replaceByKernel(*entry, depth, [&](Request &request) {
+  replaceByKernel(*entry, *depth, [&](Request &request) {
     if (GroupOp group = findGroup(function))
       row::JoinOp::create(request.getBuilder(),
                           request.getBuffer(group.getRound()),
                           request.getBuffer(group.getJournal()),
                           request.getBuffer(group.getProgress()),
                           group.getRank(), group.getRanks());
-    TypeSwitch<Operation *>(step)
-        .Case<AcceptOp, DraftOp, DraftSiblingsOp, DraftTopKOp, ExpandOp,
-              RerankOp, DraftNgramOp, FlashInferChainOp, SGLangGreedyOp,
-              SGLangSamplingOp, VLLMOp, VLLMV1Op>(
-            [&](auto op) { buildStep(request, op); });
+    step.buildRowProgram(request);
   });
   return success();
 }

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Sampling.h"
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -133,7 +134,7 @@ static Expr isAscending(Expr ids, int64_t vocabulary) {
   return fits & kernel::equal(row::countTrue(falls), 0);
 }
 
-void spec::buildStep(Request &request, DraftTopKOp op) {
+static void lowerDraftTopK(Request &request, DraftTopKOp op) {
   kernel::Builder &b = request.getBuilder();
   request.vocabulary = getVocabulary(op.getLogits());
   ProcessedLogits logits(request, op.getLogits());
@@ -164,3 +165,5 @@ void spec::buildStep(Request &request, DraftTopKOp op) {
   });
   request.write(op.getStatus(), status);
 }
+
+static const LowersToRows<DraftTopKOp, lowerDraftTopK> kDraftTopKLowering;

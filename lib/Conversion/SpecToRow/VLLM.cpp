@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Rules.h"
-#include "Steps.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Row/Utils/Builder.h"
 #include "spec/Support/Limits.h"
 
 using namespace mlir;
@@ -147,7 +148,7 @@ static Verdict judgeSlot(Request &request, VLLMOp op, DraftTree &tree,
       Verdict{b.index(0), b.i32(0), b.i32(SPEC_REQUEST_INVALID_PARAMETER)});
 }
 
-void spec::buildStep(Request &request, VLLMOp op) {
+static void lowerVLLM(Request &request, VLLMOp op) {
   kernel::Builder &b = request.getBuilder();
   request.vocabulary = getVocabulary(op.getTargetLogits());
   PackedRows rows = request.locatePackedRows(
@@ -172,6 +173,8 @@ void spec::buildStep(Request &request, VLLMOp op) {
   request.write(op.getNumSampled(), select(isPadding, 0, count));
   request.write(op.getStatus(), verdict.status);
 }
+
+static const LowersToRows<VLLMOp, lowerVLLM> kVLLMLowering;
 
 //===----------------------------------------------------------------------===//
 // The first model runner
@@ -335,6 +338,8 @@ private:
 };
 } // namespace
 
-void spec::buildStep(Request &request, VLLMV1Op op) {
+static void lowerVLLMV1(Request &request, VLLMV1Op op) {
   BonusChain(request, op).build();
 }
+
+static const LowersToRows<VLLMV1Op, lowerVLLMV1> kVLLMV1Lowering;

@@ -92,8 +92,7 @@ struct ShardLowering
 };
 } // namespace
 
-void spec::attachVocabularyLowerings(MLIRContext &context) {
-  VocabularyOp::attachInterface<VocabularyLowering>(context);
-  MapVocabularyOp::attachInterface<MapVocabularyLowering>(context);
-  ShardOp::attachInterface<ShardLowering>(context);
-}
+static const Attachment<VocabularyOp, VocabularyLowering> kVocabularyLowering;
+static const Attachment<MapVocabularyOp, MapVocabularyLowering>
+    kMapVocabularyLowering;
+static const Attachment<ShardOp, ShardLowering> kShardLowering;

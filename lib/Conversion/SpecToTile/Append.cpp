@@ -28,8 +28,9 @@ static Expr quantize(Expr elements, Expr scale, Type stored) {
   return elements.to(stored);
 }
 
-void spec::buildProgram(Request &request, AppendKVOp op,
-                        const TileOptions &options) {
+static void lowerAppendKV(Request &request, AppendKVOp op, Tuner &tuner) {
+  RunOptions options(tuner);
+  RowSourceOptions sources(tuner);
   kernel::Builder &b = request.getBuilder();
   SlotOperands operands = op.getSlotOperands();
   operands.rows = findStoredRows(operands.rows);
@@ -65,8 +66,8 @@ void spec::buildProgram(Request &request, AppendKVOp op,
 
   auto write = [&](Expr first, Expr count) {
     JobRows heads{first, count, perJob, locate};
-    RowReader keys = openRows(request, op.getKeys(), heads, options);
-    RowReader values = openRows(request, op.getValues(), heads, options);
+    RowReader keys = openRows(request, op.getKeys(), heads, sources);
+    RowReader values = openRows(request, op.getValues(), heads, sources);
     Runs runs = usual.dividing(std::gcd(keys.period, values.period));
     tile::threads(count * runs.getCount(), [&](Expr item) {
       kernel::Division own = kernel::divide(item, runs.getCount());
@@ -88,3 +89,5 @@ void spec::buildProgram(Request &request, AppendKVOp op,
   shareRanges(numRows * numHeads, (*op.getDepth() + 1) * numHeads, perJob,
               check, write);
 }
+
+static const LowersToTiles<AppendKVOp, lowerAppendKV> kAppendKVLowering;

@@ -10,7 +10,7 @@ using namespace mlir::spec;
 using kernel::select;
 
 Attention::Attention(Request &request, TreeAttentionOp op,
-                     const TileOptions &options)
+                     const AttentionOptions &options)
     : b(request.getBuilder()), request(request), op(op), options(options),
       tiling(op, options),
       slots(request, op.getSlotOperands(), request.getSize(op.getQuery(), 1)),
@@ -122,8 +122,9 @@ static void buildBlock(Attention &attention, Expr head, Expr strand,
       });
 }
 
-void spec::buildProgram(Request &request, TreeAttentionOp op,
-                        const TileOptions &options) {
+static void lowerTreeAttention(Request &request, TreeAttentionOp op,
+                               Tuner &tuner) {
+  AttentionOptions options(tuner);
   kernel::Builder &b = request.getBuilder();
   Attention attention(request, op, options);
   const AttentionTiling &tiling = attention.tiling;
@@ -159,3 +160,13 @@ void spec::buildProgram(Request &request, TreeAttentionOp op,
   });
   buildMerge(attention, statusBuffer);
 }
+
+static bool attentionDiffers(TreeAttentionOp op, const Target &target,
+                             const Target &lower) {
+  Type operand = getElementTypeOrSelf(op.getQuery());
+  return target.multipliesNarrow(operand) != lower.multipliesNarrow(operand);
+}
+
+static const LowersToTiles<TreeAttentionOp, lowerTreeAttention,
+                           attentionDiffers>
+    kTreeAttentionLowering;

@@ -11,7 +11,8 @@ namespace mlir::spec {
 
 /// One request's attention.
 struct Attention {
-  Attention(Request &request, TreeAttentionOp op, const TileOptions &options);
+  Attention(Request &request, TreeAttentionOp op,
+            const AttentionOptions &options);
 
   /// Returns the first position that a row at `position` sees.
   Expr getWindowStart(Expr position) const;
@@ -23,7 +24,7 @@ struct Attention {
   kernel::Builder &b;
   Request &request;
   TreeAttentionOp op;
-  const TileOptions &options;
+  const AttentionOptions &options;
   AttentionTiling tiling;
   Slots slots;
   QueryTree tree;

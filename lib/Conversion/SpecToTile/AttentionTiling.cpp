@@ -6,6 +6,22 @@
 using namespace mlir;
 using namespace mlir::spec;
 
+AttentionOptions::AttentionOptions(Tuner &tuner)
+    : RunOptions(tuner), target(tuner.getTarget()) {
+  constexpr int64_t kMaxWorkerRows = 64;
+  int64_t width = target.getVectorWidth();
+  // A tile of keys and one of values stay near the size of a CPU's L1 cache.
+  tileBytes =
+      tuner.choose("tile-bytes", {8192, 2048 * std::max<int64_t>(8, width)});
+  segment = tuner.choose("segment", {512, 512});
+  strands = tuner.choose("strands", {16, 8});
+  // A CPU transposes keys in squares of words, which may hold two elements.
+  columnStep = tuner.choose("column-step", {16, 2 * width});
+  rowStep = tuner.choose("row-step", {8, 1}, 1, kMaxWorkerRows);
+  maxRows = tuner.choose("max-rows", {8, 6}, rowStep, kMaxWorkerRows);
+  narrowRows = tuner.choose("narrow-rows", {16, 0}, 0, kMaxWorkerRows);
+}
+
 /// A block's nodes are then the bits of a word.
 static constexpr int64_t kMaxBlockRows = 64;
 static constexpr int64_t kMaxTileSize = 64;
@@ -24,7 +40,7 @@ static int64_t chooseWorkerRows(int64_t rows, int64_t step, int64_t most) {
 }
 
 AttentionTiling::AttentionTiling(TreeAttentionOp op,
-                                 const TileOptions &options) {
+                                 const AttentionOptions &options) {
   SlotOperands operands = op.getSlotOperands();
   kvHeads = operands.getNumHeads();
   group = op.getNumQueryHeads() / kvHeads;
@@ -32,8 +48,7 @@ AttentionTiling::AttentionTiling(TreeAttentionOp op,
   paddedHeadSize = llvm::alignTo(headSize, options.columnStep);
 
   operand = getElementTypeOrSelf(op.getQuery());
-  bool isNarrow = (operand.isF16() && options.f16Operands) ||
-                  (operand.isBF16() && options.bf16Operands);
+  bool isNarrow = options.target.multipliesNarrow(operand);
   if (!isNarrow)
     operand = Float32Type::get(op.getContext());
 

@@ -4,9 +4,27 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_ATTENTIONTILING_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_ATTENTIONTILING_H
 
-#include "Programs.h"
+#include "Runs.h"
 
 namespace mlir::spec {
+
+struct AttentionOptions : RunOptions {
+  explicit AttentionOptions(Tuner &tuner);
+
+  const Target &target;
+  /// The most that a tile of keys may take.
+  int64_t tileBytes;
+  /// The consecutive positions that one job takes.
+  int64_t segment;
+  /// The jobs that share a head's positions, doubled under 8 KV heads.
+  int64_t strands;
+  /// A head is padded to a multiple of this.
+  int64_t columnStep;
+  /// A worker's rows are a multiple of the first, and at most the second.
+  int64_t rowStep, maxRows;
+  /// If not 0, a worker's rows for 16-bit operands.
+  int64_t narrowRows;
+};
 
 /// A KV head's *query rows* are the tree's rows times its query heads. A job
 /// takes a *block* of those and a *strand* of the positions: every so many
@@ -16,7 +34,7 @@ namespace mlir::spec {
 /// All that concerns positions is the same at every depth, and is fixed to
 /// absolute positions, so that a row's bits depend on its own keys alone.
 struct AttentionTiling {
-  AttentionTiling(TreeAttentionOp op, const TileOptions &options);
+  AttentionTiling(TreeAttentionOp op, const AttentionOptions &options);
 
   int64_t getBlockRows() const { return workers * workerRows; }
   int64_t getSegmentSize() const { return segmentTiles * tileSize; }

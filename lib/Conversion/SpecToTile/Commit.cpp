@@ -15,7 +15,7 @@ namespace {
 /// Each checks the whole request, so that it changes all or nothing.
 class CommitBuilder {
 public:
-  CommitBuilder(Request &request, CommitKVOp op, const TileOptions &options)
+  CommitBuilder(Request &request, CommitKVOp op, const RunOptions &options)
       : b(request.getBuilder()), request(request), op(op), options(options),
         operands(op.getSlotOperands()),
         numDrafts(request.getSize(op.getPath(), 1).toI32()),
@@ -161,7 +161,7 @@ private:
   kernel::Builder &b;
   Request &request;
   CommitKVOp op;
-  const TileOptions &options;
+  const RunOptions &options;
   SlotOperands operands;
   Expr numDrafts;
   Slots slots;
@@ -170,7 +170,9 @@ private:
 };
 } // namespace
 
-void spec::buildProgram(Request &request, CommitKVOp op,
-                        const TileOptions &options) {
+static void lowerCommitKV(Request &request, CommitKVOp op, Tuner &tuner) {
+  RunOptions options(tuner);
   CommitBuilder(request, op, options).build();
 }
+
+static const LowersToTiles<CommitKVOp, lowerCommitKV> kCommitKVLowering;

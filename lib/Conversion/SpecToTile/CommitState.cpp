@@ -21,7 +21,7 @@ namespace {
 class StateCommitBuilder {
 public:
   StateCommitBuilder(Request &request, CommitStateOp op,
-                     const TileOptions &options)
+                     const RecurrenceOptions &options)
       : b(request.getBuilder()), request(request), op(op), options(options),
         shape(op.getStateOperands().getShape()),
         first(request, op.getStateOperands(), options) {}
@@ -107,7 +107,7 @@ private:
   /// A thread keeps a block of the state in registers through all tokens.
   void advanceHead(Expr state, const Records &records, Expr head) {
     int64_t width =
-        std::gcd(std::max(2 * options.outputRun, kStep), shape.valueSize);
+        std::gcd(std::max(2 * options.commitRun, kStep), shape.valueSize);
     int64_t numStrips = shape.valueSize / width;
     llvm::MaybeAlign alignment = getRunAlignment(width, options);
     Expr keyHead = kernel::divide(head, shape.getGroup()).quotient;
@@ -139,7 +139,7 @@ private:
 
   /// Rows move towards the first, so none is overwritten before it is read.
   void advanceChannels(Expr convState, const Records &records, Expr share) {
-    int64_t run = std::gcd(options.outputRun, shape.getNumChannels());
+    int64_t run = std::gcd(options.commitRun, shape.getNumChannels());
     int64_t numRuns = shape.getNumChannels() / run;
     int64_t perShare = llvm::divideCeilSigned(numRuns, shape.valueHeads);
     Expr firstRun = share * perShare;
@@ -166,7 +166,7 @@ private:
   kernel::Builder &b;
   Request &request;
   CommitStateOp op;
-  const TileOptions &options;
+  const RecurrenceOptions &options;
   DeltaShape shape;
   /// The first layer's.
   Records first;
@@ -175,7 +175,10 @@ private:
 };
 } // namespace
 
-void spec::buildProgram(Request &request, CommitStateOp op,
-                        const TileOptions &options) {
+static void lowerCommitState(Request &request, CommitStateOp op, Tuner &tuner) {
+  RecurrenceOptions options(tuner);
   StateCommitBuilder(request, op, options).build();
 }
+
+static const LowersToTiles<CommitStateOp, lowerCommitState>
+    kCommitStateLowering;

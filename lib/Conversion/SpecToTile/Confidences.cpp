@@ -64,8 +64,8 @@ static Expr getStatus(Expr isValid) {
                  SPEC_REQUEST_INVALID_PARAMETER);
 }
 
-void spec::buildProgram(Request &request, RecordConfidenceOp op,
-                        const TileOptions &) {
+static void lowerRecordConfidence(Request &request, RecordConfidenceOp op,
+                                  Tuner &) {
   kernel::Builder &b = request.getBuilder();
   Expr record = request.getBuffer(op.getRecord()), index = request.getIndex();
   Expr prior = request.read(op.getPrior());
@@ -88,6 +88,9 @@ void spec::buildProgram(Request &request, RecordConfidenceOp op,
   });
 }
 
+static const LowersToTiles<RecordConfidenceOp, lowerRecordConfidence>
+    kRecordConfidenceLowering;
+
 /// The exponent of `-logprob` and its first bit of fraction, which are the same
 /// on every target.
 static Expr findBin(Expr logprob) {
@@ -99,8 +102,7 @@ static Expr findBin(Expr logprob) {
                        kConfidenceBins - 1);
 }
 
-void spec::buildProgram(Request &request, TopConfidenceOp op,
-                        const TileOptions &) {
+static void lowerTopConfidence(Request &request, TopConfidenceOp op, Tuner &) {
   kernel::Builder &b = request.getBuilder();
   runAsOneJob(b, [&] {
     tile::threads(request.getSize(op.getLogprobs(), 1), [&](Expr slot) {
@@ -114,7 +116,10 @@ void spec::buildProgram(Request &request, TopConfidenceOp op,
   });
 }
 
-void spec::buildProgram(Request &request, CalibrateOp op, const TileOptions &) {
+static const LowersToTiles<TopConfidenceOp, lowerTopConfidence>
+    kTopConfidenceLowering;
+
+static void lowerCalibrate(Request &request, CalibrateOp op, Tuner &) {
   kernel::Builder &b = request.getBuilder();
   Expr logprobs = request.getBuffer(op.getLogprobs());
   Expr batch = request.getSize(op.getLogprobs(), 0).toI32();
@@ -149,3 +154,5 @@ void spec::buildProgram(Request &request, CalibrateOp op, const TileOptions &) {
     });
   });
 }
+
+static const LowersToTiles<CalibrateOp, lowerCalibrate> kCalibrateLowering;

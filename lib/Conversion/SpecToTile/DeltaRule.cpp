@@ -17,7 +17,7 @@ static constexpr int64_t kMaxJobElements = 1 << 14;
 static constexpr int64_t kMaxJobColumns = 128;
 
 DeltaRule::DeltaRule(Request &request, TreeDeltaRuleOp op,
-                     const TileOptions &options)
+                     const RecurrenceOptions &options)
     : b(request.getBuilder()), request(request), op(op), options(options),
       shape(op.getStateOperands().getShape()),
       rows(request, op.getSlotOperands(), request.getSize(op.getQkv(), 1)),
@@ -103,8 +103,9 @@ static void fillWithNaN(DeltaRule &rule, Expr head, Expr firstColumn,
   });
 }
 
-void spec::buildProgram(Request &request, TreeDeltaRuleOp op,
-                        const TileOptions &options) {
+static void lowerTreeDeltaRule(Request &request, TreeDeltaRuleOp op,
+                               Tuner &tuner) {
+  RecurrenceOptions options(tuner);
   kernel::Builder &b = request.getBuilder();
   DeltaRule rule(request, op, options);
   const DeltaShape &shape = rule.shape;
@@ -147,3 +148,6 @@ void spec::buildProgram(Request &request, TreeDeltaRuleOp op,
     });
   });
 }
+
+static const LowersToTiles<TreeDeltaRuleOp, lowerTreeDeltaRule>
+    kTreeDeltaRuleLowering;

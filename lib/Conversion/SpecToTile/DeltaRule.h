@@ -12,7 +12,8 @@ namespace mlir::spec {
 /// A *row* is one of `qkv`, a *node* is one of the whole tree, and a *record*
 /// is one of the pending chain and then the tree. Each is an i32.
 struct DeltaRule {
-  DeltaRule(Request &request, TreeDeltaRuleOp op, const TileOptions &options);
+  DeltaRule(Request &request, TreeDeltaRuleOp op,
+            const RecurrenceOptions &options);
 
   /// The record of row 0.
   Expr getFirstNew() const {
@@ -28,7 +29,7 @@ struct DeltaRule {
   kernel::Builder &b;
   Request &request;
   TreeDeltaRuleOp op;
-  const TileOptions &options;
+  const RecurrenceOptions &options;
   DeltaShape shape;
   Slots rows;
   QueryTree tree;

@@ -39,8 +39,7 @@ static Expr readGroup(Expr packed, Packing packing, Expr output, Expr group) {
   return ((fields & (2 * zero - 1)) - zero).toF32() * scale;
 }
 
-void spec::buildProgram(Request &request, EmbedOp op,
-                        const TileOptions &options) {
+static void lowerEmbed(Request &request, EmbedOp op, Tuner &) {
   kernel::Builder &b = request.getBuilder();
   PackedType type = op.getWeight().getType();
   Expr token = request.read(op.getTokens());
@@ -63,3 +62,5 @@ void spec::buildProgram(Request &request, EmbedOp op,
       tile::threads(b.i32(type.getNumGroups()), write);
   });
 }
+
+static const LowersToTiles<EmbedOp, lowerEmbed> kEmbedLowering;

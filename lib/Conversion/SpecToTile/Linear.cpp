@@ -3,11 +3,26 @@
 
 #include "Linear.h"
 
-#include "Padded.h"
-#include "RowSource.h"
-
 using namespace mlir;
 using namespace mlir::spec;
+
+LinearOptions::LinearOptions(Tuner &tuner)
+    : target(tuner.getTarget()), sources(tuner) {
+  int64_t width = target.getVectorWidth();
+  bool hasIntegerProducts = width >= 8;
+  int64_t i8Bits = target.hasVNNI() ? 8 : hasIntegerProducts ? 16 : 32;
+  i8OperandBits =
+      tuner.chooseAmong("i8-operand-bits", {8, i8Bits}, {8, 16, 32});
+  i4OperandBits = tuner.chooseAmong("i4-operand-bits",
+                                    {8, hasIntegerProducts ? 8 : 32}, {8, 32});
+  outputRun = tuner.chooseAmong("output-run", {1, width}, {1, 2, 4, 8, 16});
+  sumPadding = tuner.chooseAmong("sum-padding", {4, 0}, {0, 4, 8, 12, 16});
+  minJobs = tuner.choose("min-jobs", {128, 1});
+  jobBytes = tuner.choose("job-bytes", {0, 256 << 10}, 0);
+  // With AVX2, a core's own prefetcher on two streams outruns ours on one.
+  twinRows = tuner.choose("twin-rows", {0, width == 8 ? kFewRows : 0}, 0);
+  jobGroups = tuner.choose("job-groups", {128, 512});
+}
 
 RowBlock::RowBlock(Request &request, LinearOp op) : capacity(*op.getRows()) {
   request.setBlockRows(capacity);
@@ -41,7 +56,7 @@ static int64_t getSplitGroups(PackedType type, int64_t minJobs) {
 namespace {
 class LinearBuilder {
 public:
-  LinearBuilder(Request &request, LinearOp op, const TileOptions &options)
+  LinearBuilder(Request &request, LinearOp op, const LinearOptions &options)
       : b(request.getBuilder()), request(request), op(op), options(options),
         type(op.getWeight().getType()), block(request, op),
         inputs(prepareInputs(request, op, block, options)),
@@ -188,7 +203,7 @@ private:
   kernel::Builder &b;
   Request &request;
   LinearOp op;
-  const TileOptions &options;
+  const LinearOptions &options;
   PackedType type;
   RowBlock block;
   tile::Inputs inputs;
@@ -196,7 +211,20 @@ private:
 };
 } // namespace
 
-void spec::buildProgram(Request &request, LinearOp op,
-                        const TileOptions &options) {
+static void lowerLinear(Request &request, LinearOp op, Tuner &tuner) {
+  LinearOptions options(tuner);
   LinearBuilder(request, op, options).build();
 }
+
+static bool linearDiffers(LinearOp op, const Target &target,
+                          const Target &lower) {
+  Type format = op.getWeight().getType().getFormat();
+  if (target.streamsIntoL1() != lower.streamsIntoL1())
+    return true;
+  if (format.isInteger())
+    return target.hasVNNI() != lower.hasVNNI();
+  return target.multipliesNarrow(format) != lower.multipliesNarrow(format);
+}
+
+static const LowersToTiles<LinearOp, lowerLinear, linearDiffers>
+    kLinearLowering;

@@ -4,10 +4,33 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_LINEAR_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_LINEAR_H
 
-#include "Programs.h"
+#include "Padded.h"
+#include "RowSource.h"
 #include "spec/Dialect/Tile/Utils/Builder.h"
 
 namespace mlir::spec {
+
+struct LinearOptions {
+  explicit LinearOptions(Tuner &tuner);
+
+  const Target &target;
+  /// Of the ops that fuse into its prologue.
+  RowSourceOptions sources;
+  /// The bits of an input's code beside i8 and i4 weights; 32 is an f32.
+  int64_t i8OperandBits, i4OperandBits;
+  /// The outputs of a panel that a thread takes at once.
+  int64_t outputRun;
+  /// The floats between rows of a panel's sums.
+  int64_t sumPadding;
+  /// An op with fewer panels is split over its inputs.
+  int64_t minJobs;
+  /// The weights that a job takes, if those are several panels.
+  int64_t jobBytes;
+  /// A variant of up to so many rows streams two panels at once.
+  int64_t twinRows;
+  /// The groups of inputs that a job converts.
+  int64_t jobGroups;
+};
 
 /// The rows that one pass over the weights serves. They take the place of a
 /// request.
@@ -31,7 +54,7 @@ private:
 /// Returns the block's inputs as `tile.project` takes them. That may take jobs
 /// that convert or quantise them.
 tile::Inputs prepareInputs(Request &request, LinearOp op, const RowBlock &block,
-                           const TileOptions &options);
+                           const LinearOptions &options);
 
 /// Reads `length` sums of a row and a panel. `layer` is 1 for `up`.
 using ReadSums =
@@ -39,7 +62,7 @@ using ReadSums =
 
 /// Has a job's threads turn the sums of a panel into results.
 void finishPanel(Request &request, LinearOp op, const RowBlock &block,
-                 Expr panel, const TileOptions &options, ReadSums read);
+                 Expr panel, const LinearOptions &options, ReadSums read);
 
 } // namespace mlir::spec
 

@@ -14,14 +14,14 @@ using namespace mlir::spec;
 /// Returns the narrowest type that holds the inputs exactly, among those that
 /// the target multiplies by these weights.
 static Type chooseOperand(Type input, Packing packing,
-                          const TileOptions &options) {
+                          const LinearOptions &options) {
   Builder types(input.getContext());
   if (packing.isQuantized()) {
     int64_t bits =
         packing.getBits() == 8 ? options.i8OperandBits : options.i4OperandBits;
     return bits == 32 ? Type(types.getF32Type()) : types.getIntegerType(bits);
   }
-  bool isNative = input.isF16() ? options.f16Operands : options.bf16Operands;
+  bool isNative = options.target.multipliesNarrow(input);
   return input == packing.getFormat() && isNative ? input : types.getF32Type();
 }
 
@@ -57,7 +57,7 @@ static std::pair<Expr, Expr> quantize(Expr inputs, Packing packing) {
 
 tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
                                  const RowBlock &block,
-                                 const TileOptions &options) {
+                                 const LinearOptions &options) {
   kernel::Builder &b = request.getBuilder();
   PackedType type = op.getWeight().getType();
   Packing packing = type.getPacking();
@@ -67,7 +67,7 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
   Type operand = chooseOperand(input, packing, options);
   int64_t width = type.getNumInputs();
   llvm::Align ofStaged(16);
-  if (isStored && options.alignedRows &&
+  if (isStored && options.target.hasAlignedRows() &&
       spec_row_alignment(width * input.getIntOrFloatBitWidth() / 8) == 16 &&
       operand == input && !packing.isQuantized() && op.getType().getRank() == 2)
     return {request.getBuffer(x), /*factors=*/{}, block.getFirst(),
@@ -95,7 +95,8 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
     auto stageStored = [&](Expr item) {
       auto [row, group] = kernel::divide(item, numGroups);
       stage(loadAlignedRun(request.getBuffer(x),
-                           block.locate(row, group * kGroup), kGroup, options),
+                           block.locate(row, group * kGroup), kGroup,
+                           options.sources),
             row, group);
     };
     shareItems(block.getCount() * numGroups, rows * numGroups,
@@ -112,7 +113,7 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
   };
   auto stageComputed = [&](Expr first, Expr count) {
     RowReader reader =
-        openRows(request, x, {first, count, perJob, locate}, options);
+        openRows(request, x, {first, count, perJob, locate}, options.sources);
     tile::threads(count * numGroups, [&](Expr item) {
       auto [row, group] = kernel::divide(item, numGroups);
       Expr values = reader.read(row, group * kGroup, kGroup);

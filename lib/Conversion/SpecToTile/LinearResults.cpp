@@ -67,7 +67,8 @@ struct Panel {
 } // namespace
 
 void spec::finishPanel(Request &request, LinearOp op, const RowBlock &block,
-                       Expr number, const TileOptions &options, ReadSums read) {
+                       Expr number, const LinearOptions &options,
+                       ReadSums read) {
   kernel::Builder &b = request.getBuilder();
   Panel panel{request, op, number * kPanel, read};
   Expr y = request.getBuffer(op.getY());

@@ -22,7 +22,7 @@ public:
   using Finish = function_ref<Exprs(Exprs sums)>;
 
   RowSums(const JobRows &rows, const RowReader &input, int64_t width,
-          const TileOptions &options)
+          const RowSourceOptions &options)
       : b(rows.count.getBuilder()), rows(rows), input(input), width(width),
         length(std::min<int64_t>(options.normRun, llvm::PowerOf2Ceil(width))),
         numRuns(llvm::divideCeilSigned(width, length)),
@@ -117,14 +117,14 @@ static Expr invertRoot(Expr meanSquare, const APFloat &epsilon) {
 }
 
 static Expr readParameter(Request &request, Value parameter, Expr column,
-                          int64_t length, const TileOptions &options) {
+                          int64_t length, const RowSourceOptions &options) {
   return loadAlignedRun(request.getBuffer(parameter), column, length, options)
       .toF32();
 }
 
 static RowReader readNormalized(RMSNormOp op, Request &request,
                                 const JobRows &rows,
-                                const TileOptions &options) {
+                                const RowSourceOptions &options) {
   RowReader input = openRows(request, op.getX(), rows, options);
   int64_t width = op.getType().getShape().back();
   Expr factors =
@@ -154,7 +154,7 @@ static RowReader readNormalized(RMSNormOp op, Request &request,
 /// So the second pass also finds their own mean, which corrects it.
 static RowReader readNormalized(LayerNormOp op, Request &request,
                                 const JobRows &rows,
-                                const TileOptions &options) {
+                                const RowSourceOptions &options) {
   RowReader input = openRows(request, op.getX(), rows, options);
   int64_t width = op.getType().getShape().back();
   RowSums sums(rows, input, width, options);
@@ -192,13 +192,13 @@ template <typename OpTy>
 struct NormSource : RowSourceInterface::ExternalModel<NormSource<OpTy>, OpTy> {
   Value getMappedRows(Operation *op) const { return cast<OpTy>(op).getX(); }
   RowReader buildReader(Operation *op, Request &request, const JobRows &rows,
-                        const TileOptions &options) const {
+                        const RowSourceOptions &options) const {
     return readNormalized(cast<OpTy>(op), request, rows, options);
   }
 };
 } // namespace
 
-void spec::attachNormSources(MLIRContext &context) {
-  RMSNormOp::attachInterface<NormSource<RMSNormOp>>(context);
-  LayerNormOp::attachInterface<NormSource<LayerNormOp>>(context);
-}
+static const LowersAsRowSource<RMSNormOp, NormSource<RMSNormOp>>
+    kRMSNormLowering;
+static const LowersAsRowSource<LayerNormOp, NormSource<LayerNormOp>>
+    kLayerNormLowering;

@@ -154,10 +154,23 @@ private:
   int64_t lanes;
   bool isTransposed;
 };
+
+struct PackOptions {
+  explicit PackOptions(Tuner &tuner)
+      : outputRun(tuner.chooseAmong("pack-run",
+                                    {1, tuner.getTarget().getVectorWidth()},
+                                    {1, 2, 4, 8, 16})),
+        jobRuns(tuner.choose("pack-job-runs", {128, 512})) {}
+
+  /// The outputs of a panel that a thread takes at once.
+  int64_t outputRun;
+  /// The runs that a job packs.
+  int64_t jobRuns;
+};
 } // namespace
 
-void spec::buildProgram(Request &request, PackOp op,
-                        const TileOptions &options) {
+static void lowerPack(Request &request, PackOp op, Tuner &tuner) {
+  PackOptions options(tuner);
   kernel::Builder &b = request.getBuilder();
   // Two outputs' scales share a word.
   int64_t lanes = std::max<int64_t>(2, options.outputRun),
@@ -168,7 +181,7 @@ void spec::buildProgram(Request &request, PackOp op,
   if (op.getTransposed())
     std::swap(along, across);
   int64_t jobBlocks =
-      std::min(along, llvm::divideCeilSigned(options.jobGroups, runs));
+      std::min(along, llvm::divideCeilSigned(options.jobRuns, runs));
   int64_t rowJobs = llvm::divideCeilSigned(along, jobBlocks);
   // A GPU's neighbouring threads must write neighbouring words. A CPU's thread
   // does better to keep to a few rows, which its prefetcher can follow.
@@ -191,3 +204,5 @@ void spec::buildProgram(Request &request, PackOp op,
     });
   });
 }
+
+static const LowersToTiles<PackOp, lowerPack> kPackLowering;

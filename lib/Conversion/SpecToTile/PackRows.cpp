@@ -17,7 +17,7 @@ static Expr narrowToken(Expr token) {
                 kInvalidToken);
 }
 
-void spec::buildProgram(Request &request, PackRowsOp op, const TileOptions &) {
+static void lowerPackRows(Request &request, PackRowsOp op, Tuner &) {
   kernel::Builder &b = request.getBuilder();
   Expr capacity = request.read(op.getCapacity()).toIndex();
   PackedRows rows = request.locatePackedRows(
@@ -78,3 +78,5 @@ void spec::buildProgram(Request &request, PackRowsOp op, const TileOptions &) {
     });
   });
 }
+
+static const LowersToTiles<PackRowsOp, lowerPackRows> kPackRowsLowering;

@@ -4,9 +4,12 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_PADDED_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_PADDED_H
 
-#include "Programs.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 
 namespace mlir::spec {
+
+inline constexpr int64_t kPanel = Packing::kPanelOutputs;
+inline constexpr int64_t kGroup = Packing::kGroupInputs;
 
 /// Reads the bits of `length` floats of a buffer's last dimension, with zeros
 /// past its end. The last index is a multiple of `length`.

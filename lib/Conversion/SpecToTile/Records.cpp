@@ -10,18 +10,29 @@
 using namespace mlir;
 using namespace mlir::spec;
 
+RecurrenceOptions::RecurrenceOptions(Tuner &tuner) {
+  int64_t width = tuner.getTarget().getVectorWidth();
+  // Two sums of four vectors each hide the latency of a CPU's FMA.
+  stripColumns = tuner.choose("strip-columns", {1, 4 * width});
+  unrolledRows = tuner.choose("unrolled-rows", {128, 0}, 0);
+  stagedBytes = tuner.choose("staged-bytes", {33792, 0}, 0);
+  prefetchRows = tuner.choose("prefetch-rows", {0, 6}, 0);
+  commitRun = tuner.chooseAmong("commit-run", {1, width}, {1, 2, 4, 8, 16});
+  alignedRows = tuner.getTarget().hasAlignedRows();
+}
+
 /// Records are numbered in f32s, which count exactly so far.
 static constexpr int64_t kMaxRecords = 1 << 24;
 
 llvm::MaybeAlign spec::getRunAlignment(int64_t length,
-                                       const TileOptions &options) {
+                                       const RecurrenceOptions &options) {
   if (!options.alignedRows)
     return std::nullopt;
   return llvm::Align(std::min(length, kHeadStep) * sizeof(float));
 }
 
 Exprs spec::loadFactors(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                        const TileOptions &options) {
+                        const RecurrenceOptions &options) {
   // A CPU broadcasts as it loads, and a GPU saves instructions by a wide load.
   Expr run;
   if (options.alignedRows)
@@ -36,7 +47,7 @@ Exprs spec::loadFactors(Expr buffer, ArrayRef<Expr> indices, int64_t length,
 }
 
 Records::Records(Request &request, const StateOperands &operands,
-                 const TileOptions &options)
+                 const RecurrenceOptions &options)
     : b(request.getBuilder()), options(options), shape(operands.getShape()),
       buffer(request.getBuffer(operands.records)), stateId(request.getIndex()),
       stateExists(b.boolean(true)), pending(b.index(0)) {

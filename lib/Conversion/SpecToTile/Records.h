@@ -4,9 +4,25 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_RECORDS_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_RECORDS_H
 
-#include "Programs.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 
 namespace mlir::spec {
+
+struct RecurrenceOptions {
+  explicit RecurrenceOptions(Tuner &tuner);
+
+  /// The columns of a state that a thread takes at once.
+  int64_t stripColumns;
+  /// A thread keeps a strip of up to so many rows in registers.
+  int64_t unrolledRows;
+  /// The most of a tree's keys and queries that a job keeps near.
+  int64_t stagedBytes;
+  /// How far a commit prefetches the state; 0 for no prefetches.
+  int64_t prefetchRows;
+  /// The elements that a thread of a commit takes at once.
+  int64_t commitRun;
+  bool alignedRows;
+};
 
 /// The rows of a state that a thread takes at once.
 inline constexpr int64_t kStep = kHeadStep;
@@ -16,7 +32,7 @@ inline constexpr int64_t kStep = kHeadStep;
 class Records {
 public:
   Records(Request &request, const StateOperands &operands,
-          const TileOptions &options);
+          const RecurrenceOptions &options);
 
   /// The same request's records in another layer.
   Records inLayer(Expr layer) const;
@@ -56,7 +72,7 @@ private:
   Expr locateDeltas(Expr head, Expr column) const;
 
   kernel::Builder &b;
-  const TileOptions &options;
+  const RecurrenceOptions &options;
   DeltaShape shape;
   Expr buffer, stateId, stateExists;
   /// These are indices, so that no value is cut short before it is checked.
@@ -65,11 +81,12 @@ private:
 
 /// Returns the alignment of a run of f32s that starts at a multiple of its
 /// length.
-llvm::MaybeAlign getRunAlignment(int64_t length, const TileOptions &options);
+llvm::MaybeAlign getRunAlignment(int64_t length,
+                                 const RecurrenceOptions &options);
 
 /// Reads `length` f32s from such a place, each to be broadcast.
 Exprs loadFactors(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                  const TileOptions &options);
+                  const RecurrenceOptions &options);
 
 /// Takes a run of a state's row through one token. Verifying and committing
 /// share this, so that they round alike.

@@ -27,7 +27,7 @@ namespace {
 class Rotation {
 public:
   Rotation(RotaryOp op, Request &request, const JobRows &rows,
-           const TileOptions &options)
+           const RowSourceOptions &options)
       : b(request.getBuilder()), op(op), rows(rows),
         input(openRows(request, op.getX(), rows, options)),
         numHeads(op.getType().getShape().take_back(2).front()),
@@ -63,13 +63,13 @@ private:
         std::gcd<int64_t>(16, std::gcd(length, numPairs) * sizeof(float)));
   }
 
-  void fillTable(Request &request, const TileOptions &options) {
+  void fillTable(Request &request, const RowSourceOptions &options) {
     int64_t maxTokens = (rows.capacity + numHeads - 2) / numHeads + 1;
     table = b.make<tile::ScratchOp>(
         MemRefType::get({maxTokens, 2, numPairs}, b.getF32Type()));
     // A request may have no rows, and then has no position to read.
     Expr end = (rows.first + rows.count + (numHeads - 1)) / numHeads;
-    int64_t length = std::gcd(numPairs, options.outputRun);
+    int64_t length = std::gcd(numPairs, options.angleRun);
     tile::threads((end - firstToken) * (numPairs / length), [&](Expr item) {
       auto [token, run] = kernel::divide(item, numPairs / length);
       Exprs ofToken = rows.locate((firstToken + token) * numHeads);
@@ -138,13 +138,11 @@ struct RotarySource
     : RowSourceInterface::ExternalModel<RotarySource, RotaryOp> {
   Value getMappedRows(Operation *op) const { return cast<RotaryOp>(op).getX(); }
   RowReader buildReader(Operation *op, Request &request, const JobRows &rows,
-                        const TileOptions &options) const {
+                        const RowSourceOptions &options) const {
     Rotation rotation(cast<RotaryOp>(op), request, rows, options);
     return {rotation, rotation.getPeriod()};
   }
 };
 } // namespace
 
-void spec::attachRotarySource(MLIRContext &context) {
-  RotaryOp::attachInterface<RotarySource>(context);
-}
+static const LowersAsRowSource<RotaryOp, RotarySource> kRotaryLowering;

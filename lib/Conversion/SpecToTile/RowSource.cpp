@@ -15,15 +15,18 @@ using namespace mlir::spec;
 
 #include "spec/Conversion/SpecToTile/RowSourceInterface.cpp.inc"
 
-void spec::registerRowSources(DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, SpecDialect *) {
-    attachNormSources(*context);
-    attachRotarySource(*context);
-  });
+RowSourceOptions::RowSourceOptions(Tuner &tuner) {
+  int64_t width = tuner.getTarget().getVectorWidth();
+  normRun = tuner.chooseAmong("norm-run", {8, 4 * width}, {8, 16, 32, 64, 128});
+  normShares = tuner.chooseAmong("norm-shares", {128, 1},
+                                 {1, 2, 4, 8, 16, 32, 64, 128, 256});
+  angleRun = tuner.chooseAmong("angle-run", {1, width}, {1, 2, 4, 8, 16});
+  jobElements = tuner.choose("job-elements", {1024, 8192});
+  alignedRows = tuner.getTarget().hasAlignedRows();
 }
 
 static llvm::MaybeAlign getRowAlignment(Value buffer, int64_t length,
-                                        const TileOptions &options) {
+                                        const RowSourceOptions &options) {
   if (!options.alignedRows)
     return std::nullopt;
   auto type = cast<MemRefType>(buffer.getType());
@@ -33,7 +36,7 @@ static llvm::MaybeAlign getRowAlignment(Value buffer, int64_t length,
 }
 
 Expr spec::loadAlignedRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                          const TileOptions &options) {
+                          const RowSourceOptions &options) {
   llvm::MaybeAlign alignment = getRowAlignment(buffer, length, options);
   if (cast<MemRefType>(buffer.getType()).getShape().back() % length == 0)
     return loadRun(buffer, indices, length, alignment);
@@ -42,7 +45,7 @@ Expr spec::loadAlignedRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
 }
 
 RowReader spec::openRows(Request &request, Value tensor, const JobRows &rows,
-                         const TileOptions &options) {
+                         const RowSourceOptions &options) {
   if (auto source = tensor.getDefiningOp<RowSourceInterface>())
     return source.buildReader(request, rows, options);
   Expr buffer = request.getBuffer(tensor);
@@ -74,7 +77,7 @@ static void dealOut(Expr count, int64_t maxJobs,
 }
 
 void spec::storeRows(Request &request, RowSourceInterface op,
-                     const TileOptions &options) {
+                     const RowSourceOptions &options) {
   kernel::Builder &b = request.getBuilder();
   Expr result = request.getBuffer(op->getResult(0));
   ArrayRef<int64_t> shape = cast<MemRefType>(result.getType()).getShape();

@@ -4,9 +4,23 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_ROWSOURCE_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_ROWSOURCE_H
 
-#include "Programs.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 
 namespace mlir::spec {
+
+struct RowSourceOptions {
+  explicit RowSourceOptions(Tuner &tuner);
+
+  /// The elements that a thread takes at once.
+  int64_t normRun;
+  /// The most threads that share a norm's sum over one row.
+  int64_t normShares;
+  /// The angles whose sines a thread takes at once.
+  int64_t angleRun;
+  /// The elements that a job takes, in whole rows.
+  int64_t jobElements;
+  bool alignedRows;
+};
 
 /// The rows of a tensor's last dimension that one job takes. A request's rows
 /// are numbered in row-major order, and the job's are consecutive.
@@ -37,7 +51,7 @@ namespace mlir::spec {
 /// Returns a reader of `tensor`, which is in memory or the result of a
 /// `RowSourceInterface`. All of a job's threads must come here.
 RowReader openRows(Request &request, Value tensor, const JobRows &rows,
-                   const TileOptions &options);
+                   const RowSourceOptions &options);
 
 /// Returns the tensor in memory that `tensor` is made from, or is. The two have
 /// one shape.
@@ -46,15 +60,23 @@ Value findStoredRows(Value tensor);
 /// Reads a run of a buffer whose rows are aligned wherever the target's are,
 /// with zeros past the row's end. The last index is a multiple of `length`.
 Expr loadAlignedRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
-                    const TileOptions &options);
-
-void attachNormSources(MLIRContext &context);
-void attachRotarySource(MLIRContext &context);
+                    const RowSourceOptions &options);
 
 /// Builds the kernel of an op that stands alone, which stores what it reads. A
 /// request is one index of the result's first dimension.
 void storeRows(Request &request, RowSourceInterface op,
-               const TileOptions &options);
+               const RowSourceOptions &options);
+
+/// Makes `Model` the source of an op's rows, and `storeRows` its own kernel.
+template <typename OpTy, typename Model>
+struct LowersAsRowSource {
+  static void lower(Request &request, OpTy op, Tuner &tuner) {
+    storeRows(request, cast<RowSourceInterface>(*op), RowSourceOptions(tuner));
+  }
+
+  Attachment<OpTy, Model> source;
+  LowersToTiles<OpTy, lower> kernel;
+};
 
 } // namespace mlir::spec
 

@@ -11,7 +11,15 @@
 using namespace mlir;
 using namespace mlir::spec;
 
-Runs::Runs(int64_t rowLength, Type widest, const TileOptions &options)
+RunOptions::RunOptions(Tuner &tuner) {
+  const Target &target = tuner.getTarget();
+  runBytes = tuner.chooseAmong("run-bytes", {16, 32 * target.getVectorWidth()},
+                               {8, 16, 32, 64, 128, 256, 512, 1024});
+  jobItems = tuner.choose("job-items", {128, 64});
+  alignedRows = target.hasAlignedRows();
+}
+
+Runs::Runs(int64_t rowLength, Type widest, const RunOptions &options)
     : length(std::gcd(rowLength,
                       options.runBytes * 8 / widest.getIntOrFloatBitWidth())),
       count(rowLength / length), areAligned(options.alignedRows) {}

@@ -4,15 +4,25 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_RUNS_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_RUNS_H
 
-#include "Programs.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 
 namespace mlir::spec {
+
+struct RunOptions {
+  explicit RunOptions(Tuner &tuner);
+
+  /// The most that a thread moves at once.
+  int64_t runBytes;
+  /// The runs that one job moves.
+  int64_t jobItems;
+  bool alignedRows;
+};
 
 /// Cuts rows of one length into equal runs, each of which is one vector.
 class Runs {
 public:
   /// A run of `widest` elements takes at most `options.runBytes`.
-  Runs(int64_t rowLength, Type widest, const TileOptions &options);
+  Runs(int64_t rowLength, Type widest, const RunOptions &options);
 
   /// Drops the promise that rows are aligned.
   Runs unaligned() const;

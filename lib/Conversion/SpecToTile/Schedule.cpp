@@ -287,6 +287,8 @@ private:
 };
 } // namespace
 
-void spec::buildProgram(Request &request, ScheduleOp op, const TileOptions &) {
+static void lowerSchedule(Request &request, ScheduleOp op, Tuner &) {
   runAsOneJob(request.getBuilder(), [&] { Scheduler(request, op).run(); });
 }
+
+static const LowersToTiles<ScheduleOp, lowerSchedule> kScheduleLowering;

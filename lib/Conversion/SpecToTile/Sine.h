@@ -4,7 +4,7 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_SINE_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_SINE_H
 
-#include "Programs.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 
 namespace mlir::spec {
 

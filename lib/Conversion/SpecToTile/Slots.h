@@ -4,7 +4,7 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_SLOTS_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_SLOTS_H
 
-#include "Programs.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 #include "spec/Dialect/Tile/Utils/Builder.h"
 
 namespace mlir::spec {

@@ -4,10 +4,18 @@
 #ifndef SPEC_CONVERSION_SPECTOKERNEL_KERNEL_H
 #define SPEC_CONVERSION_SPECTOKERNEL_KERNEL_H
 
-#include "spec/Conversion/SpecToKernel/Request.h"
+#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
 #include "spec/Dialect/Spec/IR/EntryPoint.h"
 
 namespace mlir::spec {
+
+/// Whether `function` becomes a kernel of the `tile` dialect, and not one on
+/// rows of logits.
+bool isTileKernel(func::FuncOp function);
+
+/// Returns the greatest N that the kernel of `step` serves, or reports that it
+/// is not specialised yet.
+FailureOr<int64_t> findKernelDepth(Operation *step);
 
 /// Replaces an entry point by a kernel that serves up to `depth` drafts, with
 /// the program that `build` writes. Its arguments and then its results are

@@ -68,7 +68,11 @@ public:
   void write(Value result, Expr value, ArrayRef<Expr> indices = {});
 
   /// Makes this the kernel of a block of so many rows, and not of a request.
-  void setBlockRows(int64_t rows) { launch.blockRows = rows; }
+  /// Those rows may be of any depth.
+  void setBlockRows(int64_t rows) {
+    launch.blockRows = rows;
+    launch.depth = 0;
+  }
 
   /// Returns a new buffer in this request's workspace.
   Expr allocate(MemRefType type);

@@ -9,11 +9,4 @@
 
 #include "spec/Conversion/SpecToRow/ProcessorInterface.h.inc"
 
-namespace mlir::spec {
-
-/// Attaches ProcessorLoweringInterface to the spec dialect's processors.
-void registerProcessorLowerings(DialectRegistry &registry);
-
-} // namespace mlir::spec
-
 #endif // SPEC_CONVERSION_SPECTOROW_PROCESSORINTERFACE_H

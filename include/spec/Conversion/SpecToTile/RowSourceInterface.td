@@ -24,7 +24,7 @@ def RowSourceInterface : OpInterface<"RowSourceInterface"> {
       "::mlir::spec::RowReader", "buildReader",
       (ins "::mlir::spec::Request &":$request,
            "const ::mlir::spec::JobRows &":$rows,
-           "const ::mlir::spec::TileOptions &":$options)>
+           "const ::mlir::spec::RowSourceOptions &":$options)>
   ];
 }
 

@@ -261,11 +261,3 @@ GroupOp spec::findGroup(func::FuncOp function) {
   auto ops = function.getOps<GroupOp>();
   return ops.empty() ? GroupOp() : *ops.begin();
 }
-
-bool spec::isTileKernel(func::FuncOp function) {
-  return llvm::any_of(function.getOps(), [](Operation &op) {
-    if (auto linear = dyn_cast<LinearOp>(op))
-      return linear.getRows() || !isHead(linear);
-    return isa<StepOpInterface>(op) && !decidesTokens(&op);
-  });
-}

@@ -62,10 +62,6 @@ LinearOp findLinear(func::FuncOp function);
 /// Returns the group of `function`, or null.
 GroupOp findGroup(func::FuncOp function);
 
-/// Whether `function` becomes a kernel of the `tile` dialect, and not one on
-/// rows of logits.
-bool isTileKernel(func::FuncOp function);
-
 } // namespace mlir::spec
 
 #endif // SPEC_DIALECT_SPEC_IR_ENTRYPOINT_H

@@ -103,19 +103,6 @@ bool fitsFormula(Operation *op);
 /// Reports why it cannot.
 LogicalResult verifyFitsFormula(Operation *op);
 
-/// Whether `op` follows the contract of another project's function.
-inline bool isEngineOp(Operation *op) {
-  return isa<FlashInferChainOp, SGLangGreedyOp, SGLangSamplingOp, VLLMOp,
-             VLLMV1Op>(op);
-}
-
-/// Whether `op` is a step that decides on tokens, one request at a time.
-inline bool decidesTokens(Operation *op) {
-  return isa<AcceptOp, DraftOp, DraftSiblingsOp, DraftTopKOp, DraftNgramOp,
-             ExpandOp, RerankOp>(op) ||
-         isEngineOp(op);
-}
-
 inline int64_t getVocabulary(Value logits) {
   return cast<ShapedType>(logits.getType()).getShape().back();
 }
