@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "cuda/driver.h"
+#include "exchange.h"
 #include "library.h"
 #include "spec/depth_table.h"
 #include "spec/library_format.h"
@@ -20,6 +21,7 @@
 #include <cstring>
 #include <forward_list>
 #include <memory>
+#include <utility>
 
 namespace nb = nanobind;
 
@@ -86,6 +88,8 @@ public:
       return addScalar(nb::cast<float>(value), kDLFloat);
     if (PyLong_Check(value.ptr()))
       return addScalar(nb::cast<int32_t>(value), kDLInt);
+    if (value.type().is(lentType) && tryToBorrow(value))
+      return;
 
     bool holdsBits = PyTuple_Check(value.ptr());
     nb::ndarray<nb::ro> &array = owners.emplace_back();
@@ -187,12 +191,55 @@ public:
     for (nb::ndarray<nb::ro> &owner : owners)
       if (owner.is_valid() && isThere(owner.data()))
         owner = {};
+    for (Borrowed &array : borrowed)
+      if (isThere(array.data))
+        array.owner = {};
     return view - views.begin();
   }
 
   std::vector<DLTensor> views;
 
 private:
+  /// An array that was read without a capsule, and a copy of its layout.
+  struct Borrowed {
+    static constexpr int kMaxRank = 5;
+    nb::object owner;
+    const void *data;
+    int64_t shape[kMaxRank], strides[kMaxRank];
+  };
+
+  /// A process nearly always has one lender, so only the last is remembered.
+  spec::DescribeArray getDescribeArray() const {
+    static nb::handle knownType;
+    static spec::DescribeArray describe;
+    if (!knownType.is(lentType)) {
+      describe = spec::findDescribeArray(lentType);
+      std::exchange(knownType, lentType.inc_ref()).dec_ref();
+    }
+    return describe;
+  }
+
+  /// If this fails, the capsule gives the array or a better error.
+  bool tryToBorrow(nb::handle value) {
+    spec::DescribeArray describe = getDescribeArray();
+    DLTensor view;
+    if (!describe || describe(value.ptr(), &view) != 0) {
+      PyErr_Clear();
+      return false;
+    }
+    if (view.ndim > Borrowed::kMaxRank)
+      return false;
+    view.data = static_cast<char *>(view.data) + view.byte_offset;
+    Borrowed &array = borrowed.emplace_front();
+    array.owner = nb::borrow(value);
+    array.data = view.data;
+    std::copy_n(view.shape, view.ndim, array.shape);
+    std::copy_n(view.strides, view.ndim, array.strides);
+    views.push_back({view.data, view.device, view.ndim, view.dtype, array.shape,
+                     array.strides, /*byte_offset=*/0});
+    return true;
+  }
+
   template <typename T>
   void addScalar(T value, uint8_t code) {
     void *data = &scalars.emplace_front();
@@ -202,6 +249,7 @@ private:
 
   nb::object lentType, getCapsule;
   std::vector<nb::ndarray<nb::ro>> owners;
+  std::forward_list<Borrowed> borrowed;
   std::forward_list<uint32_t> scalars;
   std::forward_list<std::vector<int64_t>> layouts;
 };

@@ -8,6 +8,8 @@ import pytest
 import torch
 
 import spec_kernels as sk
+from spec_kernels import _native
+from spec_kernels._arrays import framework_of
 
 VOCABULARY = 17000
 DEPTH = 3
@@ -163,3 +165,15 @@ def test_batch_sizes(size):
     )
     assert result.tokens.tolist() == [[1, 1]] * size
     assert result.path.shape == (size, 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float8_e4m3fn, torch.int64])
+def test_a_tensor_is_read_alike_with_and_without_a_capsule(dtype):
+    """A subclass, such as a parameter, always goes through a capsule."""
+    whole = torch.zeros(4, 6, 8).to(dtype)
+    views = whole, whole[1:, ::2, 3:], whole.mT, whole[2, 3, 4], whole[0].expand(3, 6, 8)
+    for view in *views, whole.view(2, 2, 2, 3, 2, 4):
+        named = {"plain": view, "parameter": torch.nn.Parameter(view, requires_grad=False)}
+        plain, parameter = _native.Tensors(named, framework_of("view", view).lender).layouts()
+        assert plain == parameter
+        assert plain[0] == view.data_ptr()

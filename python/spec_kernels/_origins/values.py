@@ -27,7 +27,14 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
         return
     draws = [own for step in LEDGER.find_step(noise) for own in step.copy().items()]
     name = "draft_logits" if account.has_logits else "draft_probs"
-    if not draws or (rows := view_rows(account.inputs[name])) is None:
+    # A mistake in a program shows in many rows of a large tree.
+    used = [
+        (draw, *draw.probe[:2])
+        for draw, times in draws[:: 1 + len(draws) // _MOST_ROWS]
+        if times and draw.probe and draw.slot < account.num_drafts
+        if drafts.tokens.item(draw.probe.request, draw.slot) == draw.probe.token
+    ]
+    if not used or (rows := view_rows(account.inputs[name])) is None:
         return
 
     def fits(draw: Draw, column: int) -> bool:
@@ -39,12 +46,8 @@ def check_rows(account: Account, drafts: Drafts, noise: HostNoise) -> None:
             return told == probe.sample or _fits_logits(probe, dict(draw.law), _unpack(told))
         return _fits_probs(probe, dict(draw.law), _unpack(told), row)
 
-    # A mistake in a program shows in many rows of a large tree.
-    for draw, times in draws[:: 1 + len(draws) // _MOST_ROWS]:
-        if not (times and draw.probe and draw.slot < account.num_drafts):
-            continue
-        request, token = draw.probe[:2]
-        if drafts.tokens.item(request, draw.slot) != token or fits(draw, draw.slot):
+    for draw, request, token in used:
+        if fits(draw, draw.slot):
             continue
         is_judged = drafts.is_judged[:, draw.slot]
         is_same = _list_tokens(draw) == drafts.tokens[:, draw.slot]
