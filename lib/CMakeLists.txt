@@ -17,14 +17,19 @@ add_spec_library(SpecDialect
   Dialect/Spec/IR/SpecDialect.cpp
   Dialect/Spec/IR/SpecOps.cpp
   Dialect/Spec/IR/TreeRows.cpp
+  Dialect/Spec/Transforms/Formulas.cpp
   Dialect/Spec/Transforms/FuseArgMax.cpp
-  Dialect/Spec/Transforms/Specialize.cpp)
+  Dialect/Spec/Transforms/MergeElementwise.cpp
+  Dialect/Spec/Transforms/Specialize.cpp
+  Dialect/Spec/Transforms/WrapElementwise.cpp)
 
 add_spec_library(KernelDialect
   Dialect/Kernel/IR/KernelDialect.cpp
   Dialect/Kernel/IR/KernelOps.cpp
   Dialect/Kernel/Utils/Builder.cpp
   Dialect/Kernel/Utils/Expr.cpp
+  Dialect/Kernel/Utils/MathExpansions.cpp
+  Dialect/Kernel/Utils/Sine.cpp
   Dialect/Kernel/Utils/SmallFloats.cpp)
 
 add_spec_library(RowDialect

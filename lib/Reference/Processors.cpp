@@ -3,6 +3,7 @@
 
 #include "Processors.h"
 
+#include "Formulas.h"
 #include "spec/Support/Limits.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -184,6 +185,7 @@ void ProcessedRows::apply(Operation *processor, Row &logits, int64_t row,
   TypeSwitch<Operation *>(processor)
       .Case([&](ParameterOpInterface op) { applyParameter(op, logits, path); })
       .Case([&](BiasOp op) { applyBias(op, request, logits); })
+      .Case([&](MapLogitsOp op) { applyFormula(op, request, row, logits); })
       .Case([&](MaskOp op) {
         applyMask(logits, request.getIntegerRow(op.getAllowed(), row));
       })

@@ -38,11 +38,19 @@ std::optional<Span> Request::findSpan(Value offsets, int64_t total,
   return Span{first, end - first};
 }
 
+SmallVector<int64_t> Request::getRowIndices(int64_t rank, int64_t row) const {
+  if (rank == 3)
+    return {index, row};
+  return {firstPackedRow ? *firstPackedRow + row : index};
+}
+
 int64_t Request::locateRow(Value operand, int64_t row) const {
   ArrayRef<int64_t> shape = getShape(operand);
-  if (shape.size() == 3)
-    return (index * shape[1] + row) * shape.back();
-  return (firstPackedRow ? *firstPackedRow + row : index) * shape.back();
+  int64_t place = 0;
+  for (auto [own, size] :
+       llvm::zip(getRowIndices(shape.size(), row), shape.drop_front()))
+    place = (place + own) * size;
+  return place;
 }
 
 Row Request::getRealRow(Value operand, int64_t row) const {

@@ -57,6 +57,8 @@ public:
                                int64_t maxSize = INT64_MAX) const;
   void setFirstPackedRow(int64_t row) { firstPackedRow = row; }
 
+  /// Returns all indices but the last of a row in an operand of this rank.
+  SmallVector<int64_t> getRowIndices(int64_t rank, int64_t row) const;
   /// Each reads an operand that has a vector for each row.
   Row getRealRow(Value operand, int64_t row) const;
   ArrayRef<int64_t> getIntegerRow(Value operand, int64_t row) const;

@@ -1,7 +1,8 @@
-//===- LinearResults.cpp - Bias, activation, gating and argmax ------------===//
+//===- LinearResults.cpp - What a linear op does with its sums ------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Activations.h"
+#include "Elementwise.h"
 #include "Linear.h"
 #include "Padded.h"
 #include "Runs.h"
@@ -66,14 +67,20 @@ struct Panel {
 };
 } // namespace
 
+/// A formula that shares a function with the op is the only user of y.
+static ElementwiseOp findEpilogue(LinearOp op) {
+  return op->use_empty() ? ElementwiseOp()
+                         : dyn_cast<ElementwiseOp>(*op->user_begin());
+}
+
 void spec::finishPanel(Request &request, LinearOp op, const RowBlock &block,
                        Expr number, const LinearOptions &options,
                        ReadSums read) {
   kernel::Builder &b = request.getBuilder();
   Panel panel{request, op, number * kPanel, read};
-  Expr y = request.getBuffer(op.getY());
   int64_t run = options.outputRun;
   if (op.getArgmax()) {
+    Expr y = request.getBuffer(op.getY());
     int64_t numPanels = op.getWeight().getType().getNumPanels();
     tile::threads(block.getCount(), [&](Expr row) {
       // A GPU's thread reads 16 bytes at once, or rows would meet in a bank.
@@ -87,8 +94,13 @@ void spec::finishPanel(Request &request, LinearOp op, const RowBlock &block,
     kernel::Division place = kernel::divide(item, kPanel / run);
     Expr row = place.quotient, column = place.remainder * run;
     b.when(panel.start + column < getVocabulary(op.getY()), [&] {
-      storeClipped(panel.compute(row, column, run), y,
-                   block.locate(row, panel.start + column));
+      Expr y = panel.compute(row, column, run);
+      Exprs indices = block.locate(row, panel.start + column);
+      if (ElementwiseOp epilogue = findEpilogue(op))
+        writeFormulaRun(request, epilogue, {indices, run, op.getY(), y},
+                        options.target);
+      else
+        storeClipped(y, request.getBuffer(op.getY()), indices);
     });
   });
 }

@@ -3,9 +3,9 @@
 
 #include "Padded.h"
 #include "RowSource.h"
-#include "Sine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "spec/Dialect/Kernel/Utils/Sine.h"
 #include "spec/Dialect/Tile/Utils/Builder.h"
 
 #include <numeric>
@@ -13,6 +13,7 @@
 using namespace mlir;
 using namespace mlir::spec;
 using kernel::select;
+using kernel::SineAndCosine;
 
 /// Returns the vector whose element i is element `pick(i)` of `vector`.
 static Expr permute(Expr vector, int64_t length,

@@ -52,6 +52,8 @@ public:
   /// Reads what belongs to the draft token at `row` from `[B, N]` or `[T]`.
   Expr readForDraft(Value tensor, Expr row);
 
+  /// Returns the indices at which `readRow` starts.
+  SmallVector<Value> locateRow(Value tensor, Expr row);
   /// Reads row number `row` of `[B, rows, V]` or `[T, V]`, or the only one of
   /// `[B, V]`.
   Expr readRow(Value tensor, Expr row);
@@ -87,8 +89,6 @@ public:
   DenseMap<Value, Expr> tables;
 
 private:
-  SmallVector<Value> locateRow(Value tensor, Expr row);
-
   kernel::Builder &b;
   const IRMapping &buffers;
   kernel::Launch &launch;

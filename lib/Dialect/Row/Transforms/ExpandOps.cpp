@@ -3,8 +3,8 @@
 
 #include "Sweeps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "spec/Dialect/Kernel/Utils/MathExpansions.h"
 #include "spec/Dialect/Kernel/Utils/SmallFloats.h"
 #include "spec/Support/Random.h"
 
@@ -175,8 +175,7 @@ struct ExpandOpsPass : row::impl::ExpandOpsPassBase<ExpandOpsPass> {
     // Upstream's pattern gives the same bits, ten times more slowly on x86.
     patterns.add(expandToBF16, /*benefit=*/2);
     arith::populateExpandBFloat16Patterns(patterns);
-    populateMathPolynomialApproximationPatterns(
-        patterns, [](StringRef name) { return true; });
+    populateMathExpansionPatterns(patterns);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
       signalPassFailure();
   }

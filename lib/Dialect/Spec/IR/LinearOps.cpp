@@ -120,6 +120,15 @@ std::optional<StringRef> LinearOp::refuseProducer(OpOperand &operand) {
   return "a linear op computes only a norm of its 'x' as it reads";
 }
 
+std::optional<StringRef> LinearOp::refuseConsumer(OpOperand &use) {
+  auto formula = dyn_cast<ElementwiseOp>(use.getOwner());
+  if (!formula)
+    return "a linear op computes only arithmetic on 'y' as it writes";
+  if (formula.getType().getRank() != getType().getRank())
+    return "'y' is broadcast, so it is needed more than once";
+  return std::nullopt;
+}
+
 /// Whether `op` takes `logits` as the law that it draws from, and reports
 /// nothing else of it.
 static bool onlyDrawsFrom(Operation *op, Value logits) {

@@ -53,7 +53,7 @@ def Spec_ElementwiseOp : Spec_TypedStepOp<"elementwise",
     | `negf`, `absf`, `copysign`, `floor`, `ceil`, `trunc`, `round`, `roundeven`, `maximumf`, `minimumf`, `maxnumf`, `minnumf` | Exact. -0 is less than +0. |
     | `fma` | Rounded once, or twice on an x86-64 CPU without FMA |
     | `exp`, `exp2`, `expm1`, `log`, `log2`, `log10`, `log1p`, `powf`, `rsqrt`, `tanh`, `erf` | A relative error under 2^-20. Infinities, NaN and arguments out of range give what C's functions do. |
-    | `sin`, `cos` | The same, plus an error of 2^-50 times the argument |
+    | `sin`, `cos` | An error under 2^-22, or NaN past the greatest angle of `spec.rotary` |
     | `fptosi`, `fptoui` | Saturated. NaN gives 0. |
     | `addi`, `subi`, `muli`, `absi` | Wrapped around |
     | `divsi`, `divui`, `remsi`, `remui` | 0 for a divisor of 0. The least integer over -1 is itself. |

@@ -77,7 +77,8 @@ def Spec_EmbedOp : Spec_TypedStepOp<"embed", [Pure]> {
 }
 
 def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
-    DeclareOpInterfaceMethods<Spec_FusingOpInterface, ["refuseProducer"]>,
+    DeclareOpInterfaceMethods<Spec_FusingOpInterface,
+                              ["refuseProducer", "refuseConsumer"]>,
     OptionalTypesMatchWith<"up has the type of weight", "weight", "up",
                            "$_self">]> {
   let summary = "A linear layer that reads each weight once for all its rows";
@@ -114,6 +115,12 @@ def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
     to the workspace, unless the op has `argmax`. That says that only each row's
     greatest logit matters, and keeps one of each panel. `spec-fuse-argmax`
     sets it.
+
+    #### Arithmetic on the result
+
+    If one `spec.elementwise` is the only user of y, such as a residual or a soft
+    cap, the same kernel computes it. It gets y rounded to its type, and y is
+    not written.
 
     #### Rows
 

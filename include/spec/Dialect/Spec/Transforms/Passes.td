@@ -32,6 +32,45 @@ def SpecializePass : Pass<"spec-specialize", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::spec::SpecDialect"];
 }
 
+def WrapElementwisePass : Pass<"spec-wrap-elementwise"> {
+  let summary = "Turn arithmetic on tensors into formulas";
+  let description = [{
+    Makes a `spec.elementwise` of each `arith` and `math` op on tensors, and of
+    each `spec.broadcast`, `spec.iota` and `tensor.splat`. It drops fast-math and
+    overflow flags, and reports the ops and types that a formula cannot hold.
+
+    A formula takes in a producer only where writing that to memory is
+    impossible or pointless: a result of i1 or i16, a broadcast, a splat
+    constant, and arithmetic on scalars and indices.
+
+    The result of a logit processor is not in memory either. So the arithmetic
+    between one and the next user of the logits becomes one `spec.map_logits`.
+  }];
+  let statistics = [
+    Statistic<"numWrapped", "wrapped", "Ops on tensors that became formulas">
+  ];
+  let dependentDialects = ["::mlir::spec::SpecDialect"];
+}
+
+def MergeElementwisePass : Pass<"spec-merge-elementwise"> {
+  let summary = "Fuse formulas with each other, and into sweeps over logits";
+  let description = [{
+    Merges each `spec.elementwise` into a formula that is its only user.
+
+    One that is only used as the logits of a processor, a draft op or
+    `spec.accept` then becomes a raw `spec.map_logits`, unless the kernel of one
+    of its inputs can compute it. No result changes.
+  }];
+  let options = [
+    Option<"remarks", "remarks", "bool", "false",
+           "Say what was fused, and why anything else was not">
+  ];
+  let statistics = [
+    Statistic<"numMerged", "merged", "Formulas merged into another">,
+    Statistic<"numMoved", "moved", "Formulas moved into sweeps">
+  ];
+}
+
 def FuseArgMaxPass : Pass<"spec-fuse-argmax", "::mlir::ModuleOp"> {
   let summary = "Keep only the argmax of a linear op that feeds a greedy step";
   let description = [{

@@ -1,12 +1,12 @@
 //===- Sine.h - An accurate sine and cosine -------------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef SPEC_LIB_CONVERSION_SPECTOTILE_SINE_H
-#define SPEC_LIB_CONVERSION_SPECTOTILE_SINE_H
+#ifndef SPEC_DIALECT_KERNEL_UTILS_SINE_H
+#define SPEC_DIALECT_KERNEL_UTILS_SINE_H
 
-#include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Kernel/Utils/Builder.h"
 
-namespace mlir::spec {
+namespace mlir::kernel {
 
 struct SineAndCosine {
   Expr sine, cosine;
@@ -16,6 +16,6 @@ struct SineAndCosine {
 /// every target. They are NaN beyond a magnitude of `kMaxAngle`.
 SineAndCosine findSineAndCosine(Expr angle);
 
-} // namespace mlir::spec
+} // namespace mlir::kernel
 
-#endif // SPEC_LIB_CONVERSION_SPECTOTILE_SINE_H
+#endif // SPEC_DIALECT_KERNEL_UTILS_SINE_H

@@ -1,13 +1,13 @@
 //===- Sine.cpp - An accurate sine and cosine -----------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Sine.h"
+#include "spec/Dialect/Kernel/Utils/Sine.h"
 
 #include "spec/Support/Limits.h"
 
 using namespace mlir;
-using namespace mlir::spec;
-using kernel::select;
+using namespace mlir::kernel;
+using spec::kMaxAngle;
 
 namespace {
 /// An angle as whole quarter turns, of which only the low bits are kept, and a
@@ -40,9 +40,9 @@ static Expr evaluateSeries(Expr x, ArrayRef<double> highestFirst) {
   return sum;
 }
 
-SineAndCosine spec::findSineAndCosine(Expr angle) {
+SineAndCosine kernel::findSineAndCosine(Expr angle) {
   auto [quarters, rest] = reduceAngle(angle);
-  rest = select(kernel::isWithin(angle, -kMaxAngle, kMaxAngle), rest, NAN);
+  rest = select(isWithin(angle, -kMaxAngle, kMaxAngle), rest, NAN);
   // Taylor's series, whose next terms are under 2e-9.
   Expr square = rest * rest;
   Expr cube = square * rest;
@@ -52,8 +52,8 @@ SineAndCosine spec::findSineAndCosine(Expr angle) {
       square, {-1.0 / 3628800, 1.0 / 40320, -1.0 / 720, 1.0 / 24, -1.0 / 2, 1});
 
   auto sineAfter = [&](Expr turned) {
-    Expr value = select(kernel::equal(turned & 1, 0), sine, cosine);
-    return select(kernel::equal(turned & 2, 0), value, value * -1);
+    Expr value = select(equal(turned & 1, 0), sine, cosine);
+    return select(equal(turned & 2, 0), value, value * -1);
   };
   return {sineAfter(quarters), sineAfter(quarters + 1)};
 }
