@@ -21,7 +21,7 @@ _FMA_PROBES = {"x86-64-v3": "fma_256", **dict.fromkeys(_AVX512, "fma_512")}
 
 
 @functools.cache
-def _probes() -> ctypes.CDLL:
+def load_probes() -> ctypes.CDLL:
     if not PROBES.exists():
         sys.exit(f"{PROBES} is missing; scripts/setup.sh builds it")
     return ctypes.CDLL(str(PROBES))
@@ -53,7 +53,7 @@ def on_one_thread(run: Run) -> Run:
 
 def make_read_probe(buffers: list[torch.Tensor]) -> Run:
     """The probe only reads the buffers, on the threads that the kernels use."""
-    probe = _probes().read_probe
+    probe = load_probes().read_probe
     probe.argtypes = [ctypes.c_void_p, ctypes.c_int64]
     return lambda: [probe(buffer.data_ptr(), buffer.nbytes) for buffer in buffers]
 
@@ -61,7 +61,9 @@ def make_read_probe(buffers: list[torch.Tensor]) -> Run:
 def make_fma_probe(for_bf16: bool = False) -> Callable[[], int]:
     """The probe returns its operations. It has only the instructions that the kernels may use."""
     has_dot_product = for_bf16 and get_target().endswith("-bf16")
-    probe = _probes()["dot_bf16" if has_dot_product else _FMA_PROBES.get(get_target(), "fma_128")]
+    probe = load_probes()[
+        "dot_bf16" if has_dot_product else _FMA_PROBES.get(get_target(), "fma_128")
+    ]
     probe.restype = ctypes.c_int64
     return probe
 

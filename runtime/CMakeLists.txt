@@ -9,6 +9,11 @@ add_library(SpecDriver STATIC cuda/driver.c)
 target_include_directories(SpecDriver PUBLIC .)
 target_link_libraries(SpecDriver PUBLIC SpecHeaders ${CMAKE_DL_LIBS})
 
+# The team is not exported, so its test and its benchmark link it themselves.
+add_library(SpecTeam STATIC cpu/team.c)
+target_include_directories(SpecTeam PUBLIC .)
+target_link_libraries(SpecTeam PUBLIC SpecHeaders)
+
 add_library(spec_runtime SHARED
   arguments.c
   call.c
@@ -24,14 +29,15 @@ add_library(spec_runtime SHARED
   cuda/backend.c
   cuda/simulated_memory.c)
 target_link_libraries(spec_runtime
-  PUBLIC $<BUILD_INTERFACE:SpecHeaders> PRIVATE SpecDriver Threads::Threads)
+  PUBLIC $<BUILD_INTERFACE:SpecHeaders>
+  PRIVATE SpecDriver SpecTeam Threads::Threads)
 add_library(SpecKernels::runtime ALIAS spec_runtime)
 
 # The simulator lies beside the runtime, which loads it by name.
 set_target_properties(spec_runtime PROPERTIES
   BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN" EXPORT_NAME runtime)
 
-foreach(target SpecDriver spec_runtime)
+foreach(target SpecDriver SpecTeam spec_runtime)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden)
 endforeach()

@@ -83,9 +83,9 @@ check_threads() {
   local build=$PWD/build/thread
   step "Building with TSan"
   configure "$build" thread
-  cmake --build "$build" --target runtime-concurrency
+  cmake --build "$build" --target runtime-concurrency runtime-team
   step "Concurrent calls"
-  run_lit --filter=Runtime/concurrency
+  run_lit --filter='Runtime/(concurrency|team)'
 }
 
 main() {

@@ -9,11 +9,12 @@ find_path(SPEC_CUDA_INCLUDE_DIR cuda.h
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_custom_target(runtime-tests)
-foreach(test caches concurrency damage errors leaks limits linear threads)
+foreach(test caches concurrency damage errors leaks limits linear team threads)
   add_executable(runtime-${test} EXCLUDE_FROM_ALL Runtime/${test}.c)
   target_link_libraries(runtime-${test} PRIVATE spec_runtime Threads::Threads)
   add_dependencies(runtime-tests runtime-${test})
 endforeach()
+target_link_libraries(runtime-team PRIVATE SpecTeam)
 
 add_executable(unattached-opt EXCLUDE_FROM_ALL Inputs/unattached-opt.cpp)
 target_link_libraries(unattached-opt PRIVATE SpecConversion)
