@@ -13,10 +13,10 @@ using namespace mlir::spec::reference;
 
 /// Returns the element of an input that belongs to the result's at `indices`.
 static Scalar readInput(const Array &array, Type type, ArrayRef<int64_t> dims,
-                        ArrayRef<int64_t> indices) {
+                        ArrayRef<int64_t> indices, int64_t request = 0) {
   int64_t place = 0;
   for (auto [dim, size] : llvm::zip_equal(dims, array.shape))
-    place = place * size + indices[dim];
+    place = place * size + (dim == kRequestDim ? request : indices[dim]);
   double error = array.tolerances.empty() ? 0 : array.tolerances[place];
   if (isa<FloatType>(type))
     return Approx{array.reals[place], error};
@@ -81,7 +81,7 @@ void reference::applyFormula(MapLogitsOp op, const Request &request,
     if (input == 0)
       return Scalar(logits[id]);
     return readInput(request.get(op.getInputs()[input]), argument.getType(),
-                     op.getOperandDims(input), indices);
+                     op.getOperandDims(input), indices, request.getIndex());
   };
   for (id = 0; id < static_cast<int64_t>(logits.size()); ++id)
     logits[id] = evaluateFormula(op, indices, read).real;

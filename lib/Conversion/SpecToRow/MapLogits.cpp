@@ -24,8 +24,9 @@ struct MapLogitsLowering
       if (number == 0)
         return logits.values.to(getElementTypeOrSelf(input));
       SmallVector<int64_t> dims = op.getOperandDims(number);
-      Exprs own =
-          llvm::map_to_vector(dims, [&](int64_t dim) { return place[dim]; });
+      Exprs own = llvm::map_to_vector(dims, [&](int64_t dim) {
+        return dim == kRequestDim ? request.getIndex() : place[dim];
+      });
       if (dims.empty())
         return request.getBuffer(input);
       if (dims.back() != lastDim)

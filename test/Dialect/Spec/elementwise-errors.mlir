@@ -123,3 +123,14 @@ func.func @m7_iota(%x: tensor<4xf32>) {
   %y = spec.iota along -1 like %x : tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @m8(%x: tensor<4xf32>) {
+  // expected-error @+1 {{knows no requests; only spec.map_logits does}}
+  %y = spec.elementwise(%x : tensor<4xf32> along [request]) -> tensor<4x4xf32> {
+  ^bb0(%a: f32):
+    spec.yield %a : f32
+  }
+  return
+}

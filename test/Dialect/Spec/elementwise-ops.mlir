@@ -38,10 +38,12 @@ func.func @processor(%l: tensor<?x8xbf16>, %offsets: tensor<?xi32>) -> tensor<?x
 // CHECK-LABEL: @shapes
 // CHECK: spec.broadcast %arg1 along [0] like %arg0 : tensor<?xf32>, tensor<?x8xbf16> -> tensor<?x8xf32>
 // CHECK: spec.broadcast %arg2 like %arg0 : i32, tensor<?x8xbf16> -> tensor<?x8xi32>
+// CHECK: spec.broadcast %arg1 along [request] like %arg0
 // CHECK: spec.iota along 1 like %arg0 : tensor<?x8xbf16>
 func.func @shapes(%l: tensor<?x8xbf16>, %t: tensor<?xf32>, %k: i32) {
   %0 = spec.broadcast %t along [0] like %l : tensor<?xf32>, tensor<?x8xbf16> -> tensor<?x8xf32>
   %1 = spec.broadcast %k like %l : i32, tensor<?x8xbf16> -> tensor<?x8xi32>
-  %2 = spec.iota along 1 like %l : tensor<?x8xbf16>
+  %2 = spec.broadcast %t along [request] like %l : tensor<?xf32>, tensor<?x8xbf16> -> tensor<?x8xf32>
+  %3 = spec.iota along 1 like %l : tensor<?x8xbf16>
   return
 }

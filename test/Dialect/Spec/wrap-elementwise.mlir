@@ -139,3 +139,13 @@ func.func @two_chains(%a: !x, %b: !x, %t: f32) -> !x {
   %y = arith.subf %p, %q : !x
   return %y : !x
 }
+
+// -----
+
+!x = tensor<?x8xf32>
+func.func @no_requests(%l: !x, %t: tensor<?xf32>) -> !x {
+  %ts = spec.broadcast %t along [request] like %l : tensor<?xf32>, !x -> !x
+  // expected-error @+1 {{only a logit processor knows which request a row belongs to}}
+  %y = arith.mulf %l, %ts : !x
+  return %y : !x
+}

@@ -29,15 +29,18 @@ static LogicalResult verifyDims(Operation *op, Type input,
   // M1
   Type result = op->getResult(0).getType();
   ArrayRef<int64_t> sizes = getShapeOrNone(input), all = getShapeOrNone(result);
-  if (dims.size() != sizes.size() || !llvm::is_sorted(dims) ||
-      llvm::adjacent_find(dims) != dims.end() ||
-      (!dims.empty() &&
-       (dims.front() < 0 || dims.back() >= static_cast<int64_t>(all.size()))))
+  // The request takes the place of dimension 0.
+  auto places = llvm::to_vector(dims);
+  llvm::replace(places, kRequestDim, int64_t{0});
+  if (dims.size() != sizes.size() ||
+      llvm::adjacent_find(places, std::greater_equal<>()) != places.end() ||
+      (!dims.empty() && (places.front() < 0 ||
+                         places.back() >= static_cast<int64_t>(all.size()))))
     return op->emitOpError("needs an increasing dimension of ")
            << result << " for each dimension of " << input << ", not [" << dims
            << "]";
   for (auto [dim, size] : llvm::zip_equal(dims, sizes))
-    if (failed(verifyCompatibleDims({size, all[dim]})))
+    if (dim != kRequestDim && failed(verifyCompatibleDims({size, all[dim]})))
       return op->emitOpError("has an input of ")
              << input << ", whose size of " << size
              << " is not that of dimension " << dim << " of " << result;
@@ -138,7 +141,7 @@ static void addInputPorts(SmallVectorImpl<Port> &ports, FormulaOpInterface op,
   for (unsigned index = first; index < op.getInputs().size(); ++index) {
     Port &port = ports.emplace_back(Port{op.getInputs()[index], name});
     for (int64_t dim : op.getOperandDims(index))
-      port.dims.push_back(axes[dim]);
+      port.dims.push_back(dim == kRequestDim ? Dim{Extent::Batch} : axes[dim]);
   }
 }
 
@@ -181,6 +184,10 @@ void ElementwiseOp::addExtraPorts(SmallVectorImpl<Port> &ports) {
 }
 
 LogicalResult ElementwiseOp::verify() {
+  // M8
+  for (unsigned index = 0; index < getInputs().size(); ++index)
+    if (isPerRequest(index))
+      return emitOpError("knows no requests; only spec.map_logits does");
   // M4
   if (SmallVector<int64_t> dims = getSizedDims();
       dims.size() != getSizes().size())
@@ -211,7 +218,7 @@ void MapLogitsOp::addExtraPorts(SmallVectorImpl<Port> &ports) {
 
 LogicalResult MapLogitsOp::verify() {
   // M5
-  if (getInputs().empty() ||
+  if (getInputs().empty() || isPerRequest(0) ||
       withF32Elements(getInputs().front().getType()) !=
           withF32Elements(getType()) ||
       !isa<Float32Type, Float16Type, BFloat16Type>(

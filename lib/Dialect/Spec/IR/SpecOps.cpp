@@ -46,6 +46,31 @@ static void printSameTyped(OpAsmPrinter &printer, Operation *,
   printer << operands << " : " << types.front();
 }
 
+/// Parses a list such as `[request, 1]`.
+static ParseResult parseInputDims(OpAsmParser &parser,
+                                  DenseI64ArrayAttr &dims) {
+  SmallVector<int64_t> list;
+  auto parseOne = [&]() -> ParseResult {
+    list.push_back(kRequestDim);
+    return succeeded(parser.parseOptionalKeyword("request"))
+               ? success()
+               : parser.parseInteger(list.back());
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseOne))
+    return failure();
+  dims = parser.getBuilder().getDenseI64ArrayAttr(list);
+  return success();
+}
+
+static void printInputDims(OpAsmPrinter &printer, Operation *,
+                           DenseI64ArrayAttr dims) {
+  printer << '[';
+  llvm::interleaveComma(dims.asArrayRef(), printer, [&](int64_t dim) {
+    printer << (dim == kRequestDim ? "request" : std::to_string(dim));
+  });
+  printer << ']';
+}
+
 /// Parses `%x : type, %bias : type along [1]`. Without `along`, an input has
 /// the result's leading dimensions.
 static ParseResult
@@ -61,11 +86,13 @@ parseFormulaInputs(OpAsmParser &parser,
     inputs.push_back(input);
     if (parser.parseColonType(types.emplace_back()))
       return failure();
-    lists.push_back(succeeded(parser.parseOptionalKeyword("along"))
-                        ? DenseI64ArrayAttr::parse(parser, Type())
-                        : spec::detail::getLeadingDims(types.back()));
+    DenseI64ArrayAttr own = spec::detail::getLeadingDims(types.back());
+    if (succeeded(parser.parseOptionalKeyword("along")) &&
+        parseInputDims(parser, own))
+      return failure();
+    lists.push_back(own);
     hasMore = succeeded(parser.parseOptionalComma());
-    if (!lists.back() || (hasMore && parser.parseOperand(input)))
+    if (hasMore && parser.parseOperand(input))
       return failure();
   }
   dims = parser.getBuilder().getArrayAttr(lists);
@@ -77,8 +104,8 @@ static void printFormulaInputs(OpAsmPrinter &printer, FormulaOpInterface op,
   llvm::interleaveComma(llvm::enumerate(inputs), printer, [&](auto input) {
     printer << input.value() << " : " << input.value().getType();
     auto own = cast<DenseI64ArrayAttr>(dims[input.index()]);
-    if (!own.empty() && own.size() != op.getResultType().getRank())
-      own.print(printer << " along ");
+    if (!own.empty() && own != spec::detail::getLeadingDims(op.getResultType()))
+      printInputDims(printer << " along ", op, own);
   });
 }
 

@@ -60,8 +60,9 @@ Value FormulaEditor::inlineFormula(ElementwiseOp producer,
   IRMapping copies;
   for (auto [index, input] : llvm::enumerate(producer.getInputs())) {
     auto dims =
-        llvm::map_to_vector(producer.getOperandDims(index),
-                            [&](int64_t dim) { return outerDims[dim]; });
+        llvm::map_to_vector(producer.getOperandDims(index), [&](int64_t dim) {
+          return dim == kRequestDim ? dim : outerDims[dim];
+        });
     copies.map(producer.getBody()->getArgument(index), addInput(input, dims));
   }
   for (Operation &inner : producer.getBody()->without_terminator())
@@ -111,7 +112,7 @@ bool FormulaEditor::givesOnlySize(unsigned input) {
       return other != input &&
              llvm::is_contained(op.getOperandDims(other), dim);
     };
-    return op.getResultType().isDynamicDim(dim) &&
+    return dim != kRequestDim && op.getResultType().isDynamicDim(dim) &&
            llvm::none_of(llvm::seq<unsigned>(op.getInputs().size()), gives);
   });
 }
@@ -148,7 +149,8 @@ static bool holdsLogits(Type type) {
 
 bool spec::couldBeLogits(ElementwiseOp op, unsigned input) {
   Type type = op.getInputs()[input].getType();
-  return holdsLogits(type) && holdsLogits(op.getType()) &&
+  return !op.isPerRequest(input) && holdsLogits(type) &&
+         holdsLogits(op.getType()) &&
          withF32Elements(type) == withF32Elements(op.getType());
 }
 

@@ -26,11 +26,13 @@ static std::optional<StringRef> refuseMove(Operation *op, Operation *user) {
   return std::nullopt;
 }
 
-static std::optional<StringRef> refuseMerge(ElementwiseOp producer,
-                                            FormulaOpInterface consumer) {
+static std::optional<StringRef> refuseMerge(FormulaOpInterface consumer,
+                                            unsigned input) {
+  auto producer = consumer.getInputs()[input].getDefiningOp<ElementwiseOp>();
   if (std::optional<StringRef> reason = refuseMove(producer, consumer))
     return reason;
-  if (producer.getType().getRank() != consumer.getResultType().getRank())
+  if (consumer.isPerRequest(input) ||
+      producer.getType().getRank() != consumer.getResultType().getRank())
     return "its result is broadcast, so each element would be computed again";
   if (producer.getInputs().size() + consumer.getInputs().size() >
       kMaxMergedInputs)
@@ -83,9 +85,9 @@ struct MergeElementwisePass
   static std::optional<unsigned> findMergeable(FormulaOpInterface op,
                                                unsigned first) {
     for (unsigned input = first; input < op.getInputs().size(); ++input)
-      if (auto producer = op.getInputs()[input].getDefiningOp<ElementwiseOp>())
-        if (!refuseMerge(producer, op))
-          return input;
+      if (op.getInputs()[input].getDefiningOp<ElementwiseOp>() &&
+          !refuseMerge(op, input))
+        return input;
     return std::nullopt;
   }
 
@@ -106,9 +108,9 @@ struct MergeElementwisePass
   }
 
   void explainRefusals(FormulaOpInterface op) {
-    for (Value input : op.getInputs().drop_front(isa<MapLogitsOp>(op)))
+    for (auto [index, input] : llvm::enumerate(op.getInputs()))
       if (auto producer = input.getDefiningOp<ElementwiseOp>())
-        if (std::optional<StringRef> reason = refuseMerge(producer, op))
+        if (std::optional<StringRef> reason = refuseMerge(op, index))
           remark(producer, "not merged: " + *reason);
   }
 

@@ -83,6 +83,11 @@ static bool isProcessed(Value value) {
   return value.getDefiningOp<LogitProcessorOpInterface>() != nullptr;
 }
 
+static bool needsRequests(FormulaOpInterface op) {
+  return llvm::any_of(llvm::seq<unsigned>(op.getInputs().size()),
+                      [&](unsigned input) { return op.isPerRequest(input); });
+}
+
 static bool canBeStored(Type tensor) {
   Type element = getElementTypeOrSelf(tensor);
   return !element.isInteger(1) && !element.isInteger(16);
@@ -99,15 +104,16 @@ static bool isAlwaysMerged(ElementwiseOp op) {
   };
   return !canBeStored(op.getType()) || llvm::hasSingleElement(*body) ||
          llvm::none_of(body->getArguments(), isReadTensor) ||
-         llvm::any_of(op.getInputs(), isProcessed);
+         llvm::any_of(op.getInputs(), isProcessed) || needsRequests(op);
 }
 
 static bool mustAbsorb(FormulaOpInterface op, unsigned index) {
   Value input = op.getInputs()[index];
   Operation *producer = input.getDefiningOp();
   if (auto formula = dyn_cast_or_null<ElementwiseOp>(producer))
-    return isAlwaysMerged(formula) ||
-           op.getBody()->getArgument(index).use_empty();
+    return !op.isPerRequest(index) &&
+           (isAlwaysMerged(formula) ||
+            op.getBody()->getArgument(index).use_empty());
   if (!producer || !fitsFormula(producer))
     return false;
   return !isa<ShapedType>(input.getType()) ||
@@ -154,6 +160,11 @@ static LogicalResult joinProcessors(FormulaOpInterface op) {
       llvm::seq<unsigned>(op.getInputs().size()),
       [&](unsigned input) { return isProcessed(op.getInputs()[input]); });
   auto step = dyn_cast<ElementwiseOp>(*op);
+  if (processed.empty() && step && needsRequests(op))
+    return emitError(op.getLoc(),
+                     "only a logit processor knows which request a row belongs "
+                     "to; apply this to the result of one, such as "
+                     "spec.temperature");
   if (processed.empty() || (!step && processed.back() == 0))
     return success();
   auto processor = op.getInputs()[processed.back()]

@@ -67,6 +67,7 @@ def Spec_ElementwiseOp : Spec_TypedStepOp<"elementwise",
     - (M3) The body holds `spec.index` and the ops above, on f32, f16, bf16
       and integers of 1, 8, 16, 32 or 64 bits. So FP8 can only be copied.
     - (M4) There is a size for each dynamic dimension that no input has.
+    - (M8) No input is along `request`.
   }];
   let arguments = !con(Spec_FormulaArguments, (ins Variadic<Index>:$sizes));
   let results = (outs Spec_StoredTensor:$result);
@@ -105,6 +106,9 @@ def Spec_MapLogitsOp : Spec_Op<"map_logits",
       spec.yield %capped : f32
     }
     ```
+
+    In place of dimension 0, an input may be along `request`. Packed rows then
+    find their own request's part of a `[B]` or `[B, V]` tensor.
 
     The formula also meets the -inf of a token that an earlier processor has
     dropped, and may bring that token back.
@@ -173,6 +177,9 @@ def Spec_BroadcastOp : Op<Spec_Dialect, "broadcast", [Pure,
         : tensor<32000xf32>, tensor<?x32000xbf16> -> tensor<?x32000xf32>
     ```
 
+    Packed rows have no dimension for the request. After a logit processor,
+    `along [request]` gives each row its request's element of a `[B]` tensor.
+
     Constraints:
     - (M1), as for `spec.elementwise`.
   }];
@@ -181,7 +188,7 @@ def Spec_BroadcastOp : Op<Spec_Dialect, "broadcast", [Pure,
       Spec_ElementTensor:$like);
   let results = (outs Spec_ElementTensor:$result);
   let assemblyFormat = [{
-    $input (`along` $dims^)? `like` $like attr-dict
+    $input (`along` custom<InputDims>($dims)^)? `like` $like attr-dict
     `:` type($input) `,` type($like) `->` type($result)
   }];
   let hasVerifier = 1;

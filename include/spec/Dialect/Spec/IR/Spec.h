@@ -60,6 +60,10 @@ struct StateOperands {
   Value stateIds, pending;
 };
 
+/// Among the dimensions of a formula's input, this one is indexed by the
+/// request that a row of logits belongs to.
+inline constexpr int64_t kRequestDim = -1;
+
 inline bool isHistory(Value value) { return isa<HistoryType>(value.getType()); }
 
 /// Returns a tensor type with f32 elements, and any other type as it is.

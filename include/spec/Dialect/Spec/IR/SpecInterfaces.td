@@ -134,6 +134,10 @@ def Spec_FormulaOpInterface : OpInterface<"FormulaOpInterface"> {
       return ::llvm::to_vector(::llvm::cast<::mlir::DenseI64ArrayAttr>(
           $_op.getDims()[operand]).asArrayRef());
     }
+    /// Whether an operand's first dimension is `kRequestDim`.
+    bool isPerRequest(unsigned operand) {
+      return ::llvm::is_contained(getOperandDims(operand), kRequestDim);
+    }
   }];
   let verify = [{ return ::mlir::spec::detail::verifyInputDims($_op); }];
 }
