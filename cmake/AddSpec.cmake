@@ -84,3 +84,26 @@ function(spec_tablegen source)
   add_custom_target(${target} DEPENDS ${TABLEGEN_OUTPUT})
   add_dependencies(SpecIncGen ${target})
 endfunction()
+
+add_custom_target(spec-tables)
+add_custom_target(check-spec-tables)
+
+# spec_checked_in_table(<file.td> <flag> <path from the repository's root>)
+# The runtime and the Python package are read without a build, so what
+# spec-tblgen writes for them is checked in. spec-tables refreshes it.
+function(spec_checked_in_table source flag path)
+  get_filename_component(name ${path} NAME)
+  get_filename_component(folder ${source} DIRECTORY)
+  spec_tablegen(${source} "${name} ${flag}")
+  set(fresh ${CMAKE_CURRENT_BINARY_DIR}/${folder}/${name})
+  set(stored ${PROJECT_SOURCE_DIR}/${path})
+  add_custom_target(refresh-${name}
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${fresh} ${stored})
+  add_custom_target(check-${name} COMMAND diff -u ${stored} ${fresh}
+    COMMENT "Checking that ${path} is current (spec-tables refreshes it)"
+    VERBATIM)
+  add_dependencies(refresh-${name} SpecIncGen)
+  add_dependencies(check-${name} SpecIncGen)
+  add_dependencies(spec-tables refresh-${name})
+  add_dependencies(check-spec-tables check-${name})
+endfunction()

@@ -6,6 +6,7 @@ endif()
 find_program(SPEC_PTXAS ptxas HINTS $ENV{CUDA_HOME}/bin /usr/local/cuda/bin)
 find_path(SPEC_CUDA_INCLUDE_DIR cuda.h
   HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+list(GET MLIR_INCLUDE_DIRS 0 MLIR_MAIN_INCLUDE_DIR)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_custom_target(runtime-tests)
@@ -27,7 +28,7 @@ else()
 endif()
 add_custom_target(check-spec COMMAND ${run_lit} USES_TERMINAL)
 add_dependencies(check-spec spec-opt spec-compile spec-plan spec-run spec-lsp-server
-  accept-example step-example runtime-tests unattached-opt)
+  accept-example step-example runtime-tests unattached-opt check-spec-tables)
 
 add_subdirectory(fuzz)
 add_subdirectory(simulator)

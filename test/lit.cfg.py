@@ -7,7 +7,7 @@ import lit.formats
 
 config.name = "spec-kernels"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir", ".test", ".c", ".py"]
+config.suffixes = [".mlir", ".td", ".test", ".c", ".py"]
 config.excludes = ["Inputs", "fuzz", "gpu", "lit.cfg.py", "python", "simulator"]
 config.test_source_root = os.path.join(config.spec_source_dir, "test")
 
@@ -31,6 +31,8 @@ for name, value in {
     "%cxx": config.cxx_compiler,
     "%cuda_include": config.cuda_include_dir,
     "%dlpack_include": config.dlpack_include_dir,
+    "%mlir_include": config.mlir_include_dir,
+    "%spec_include": os.path.join(config.spec_source_dir, "include"),
     "%examples": os.path.join(config.spec_source_dir, "examples"),
     "%python": config.python,
     "%runtime_root": os.path.join(config.spec_source_dir, "runtime"),

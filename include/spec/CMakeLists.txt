@@ -51,6 +51,15 @@ spec_tablegen(Conversion/Passes.td
   "Passes.h.inc -gen-pass-decls -name SpecConversion"
   "conversion-passes.md -gen-pass-doc")
 
+spec_checked_in_table(Support/Limits.td -gen-spec-constant-module
+  python/spec_kernels/_support/constants.py)
+spec_checked_in_table(Support/Status.td -gen-spec-status-module
+  python/spec_kernels/_types/codes.py)
+spec_checked_in_table(Support/Status.td -gen-spec-status-header
+  runtime/include/spec/request_status.h)
+spec_checked_in_table(Dialect/Spec/IR/SpecOps.td -gen-spec-op-module
+  python/spec_kernels/_ir/table.py)
+
 set(pages spec-dialect spec-ports spec-passes kernel-dialect row-dialect
   row-passes tile-dialect conversion-passes)
 list(TRANSFORM pages REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/docs/\\0.md")

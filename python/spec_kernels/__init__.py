@@ -35,7 +35,8 @@ from spec_kernels._ops.pack import pack
 from spec_kernels._ops.recurrence import allocate_records, commit_state, tree_delta_rule
 from spec_kernels._ops.schedule import PackedRows, Schedule, pack_rows, schedule
 from spec_kernels._packed import PackedWeight
-from spec_kernels._types.results import Acceptance, Counters, Finish, Status
+from spec_kernels._types.codes import Finish, Status
+from spec_kernels._types.results import Acceptance, Counters
 from spec_kernels._types.sampling import Sampling
 
 __all__ = [

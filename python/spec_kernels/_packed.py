@@ -14,9 +14,9 @@ from spec_kernels._arrays import (
 )
 from spec_kernels._arrays.pages import allocate_words
 from spec_kernels._support.extras import require_models
-from spec_kernels._support.limits import MAX_INPUTS, MAX_VOCABULARY, check_integer
+from spec_kernels._support.limits import MAX_INPUTS, MAX_VOCABULARY, PANEL_OUTPUTS, check_integer
 from spec_kernels._types import packing
-from spec_kernels._types.packing import PANEL_OUTPUTS, PackedType
+from spec_kernels._types.packing import PackedType
 
 _STATE_VERSION = 1
 

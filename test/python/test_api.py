@@ -81,7 +81,7 @@ def test_other_spellings(changes):
         ({"target_logits": zeros(2, 3, 5, dtype=float)}, TypeError, "but it is float64"),
         ({"target_logits": [[0.0]]}, TypeError, "'target_logits' must be a NumPy array"),
         ({"target_logits": zeros(2, 5)}, ValueError, "must be [B, N+1, V], but it is [2, 5]"),
-        ({"target_logits": zeros(2, 3, 0)}, ValueError, "has a vocabulary of 0"),
+        ({"target_logits": zeros(2, 3, 0)}, ValueError, "vocabulary size of 'target_logits' must"),
         ({"target_logits": zeros(2, 2, 5)}, ValueError, "'target_logits' gives N = 1"),
         ({"draft_tokens": zeros(2, 2)}, TypeError, "'draft_tokens' must be int32 or int64"),
         ({"draft_tokens": zeros(2, 1025, dtype=int)}, ValueError, "from 0 to 1024, not 1025"),
@@ -153,7 +153,10 @@ def test_sampling_of_a_wrong_type(options):
         (lambda: sk.expand(zeros(1, 2, 5), 2), "'logits' must be [B, 1, V]"),
         (lambda: sk.expand(zeros(1, 1, 5), 2, width=3), "width must be from 1 to 2"),
         (lambda: sk.rerank([[1]], [[0]], [[0.0]], 2, root_positions=[0]), "count must be"),
-        (lambda: sk.rerank([[1]], [[0, 0]], [[0.0]], 1, root_positions=[0]), "parents' must be 1"),
+        (
+            lambda: sk.rerank([[1]], [[0, 0]], [[0.0]], 1, root_positions=[0]),
+            "but 2 in 'candidate_parents'",
+        ),
     ],
 )
 def test_wrong_arguments_of_draft_ops(call, message):

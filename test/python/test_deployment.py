@@ -238,7 +238,7 @@ def test_a_folder_of_bare_libraries_still_serves(folder, serve):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"format": "spec-kernels precompiled folder", "version": 2}', "it has version 2"),
+        ('{"format": "spec-kernels precompiled folder", "version": 3}', "it has version 3"),
         ('{"format": "spec-kernels precompiled folder"}', "it has no 'version'"),
         ('{"format": "other"}', "its 'format' is not"),
         ("[1", "Expecting"),

@@ -110,11 +110,11 @@ def test_greedy_logits_are_never_written():
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"target_logits": draw(B, N + 1, V)}, ValueError, "'hidden' must be 64 as 'head' is"),
+        ({"target_logits": draw(B, N + 1, V)}, ValueError, "1000 in 'hidden', but 64 in 'head'"),
         ({"target_logits": HIDDEN[0]}, ValueError, "'hidden' must be [B, N+1, in]"),
         ({"target_logits": HIDDEN[:, :N]}, ValueError, "'hidden' gives N = 1"),
         ({"head": WEIGHT}, TypeError, "'head' must be a PackedWeight"),
-        ({"head_bias": BIAS[1:]}, ValueError, "'head_bias' must be 1000"),
+        ({"head_bias": BIAS[1:]}, ValueError, "1000 in 'head', but 999 in 'head_bias'"),
         ({"head": None, "head_bias": BIAS}, ValueError, "head_bias needs a head"),
         ({"vocab_size": V + 1}, ValueError, "vocab_size must be from 1 to 1000"),
     ],

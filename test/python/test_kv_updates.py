@@ -267,7 +267,7 @@ def test_a_cache_that_cannot_be_updated_stops_the_whole_call(spoil, error, messa
         ({"path": PATHS[:2]}, ValueError, "'path' gives B = 2"),
         ({"path": [[-1] * 1025] * 4}, ValueError, "length of a path"),
         ({"gather": torch.zeros(4)}, ValueError, r"'gather' must be \[B, N\+1, ...\]"),
-        ({"gather": torch.zeros(4, 5, 0)}, ValueError, "size of a row to gather"),
+        ({"gather": torch.zeros(4, 5, 0)}, ValueError, "row width of 'gather' must be from 1"),
         ({"gather": torch.zeros(4, 5, dtype=torch.cdouble)}, TypeError, "'gather' must be float32"),
         (
             {"gather": [torch.zeros(4, 5)] * 33},
@@ -293,7 +293,7 @@ def test_wrong_arguments_of_append():
     cache, (keys, values) = make(12), new_rows(4, 6)
     with pytest.raises(TypeError, match="'values' is float32, but 'keys' is bfloat16"):
         sk.append_kv(keys, values.float(), *cache)
-    with pytest.raises(ValueError, match=r"'keys' has \[Hkv, D\] = \[1, 64\]"):
+    with pytest.raises(ValueError, match="KV heads is 1 in 'keys', but 2 in 'k_cache'"):
         sk.append_kv(keys[:, :, :1], values[:, :, :1], *cache)
     with pytest.raises(ValueError, match="'v_cache' is given twice"):
         sk.append_kv(keys, values, cache.k, cache.k, cache.table, cache.lens)

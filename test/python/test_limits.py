@@ -1,17 +1,12 @@
 """Each limit of docs/numerics.md is refused just past it."""
 
 import contextlib
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import spec_kernels as sk
 from spec_kernels._jit import calls
-from spec_kernels._support import limits
-
-ROOT = Path(__file__).parents[2]
 
 
 def rows(*shape):
@@ -104,16 +99,3 @@ def test_rows_of_a_schedule():
     batch = 2**25 + 1
     with pytest.raises(ValueError, match="a schedule has at most 67108864 rows"):
         sk.schedule(rows(batch, 1), np.broadcast_to(np.float32(1), batch + 1))
-
-
-def test_python_has_the_limits_of_the_compiler():
-    header = (ROOT / "include/spec/Support/Limits.td").read_text()
-    compiler = {
-        re.sub("(?<=.)(?=[A-Z])", "_", name).upper(): int(number) << int(shift or 0)
-        for name, number, shift in re.findall(
-            r"Spec_(Max\w+)\s+: Spec_Constant<(?:!shl\()?(\d+),(?: (\d+)\))?", header
-        )
-    }
-    python = {name: getattr(limits, name) for name in compiler if hasattr(limits, name)}
-    assert python.items() <= compiler.items()
-    assert len(python) >= 9

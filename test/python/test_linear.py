@@ -172,11 +172,11 @@ def test_on_the_cpu_a_shape_compiles_once(monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"x": X[:, 1:]}, ValueError, "'x' must be 100 as 'packed' is [out, in] = [130, 100]"),
+        ({"x": X[:, 1:]}, ValueError, "number of inputs is 99 in 'x', but 100 in 'packed'"),
         ({"x": X[0, 0]}, ValueError, "'x' must be [..., in]"),
         ({"x": X.double()}, TypeError, "'x' must be float32 or float16 or bfloat16"),
         ({"packed": WEIGHT}, TypeError, "a PackedWeight, which sk.pack makes, not Tensor"),
-        ({"bias": BIAS[1:]}, ValueError, "'bias' must be 130"),
+        ({"bias": BIAS[1:]}, ValueError, "130 in 'packed', but 129 in 'bias'"),
         ({"bias": BIAS[None]}, ValueError, "'bias' must be [out], but it is [1, 130]"),
         ({"bias": BIAS.double()}, TypeError, "but it is float64"),
         ({"up": WEIGHT}, TypeError, "'up' must be a PackedWeight"),

@@ -143,15 +143,15 @@ def test_a_step_reads_the_state_twice_and_writes_it_once(parents):
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"conv_weight": torch.ones(CHANNELS, WIDTH)}, ValueError, r"must be \[W, C\] = \[4, 80\]"),
+        ({"conv_weight": torch.ones(CHANNELS, WIDTH)}, ValueError, "but 4 in 'conv_weight'"),
         ({"conv_state": torch.ones(STATES, CHANNELS, 3)}, ValueError, r"must end in \[W-1, C\]"),
         ({"conv_state": torch.ones(STATES, 3, 96)}, ValueError, "for an Hk that divides Hv"),
-        ({"conv_state": torch.ones(STATES, 3, 80).half()}, TypeError, "must be float32 as 'qkv'"),
+        ({"conv_state": torch.ones(STATES, 3, 80).half()}, TypeError, "but 'qkv' is float32"),
         ({"state": torch.ones(STATES, HEADS, 6, 12)}, ValueError, "must be multiples of 4"),
         ({"state": torch.ones(STATES, HEADS, 8, 12).half()}, TypeError, "'state' must be float32"),
         ({"state": torch.ones(STATES, HEADS, 8, 16)[..., :12]}, ValueError, "must be contiguous"),
         ({"records": torch.ones(STATES, 3, 64)}, ValueError, "see sk.allocate_records"),
-        ({"a_log": torch.ones(KEY_HEADS)}, ValueError, "must be 4 for the value heads"),
+        ({"a_log": torch.ones(KEY_HEADS)}, ValueError, "heads is 4 in 'a', but 2 in 'a_log'"),
         ({"qkv": torch.ones(3, CHANNELS)}, ValueError, r"'qkv' must be \[B, N\+1, C\]"),
         ({"parents": [0]}, ValueError, "'qkv' has 3 rows, but the tree of 'parents' has 2"),
         (draw_rows(2, 3), ValueError, "'state' gives B = 5"),

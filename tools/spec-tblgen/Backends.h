@@ -12,6 +12,15 @@ using Backend = void(const llvm::RecordKeeper &records, llvm::raw_ostream &os);
 
 Backend emitConstantDecls, emitExtentDecls, emitExtentDefs, emitPortDefs;
 Backend emitPortDoc;
+Backend emitConstantModule, emitOpModule;
+Backend emitStatusHeader, emitStatusModule;
+
+/// Says where a generated file that is checked in comes from.
+std::string getNotice(const llvm::RecordKeeper &records);
+void emitDocstring(llvm::StringRef text, unsigned indent,
+                   llvm::raw_ostream &os);
+void emitModuleHeader(llvm::StringRef docstring,
+                      const llvm::RecordKeeper &records, llvm::raw_ostream &os);
 
 } // namespace mlir::spec::tblgen
 

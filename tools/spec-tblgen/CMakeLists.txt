@@ -2,7 +2,9 @@
 add_executable(spec-tblgen
   CppTables.cpp
   PortDoc.cpp
+  PythonTables.cpp
   Records.cpp
+  StatusCodes.cpp
   spec-tblgen.cpp)
 target_include_directories(spec-tblgen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_compile_options(spec-tblgen PRIVATE -fno-exceptions

@@ -9,8 +9,8 @@ namespace mlir::spec::tblgen {
 static void emitPortTable(const Op &op, Member::Kind kind, StringRef heading,
                           llvm::raw_ostream &os) {
   auto ports =
-      llvm::make_filter_range(op.getMembers(), [&](const Member &member) {
-        return member.port && member.kind == kind;
+      llvm::make_filter_range(op.getMembers(kind), [](const Member &member) {
+        return member.port != nullptr;
       });
   if (ports.empty())
     return;

@@ -49,8 +49,7 @@ void Op::addMembers(StringRef field) {
       kind = constraint->isSubClassOf("TypeConstraint")
                  ? Member::Kind::Operand
                  : Member::Kind::Attribute;
-    unsigned index = llvm::count_if(
-        members, [&](const Member &other) { return other.kind == kind; });
+    unsigned index = llvm::range_size(getMembers(kind));
     members.push_back({dag->getArgNameStr(position), kind, index, constraint,
                        record->isSubClassOf("Spec_Port") ? record : nullptr});
   }

@@ -56,6 +56,10 @@ public:
   StringRef getMnemonic() const { return def->getValueAsString("opName"); }
   /// The arguments, and then the results.
   ArrayRef<Member> getMembers() const { return members; }
+  auto getMembers(Member::Kind kind) const {
+    return llvm::make_filter_range(
+        members, [kind](const Member &member) { return member.kind == kind; });
+  }
   const Member &getMember(StringRef name) const;
 
   Dim parseDim(StringRef text) const;

@@ -16,7 +16,12 @@ static llvm::TableGen::Emitter::Opt backends[] = {
     {"gen-spec-extent-defs", emitExtentDefs,
      "Generate the extents' properties"},
     {"gen-spec-port-defs", emitPortDefs, "Generate each op's getPorts"},
-    {"gen-spec-port-doc", emitPortDoc, "Generate the reference of the ports"}};
+    {"gen-spec-port-doc", emitPortDoc, "Generate the reference of the ports"},
+    {"gen-spec-constant-module", emitConstantModule,
+     "Generate Python's constants"},
+    {"gen-spec-op-module", emitOpModule, "Generate Python's table of ops"},
+    {"gen-spec-status-header", emitStatusHeader, "Generate the C API's codes"},
+    {"gen-spec-status-module", emitStatusModule, "Generate Python's codes"}};
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);

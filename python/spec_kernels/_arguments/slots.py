@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arrays import ArrayLike, Framework, Operand, rearrange, shape_of
-from spec_kernels._support.limits import MAX_DRAFTS, check_float, check_integer
+from spec_kernels._ir import Type
+from spec_kernels._support.limits import MAX_DRAFTS, MAX_HEAD_SIZE, check_float, check_integer
 
 _LAYOUTS = {"NHD": "[pages, page_size, Hkv, D]", "HND": "[pages, Hkv, page_size, D]"}
 
@@ -111,3 +112,11 @@ def add_scales(inputs: dict[str, Any], framework: Framework, k_scale: Any, v_sca
         if shape_of(array) in ((), (1,)):
             # Engines keep a layer's scale on the GPU, where reading it would make the host wait.
             inputs[name] = _for_each_head(framework, array, shape_of(inputs["k_cache"])[2])
+
+
+def check_head_size(cache: Type) -> None:
+    size = check_integer("the head size", cache.sizes[-1], 1, MAX_HEAD_SIZE)
+    if size * cache.element_bytes % 4:
+        raise ValueError(
+            f"a head must be a multiple of 4 bytes, which {size} of {cache.dtype} are not"
+        )

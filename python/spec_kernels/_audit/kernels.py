@@ -11,7 +11,8 @@ from spec_kernels._audit.protocol import AuditStep
 from spec_kernels._audit.scheduling import make_scheduler
 from spec_kernels._ops.accept import accept
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
-from spec_kernels._types.results import Acceptance, Status
+from spec_kernels._types.codes import Status
+from spec_kernels._types.results import Acceptance
 
 _RULES_THAT_READ_Q = ("rejection", "traversal", "block")
 RULES = ("match", "target_only", *_RULES_THAT_READ_Q)

@@ -7,7 +7,8 @@ from spec_kernels._generation.buffers import Buffers, Packing, read_back
 from spec_kernels._generation.grammar import apply_mask
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.processors import Edit
-from spec_kernels._types.results import Acceptance, Finish
+from spec_kernels._types.codes import Finish
+from spec_kernels._types.results import Acceptance
 
 
 class Editor:

@@ -9,7 +9,7 @@ from spec_kernels._generation.results import Emitted
 from spec_kernels._generation.sources import Advance
 from spec_kernels._generation.statistics import Meter
 from spec_kernels._generation.step import Stepper
-from spec_kernels._types.results import Finish, Status
+from spec_kernels._types.codes import Finish, Status
 
 
 class Loop:

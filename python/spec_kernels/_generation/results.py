@@ -7,7 +7,7 @@ from typing import Any
 
 from spec_kernels._arrays import Tensor
 from spec_kernels._generation.statistics import Statistics
-from spec_kernels._types.results import Finish, Status
+from spec_kernels._types.codes import Finish, Status
 
 
 @dataclass(eq=False)

@@ -25,7 +25,7 @@ from spec_kernels._generation.tokenizers import find_tokenizer
 from spec_kernels._generation.warming import WarmUpDepths
 from spec_kernels._jit.cache import wants_general_kernels
 from spec_kernels._models import vocabulary_size
-from spec_kernels._types.results import Finish, Status
+from spec_kernels._types.codes import Finish, Status
 from spec_kernels._types.sampling import Sampling, check_sampling
 
 

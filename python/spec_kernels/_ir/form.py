@@ -34,6 +34,8 @@ class Placement(NamedTuple):
 
 
 class Form(NamedTuple):
+    """A new op needs only `attributes` and `dtype`, and `packed` if it has such weights."""
+
     order: tuple[str, ...] = ORDERS["transformers"]
     vocab_size: int | None = None
     """How many ids are real tokens, if the caller says."""
@@ -57,12 +59,22 @@ class Form(NamedTuple):
 
     # `spec.pack` and `spec.linear`, which may also be the head of a draft or accept op.
     packed: PackedType | None = None
-    is_transposed: bool = False
-    activation: str | None = None
-    dtype: str | None = None
-    """The result's, if it is not to be the input's."""
     is_greedy: bool = False
     """Whether the temperature is the constant 0, and no argument."""
 
     # The draft and accept ops on one rank of several.
     placement: Placement | None = None
+
+    # Any op.
+    attributes: tuple[tuple[str, object], ...] = ()
+    """The name and the value of each."""
+    dtype: str | None = None
+    """The result's, if it is not to be the input's."""
+
+    def describe_tree(self) -> dict[str, object]:
+        """Returns the attributes of a static tree, if there is one."""
+        if not self.tree:
+            return {}
+        is_chain = self.tree == tuple(range(len(self.tree)))
+        text = f"chain {len(self.tree)}" if is_chain else f"parents {list(self.tree)}"
+        return {"tree": text, "depth": self.depth}

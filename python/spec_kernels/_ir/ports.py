@@ -1,221 +1,73 @@
-"""The types and shapes that each op's arguments may have."""
+"""Finds the port that an argument of a call is for."""
 
+import functools
 import re
-from dataclasses import dataclass, replace
 
-from spec_kernels._types.sampling import OPTIONS
+from spec_kernels._ir.schema import Port, Shape, Size, list_static_dims
+from spec_kernels._ir.table import INPUTS, OPS, WORDS
 
-_FLOATS = ("float32", "float16", "bfloat16")
-_IDS = ("int32", "int64")
-_F32 = ("float32",)
-_I32 = ("int32",)
-
-
-@dataclass(frozen=True)
-class Port:
-    """The types and shapes that an argument may have. The shape of a scalar is empty."""
-
-    dtypes: tuple[str, ...]
-    shapes: tuple[str, ...]
-    packed_shapes: tuple[str, ...] | None = None
-    is_updated: bool = False
-
-
-_SCALAR = Port(_I32, ("",))
-_PER_REQUEST = Port(_IDS, ("B",))
-_DRAFT_LAW = Port(_FLOATS, ("B N V",), ("T V",))
-_PORTS = {
-    **{name: Port(_IDS if name == "top_k" else _F32, ("B", "")) for name in OPTIONS},
-    "history": Port(_IDS, ("B H",)),
-    "prompt_lens": _PER_REQUEST,
-    "logit_bias": Port(_FLOATS, ("V", "B V")),
-    "allowed": Port(_I32, ("B N+1 W",), ("T W",)),
-    "d2t": Port(_IDS, ("V",)),
-    "seeds": _PER_REQUEST,
-    "positions": _PER_REQUEST,
-    # spec.accept
-    "target_logits": Port(_FLOATS, ("B N+1 V",), ("T V",)),
-    "draft_logits": _DRAFT_LAW,
-    "draft_probs": _DRAFT_LAW,
-    "draft_tokens": Port(_IDS, ("B N",), ("T",)),
-    "parents": Port(_IDS, ("B N",), ("T", "B N")),
-    "uniforms": Port(_F32, ("B N",), ("T",)),
-    "row_offsets": Port(_IDS, ("B+1",)),
-    "max_drafts": _SCALAR,
-    "stop_tokens": Port(_IDS, ("B S",)),
-    "max_new": _PER_REQUEST,
-    # Drafting from logits
-    "logits": Port(_FLOATS, ("B V",)),
-    "slot": _SCALAR,
-    # spec.group
-    "round": _SCALAR,
-    "journal": Port(_I32, ("I",), is_updated=True),
-    "progress": Port(_I32, ("B 2",), is_updated=True),
-    # spec.expand
-    "tokens": Port(_IDS, ("B F K",)),
-    "logprobs": Port(_F32, ("B F K",)),
-    "rows": Port(_IDS, ("B F",)),
-    "row_scores": Port(_F32, ("B F",)),
-    "first_row": _SCALAR,
-    # spec.rerank
-    "candidate_tokens": Port(_IDS, ("B C",)),
-    "candidate_parents": Port(_IDS, ("B C",)),
-    "candidate_scores": Port(_F32, ("B C",)),
-    "root_positions": _PER_REQUEST,
-    # spec.draft_ngram
-    "lengths": _PER_REQUEST,
-    "depth": _SCALAR,
-    "min_n": _SCALAR,
-    "max_n": _SCALAR,
-    # spec.pack and spec.linear
-    "weight": Port(_FLOATS, ("out in",)),
-    "x": Port(_FLOATS, ("B in",)),
-    "hidden": Port(_FLOATS, ("B N+1 in",), ("T in",)),
-    **dict.fromkeys(["packed", "up", "head"], Port(_I32, ("panels words",))),
-    **dict.fromkeys(["bias", "up_bias", "head_bias"], Port(_FLOATS, ("out",))),
+_OF_PROCESSORS = {
+    port.name: port for op in OPS.values() if not op.is_step for port in op.operands if port.shapes
 }
-# A draft op has one row a request.
-_DRAFT_PORTS = _PORTS | {"allowed": Port(_I32, ("B W",)), "hidden": _PORTS["x"]}
-
-_CACHE = Port((*_FLOATS, "float8_e4m3fn"), ("pages page_size Hkv D",))
-_UPDATED_CACHE = Port(_CACHE.dtypes, _CACHE.shapes, is_updated=True)
-_NEW_ROWS = Port(_FLOATS, ("B N+1 Hkv D",), ("T Hkv D",))
-_SLOT_PORTS = {
-    **{name: _PORTS[name] for name in ("row_offsets", "max_drafts")},
-    "context_lens": _PER_REQUEST,
-    "last_page_lens": _PER_REQUEST,
-    "page_table": Port(_IDS, ("B P",)),
-    "page_indices": Port(_IDS, ("I",)),
-    "page_offsets": Port(_IDS, ("B+1",)),
-    **dict.fromkeys(["k_scale", "v_scale"], Port(_F32, ("Hkv", ""))),
-}
-_STATE_PORTS = {
-    **dict.fromkeys(["state_ids", "pending"], _PER_REQUEST),
-    "state": Port(_F32, ("states Hv Dk Dv",)),
-    "conv_state": Port(_FLOATS, ("states W-1 C",)),
-    "records": Port(_F32, ("states R record",)),
-}
-_NUMBER = Port(_F32, ("",))
-_OUTCOME_PORTS = {"depths": _PER_REQUEST, "counts": _PER_REQUEST, "decay": _NUMBER}
-_TOP_LOGPROBS = Port(_F32, ("B N",))
-_NUMBER_OR_IDS = Port(_IDS, ("B", ""))
-_TOTAL = Port(_IDS, ("B",), is_updated=True)
-_PER_ROW = Port(_IDS, ("T",))
-_PACKED_LAW = Port(_FLOATS, ("T V",))
-_LINKED_TREE_PORTS = {
-    "predicts": replace(_PER_ROW, is_updated=True),
-    "accept_index": Port(_IDS, ("B L",), is_updated=True),
-    "accept_token_num": _TOTAL,
-    **dict.fromkeys(
-        ["candidates", "retrive_index", "retrive_next_token", "retrive_next_sibling"],
-        Port(_IDS, ("B N+1",)),
-    ),
-}
-_ENGINE_PORTS = {
-    "flashinfer_chain": {
-        "draft_probs": _DRAFT_LAW,
-        "draft_token_ids": _PORTS["draft_tokens"],
-        "target_probs": _PORTS["target_logits"],
-        **dict.fromkeys(["seed", "offset"], _NUMBER_OR_IDS),
-        **dict.fromkeys(["accepted_total", "emitted_total"], _TOTAL),
-    },
-    "sglang_greedy": {**_LINKED_TREE_PORTS, "target_predict": _PER_ROW},
-    "sglang_sampling": {
-        **_LINKED_TREE_PORTS,
-        "uniform_samples": Port(_F32, ("B N+1",)),
-        "uniform_samples_for_final_sampling": Port(_F32, ("B",)),
-        "target_probs": _PORTS["target_logits"],
-        **dict.fromkeys(["threshold_single", "threshold_acc"], _NUMBER),
-    },
-    "vllm": {
-        "target_logits": _PACKED_LAW,
-        **dict.fromkeys(["draft_sampled", "pos"], _PER_ROW),
-        "cu_num_logits": _PORTS["row_offsets"],
-        "idx_mapping": _PER_REQUEST,
-        **dict.fromkeys(["temperature", "draft_temperature"], Port(_F32, ("slots",))),
-        **dict.fromkeys(["seed", "row_mapping"], Port(_IDS, ("slots",))),
-        "num_speculative_steps": _SCALAR,
-        "draft_logits": Port(_FLOATS, ("R L V",)),
-    },
-    "vllm_v1": {
-        "draft_token_ids": _PER_ROW,
-        "max_spec_len": _SCALAR,
-        **dict.fromkeys(["cu_num_draft_tokens", "bonus_token_ids", "seeds"], _PER_REQUEST),
-        **dict.fromkeys(["target_logits", "draft_probs"], _PACKED_LAW),
-        "temperature": Port(_F32, ("B",)),
-    },
-}
-# The ops that give some name a meaning of their own.
-_OWN_PORTS = {
-    **_ENGINE_PORTS,
-    "embed": {"tokens": _PER_REQUEST, "packed": _PORTS["packed"]},
-    "schedule": {
-        "confidences": Port(_FLOATS, ("B N",)),
-        "step_cost": Port(_F32, ("B*N+1",)),
-        "budget": Port(_IDS, ("1", "")),
-        "limits": _PER_REQUEST,
-        "draft_cost": _NUMBER,
-    },
-    "pack_rows": {
-        **{name: _SLOT_PORTS[name] for name in ("row_offsets", "context_lens")},
-        **dict.fromkeys(["draft_tokens", "parents"], Port(_IDS, ("B N",))),
-        "capacity": _SCALAR,
-        "history": _PORTS["history"],
-    },
-    "record_confidence": {
-        **_OUTCOME_PORTS,
-        "record": Port(_F32, ("B 2",), is_updated=True),
-        "depth": _SCALAR,
-        "prior": _NUMBER,
-    },
-    "top_confidence": {"logprobs": _TOP_LOGPROBS, "table": Port(_F32, ("bins 2",))},
-    "calibrate": {
-        **_OUTCOME_PORTS,
-        "logprobs": _TOP_LOGPROBS,
-        "table": Port(_F32, ("bins 2",), is_updated=True),
-    },
-    "tree_attention": {
-        **_SLOT_PORTS,
-        "q": Port(_FLOATS, ("B N+1 Hq D",), ("T Hq D",)),
-        **dict.fromkeys(["k_cache", "v_cache"], _CACHE),
-        "parents": _PORTS["parents"],
-        **dict.fromkeys(["scale", "softcap"], _NUMBER),
-        "window": _SCALAR,
-        "sinks": Port(_FLOATS, ("Hq",)),
-    },
-    "append_kv": {
-        **_SLOT_PORTS,
-        **dict.fromkeys(["keys", "values"], _NEW_ROWS),
-        **dict.fromkeys(["k_cache", "v_cache"], _UPDATED_CACHE),
-    },
-    "commit_kv": {
-        **_SLOT_PORTS,
-        "path": Port(_IDS, ("B N",)),
-        "cache": _UPDATED_CACHE,
-        "gather": Port((*_FLOATS, "int8", "int16", *_IDS), ("B N+1 X",), ("T X",)),
-        "counts": _PER_REQUEST,
-        "history": Port(_IDS, ("B H",), is_updated=True),
-        "tokens": Port(_IDS, ("B N+1",)),
-    },
-    "tree_delta_rule": {
-        **_STATE_PORTS,
-        **{name: _PORTS[name] for name in ("row_offsets", "max_drafts", "parents")},
-        "qkv": Port(_FLOATS, ("B N+1 C",), ("T C",)),
-        **dict.fromkeys(["a", "b"], Port(_FLOATS, ("B N+1 Hv",), ("T Hv",))),
-        **dict.fromkeys(["a_log", "dt_bias"], Port(_FLOATS, ("Hv",))),
-        "conv_weight": Port(_FLOATS, ("W C",)),
-        "records": replace(_STATE_PORTS["records"], is_updated=True),
-    },
-    "commit_state": {
-        **_STATE_PORTS,
-        **{name: replace(_STATE_PORTS[name], is_updated=True) for name in ("state", "conv_state")},
-        "path": Port(_IDS, ("B N",)),
-        "counts": _PER_REQUEST,
-    },
-}
+_OF_HEAD = {"hidden": "x", "head": "weight", "head_bias": "bias"}
+# These have a row for each row of the logits.
+_LAST_DIMS = {"hidden": INPUTS, "allowed": WORDS}
 
 
+@functools.cache
+def listed_names(name: str, count: int) -> tuple[str, ...]:
+    """Returns the compiler's names for several arguments of one port."""
+    return tuple(f"{name}_{i + 1}" if i else name for i in range(count))
+
+
+def strip_number(name: str) -> str:
+    """The inverse of `listed_names`."""
+    return re.sub(r"_\d+$", "", name)
+
+
+def _end_with(last: Size, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
+    return tuple((*shape[:-1], last) for shape in shapes)
+
+
+@functools.cache
 def find_port(op: str, name: str) -> Port:
-    if op in _OWN_PORTS:
-        return _OWN_PORTS[op][re.sub(r"_\d+$", "", name)]
-    return (_PORTS if op == "accept" else _DRAFT_PORTS)[name]
+    """Returns a port of `op`, or else of a processor or a head that gives it its logits."""
+    name, own = strip_number(name), {port.name: port for port in OPS[op].operands}
+    if name == "packed":
+        name = "weight"
+    if name in own:
+        port = own[name]
+    else:
+        port = find_port("linear", _OF_HEAD[name]) if name in _OF_HEAD else _OF_PROCESSORS[name]
+        if last := _LAST_DIMS.get(name):
+            logits = OPS[op].operands[0]
+            shapes, packed = _end_with(last, logits.shapes), _end_with(last, logits.packed_shapes)
+            port = port._replace(shapes=shapes, packed_shapes=packed)
+    if port.mnemonic == "packed":
+        # Its array holds only words. The call's form has its type.
+        return port._replace(dtypes=("int32",), shapes=(("panels", "words"),))
+    return port
+
+
+def is_updated(op: str, name: str) -> bool:
+    return find_port(op, name).is_updated
+
+
+@functools.cache
+def count_static_dims(op: str, names: tuple[str, ...]) -> bytes:
+    """Returns how many of each argument's last dimensions are compiled in."""
+    ports = (find_port(op, name) for name in names)
+    return bytes(max(len(list_static_dims(shape)) for shape in port.shapes) for port in ports)
+
+
+def list_cases(op: str, attribute: str) -> tuple[str, ...]:
+    """Returns the names that an enum attribute may have."""
+    return next(tuple(each.cases or ()) for each in OPS[op].attributes if each.name == attribute)
+
+
+def _list_floats(ports: tuple[Port, ...]) -> list[str]:
+    return [port.name for port in ports if port.dtypes == ("float32",)]
+
+
+FLOAT_RESULTS = {name: frozenset(_list_floats(op.results)) for name, op in OPS.items()}
+"""The results of each op that are always float32."""

@@ -1,82 +1,105 @@
-"""Writes chains of logit processors."""
+"""Writes what gives a draft or accept op its logits: a head, shards and chains of processors."""
 
 from collections.abc import Iterable
 
+from spec_kernels._ir.builder import EntryPoint
 from spec_kernels._ir.form import Form
-from spec_kernels._ir.signature import Signature, tensor_type
+from spec_kernels._ir.types import array_type
 from spec_kernels._types.sampling import PENALTIES
 
 _OPS = {"logit_bias": "bias", "allowed": "mask"}
 
 
-def write_history(signature: Signature, body: list[str]) -> None:
-    """Defines `%past`, which the penalties of every chain share."""
-    if "history" in signature:
-        body.append(f"%past = spec.history {signature.operands('history')}")
-    if "prompt_lens" in signature:
-        body[-1] += f" prompt_lens({signature.operands('prompt_lens')})"
+def _add_sources(entry: EntryPoint, logits: str) -> None:
+    """Adds the ops whose results the processors take, which every chain shares."""
+    values = entry.values
+    if place := entry.form.placement:
+        group = {"rank": place.rank, "ranks": place.ranks, "offset": place.offset}
+        values["group"] = entry.add("group", group)["result"]
+    if "weight" in entry:
+        values[logits] = entry.add("linear")["y"]._replace(name=logits)
+    if entry.form.is_greedy:
+        zero = {"temperature": array_type("float32", 0)}
+        values |= entry.append("arith.constant", (), ["value = 0.000000e+00 : f32"], zero)
+    if "history" in entry:
+        values["history"] = entry.add("history")["result"]
 
 
-def write_group(signature: Signature, form: Form, body: list[str]) -> None:
-    """Defines `%group`, which the shards of every chain share."""
-    if place := form.placement:
-        body.append(
-            f"%group = spec.group {place.rank} of {place.ranks} offset {place.offset}"
-            f" round(%round) journal({signature.operands('journal')})"
-            f" progress({signature.operands('progress')})"
-        )
+class _Chain:
+    """One of an entry point's values, which each processor replaces by its result."""
 
+    def __init__(self, entry: EntryPoint, name: str) -> None:
+        self._entry, self._name = entry, name
+        if (place := entry.form.placement) and name in place.sharded:
+            self._append("shard", place.vocabulary)
 
-class Chain:
-    """An argument's rows on their way through processors, each of which goes into `body`."""
+    @property
+    def columns(self) -> int:
+        return self._entry[self._name].sizes[0]
 
-    def __init__(self, name: str, signature: Signature, form: Form, body: list[str]) -> None:
-        self._name = name
-        self._signature = signature
-        self._body = body
-        self._value = f"%{name}"
-        self._type = signature.types[name]
-        self._rank = self._type.count("?") + 1
-        (self.columns,) = signature.sizes[name]
-        if form.placement and name in form.placement.sharded:
-            self._append("shard", " in %group", "", form.placement.vocabulary)
-
-    def __str__(self) -> str:
-        """The processed rows, as an operand."""
-        return f"{self._value} : {self._type}"
-
-    def _append(
-        self, op: str, operands: str, operand_type: str, columns: int | None = None
-    ) -> None:
-        if self._signature.is_packed:
-            operands += f" packed({self._signature.operands('row_offsets')})"
-        result = f"%{self._name}_{len(self._body)}"
-        result_type = tensor_type(self._rank, [columns or self.columns], "f32")
-        types = self._type + (f", {operand_type}" if operand_type else "")
-        types += f" to {result_type}" if columns else ""
-        self._body.append(f"{result} = spec.{op} {self._value}{operands} : {types}")
-        self._value, self._type, self.columns = result, result_type, columns or self.columns
+    def _append(self, op: str, columns: int, **attributes: int) -> None:
+        logits = self._entry.values[self._name]
+        types = {"result": array_type("float32", logits.type.rank, [columns])}
+        result = self._entry.add(op, attributes, operands={"logits": logits}, types=types)["result"]
+        self._entry.values[self._name] = result._replace(name=self._name)
 
     def resize(self, columns: int, vocab_size: int | None = None) -> None:
         """Gives the rows `columns` columns, of which at most `vocab_size` hold tokens."""
         kept = min(self.columns, vocab_size or columns)
         if not kept == self.columns == columns:
-            self._append("vocabulary", f" size {kept}", "", columns)
+            self._append("vocabulary", columns, size=kept)
 
     def move_to_target_ids(self, columns: int, vocab_size: int | None) -> None:
         """Resizes a drafter's rows, through `d2t` if there is one."""
-        if "d2t" in self._signature:
-            self._signature.check_last_size("d2t", self.columns, f"as that of '{self._name}' is")
-            self._append("map_vocabulary", ", %d2t", self._signature.types["d2t"], columns)
+        if "d2t" in self._entry:
+            self._entry.check_last_size("d2t", self.columns, f"as that of '{self._name}' is")
+            self._append("map_vocabulary", columns)
         self.resize(columns, vocab_size)
 
     def apply(self, stages: Iterable[str]) -> None:
         """Applies those of `stages` that the call has an argument for."""
         reason = f"for a vocabulary of {self.columns}"
-        for stage in filter(self._signature.__contains__, stages):
+        for stage in filter(self._entry.__contains__, stages):
             if stage == "logit_bias":
-                self._signature.check_last_size(stage, self.columns, reason)
+                self._entry.check_last_size(stage, self.columns, reason)
             elif stage == "allowed":
-                self._signature.check_last_size(stage, -(-self.columns // 32), reason)
-            operands = f", %{stage} over %past" if stage in PENALTIES else f", %{stage}"
-            self._append(_OPS.get(stage, stage), operands, self._signature.types[stage])
+                self._entry.check_last_size(stage, -(-self.columns // 32), reason)
+            self._append(_OPS.get(stage, stage), self.columns)
+
+
+def process_drafters_logits(entry: EntryPoint) -> None:
+    """Makes `logits` the rows that a draft op draws from."""
+    form = entry.form
+    _add_sources(entry, "logits")
+    logits = _Chain(entry, "logits")
+    logits.move_to_target_ids(form.columns or logits.columns, form.vocab_size)
+    logits.apply(form.order)
+
+
+def _list_drafters_stages(form: Form) -> list[str]:
+    """Leaves out the stages whose argument the draft op never had."""
+    needs = dict.fromkeys(PENALTIES, "history") | {"allowed": "allowed", "logit_bias": "logit_bias"}
+    return [stage for stage in form.order if stage not in needs or needs[stage] in form.draft_saw]
+
+
+def process_laws(entry: EntryPoint) -> None:
+    """Makes `target_logits` the rows of p, and `draft_logits` or `draft_probs` those of q."""
+    form = entry.form
+    _add_sources(entry, "target_logits")
+    target = _Chain(entry, "target_logits")
+    target.resize(target.columns, form.vocab_size)
+    target.apply(form.order)
+
+    name = next((name for name in ("draft_logits", "draft_probs") if name in entry), None)
+    if name is None:
+        return
+    draft = _Chain(entry, name)
+    # Probabilities are the law as it was drawn from, with any mass on the padding.
+    vocab_size = form.vocab_size if name == "draft_logits" else None
+    if vocab_size or "d2t" in entry or draft.columns <= target.columns:
+        draft.move_to_target_ids(target.columns, vocab_size)
+    else:
+        # Nobody told the drafter to spare its extra ids, so q keeps them and p rejects them.
+        target.resize(draft.columns)
+    if name == "draft_logits":
+        draft.apply(_list_drafters_stages(form))

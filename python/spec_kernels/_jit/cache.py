@@ -203,7 +203,8 @@ def find_prepared(
 ) -> _native.Library | None:
     """Returns a warmed or precompiled library with the first of these flags that has one."""
     folder = find_folder()
-    for name in (library_name(source, *flags) for flags in choices):
+    spellings = folder.list_spellings(source) if folder else [source]
+    for name in (library_name(text, *flags) for flags in choices for text in spellings):
         if library := _warmed.get((name, device)):
             return library
         with _counting_time():

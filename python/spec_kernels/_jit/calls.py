@@ -176,7 +176,7 @@ class Call(Generic[ArrayT]):
         status: Producer | None = None,
     ) -> tuple[ArrayT, ...]:
         """Returns the op's results, given the name and shape of each."""
-        empty, floats = self._framework.empty, _ir.FLOAT_RESULTS
+        empty, floats = self._framework.empty, _ir.FLOAT_RESULTS[self._op]
         outputs = {
             name: empty(shape, "float32") if name in floats else empty(shape)
             for name, shape in results.items()

@@ -59,12 +59,12 @@ def _claim(folder: Path, manifest: Manifest) -> None:
     found = read_manifest(folder)
     if found is None and any(folder.glob("*.so")):
         raise ValueError(f"{folder} holds libraries that precompile did not make; name another")
-    if found not in (None, manifest):
+    if found and found._replace(version=manifest.version) != manifest:
         raise ValueError(
             f"{folder} holds kernels of release {found.release} for {found.targets}, not of "
             f"{manifest.release} for {manifest.targets}; empty it or name another"
         )
-    write_manifest(folder, manifest)
+    write_manifest(folder, found or manifest)
 
 
 @contextmanager

@@ -2,12 +2,16 @@
 
 Each is named by its source and flags, so no release can take one for another kernel. A manifest
 says who made them. A folder without one is of an earlier release.
+
+In version 1 those sources are in the dialect's own syntax. `spec-compile --upgrade` keeps their
+names, and lists each source's generic form, from which the text that we would write follows.
 """
 
 import functools
 import importlib.metadata
 import json
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +20,8 @@ from spec_kernels import _native
 from spec_kernels._arrays import Device
 from spec_kernels._support.files import parse_json, store_file
 
-_FORMAT, _VERSION = "spec-kernels precompiled folder", 1
-_MANIFEST = "manifest.json"
+_FORMAT, _VERSION = "spec-kernels precompiled folder", 2
+_MANIFEST, _SOURCES = "manifest.json", "sources.json"
 _VARIABLE = "SPEC_KERNELS_PRECOMPILED"
 
 
@@ -25,6 +29,7 @@ class Manifest(NamedTuple):
     release: str
     targets: str
     """As `--target` takes them."""
+    version: int = _VERSION
 
 
 def find_release() -> str:
@@ -42,7 +47,7 @@ def read_manifest(folder: Path) -> Manifest | None:
             raise ValueError(f"its 'format' is not {_FORMAT!r}")
         if data["version"] > _VERSION:
             raise ValueError(f"it has version {data['version']}, and this release reads {_VERSION}")
-        return Manifest(str(data["release"]), str(data["targets"]))
+        return Manifest(str(data["release"]), str(data["targets"]), data["version"])
     except FileNotFoundError:
         return None
     except KeyError as error:
@@ -52,14 +57,43 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    data = {"format": _FORMAT, "version": _VERSION, **manifest._asdict()}
+    data = {"format": _FORMAT, **manifest._asdict()}
     store_file(json.dumps(data, indent=1).encode() + b"\n", folder / _MANIFEST)
+
+
+def respell(source: str, generic: str) -> str:
+    """Returns what `build_source` writes for a source of version 1, given MLIR's generic print."""
+    header = source.partition("\n")[0]
+    arguments = re.findall(r"%\w+(?=:)", header)
+    body = "".join(f"  {line}\n" for line in re.findall(r'(?m)^ +(%.*|"func\.return".*)', generic))
+    return f"{header}\n{re.sub(r'%arg([0-9]+)', lambda n: arguments[int(n[1])], body)}}}\n"
+
+
+def _read_old_sources(path: Path) -> dict[str, str]:
+    """Returns each source of an upgraded folder, by the text that has taken its place."""
+    try:
+        return {respell(old, new): old for old, new in parse_json(path.read_bytes()).items()}
+    except FileNotFoundError:
+        return {}
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot read {path} ({error}); upgrade the folder again") from None
 
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).expanduser().absolute()
-        self._manifest = read_manifest(self._path)
+        self._manifest = manifest = read_manifest(self._path)
+        self._old_sources = _read_old_sources(self._path / _SOURCES)
+        if manifest and manifest.version < _VERSION and not (self._path / _SOURCES).exists():
+            warnings.warn(
+                f"the kernels in {self._path} are of an earlier format, and serve no call until "
+                f"you run: spec-compile --upgrade {self._path}",
+                stacklevel=3,
+            )
+
+    def list_spellings(self, source: str) -> list[str]:
+        """Returns the texts by which a library of `source` may be named."""
+        return [source, old] if (old := self._old_sources.get(source)) else [source]
 
     def __str__(self) -> str:
         """Says why it may lack a kernel."""

@@ -16,8 +16,8 @@ from spec_kernels._models.stand_in import StandIn
 from spec_kernels._models.wrappers import adapter_modules
 from spec_kernels._ops.pack import pack
 from spec_kernels._packed import PackedWeight, view_panels
-from spec_kernels._support.limits import MAX_INPUTS, MAX_VOCABULARY
-from spec_kernels._types.packing import FLOAT_FORMATS, PANEL_OUTPUTS, PackedType, find_format
+from spec_kernels._support.limits import MAX_INPUTS, MAX_VOCABULARY, PANEL_OUTPUTS
+from spec_kernels._types.packing import FLOAT_FORMATS, PackedType, find_format
 
 # A larger weight is packed in pieces, so that its source is never all in memory beside it.
 _PIECE_ELEMENTS = 1 << 22

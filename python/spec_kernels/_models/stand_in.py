@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from spec_kernels._ops.embed import embed
 from spec_kernels._packed import PackedWeight, view_panels
-from spec_kernels._types.packing import PANEL_OUTPUTS
+from spec_kernels._support.limits import PANEL_OUTPUTS
 
 FROZEN = "an accelerated model's weights are packed, so {}; do that before sk.accelerate"
 

@@ -22,7 +22,7 @@ from spec_kernels._arrays import Array, ArrayLike, ArrayT, Framework, framework_
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._custom_ops import Result, custom_op, floats, ints
 from spec_kernels._custom_ops.parameters import Fields, Plain
-from spec_kernels._ir import Form
+from spec_kernels._ir import EntryPoint, Form, Values, array_type, process_laws, writes
 from spec_kernels._jit.variants import variant_depth
 from spec_kernels._packed import PackedWeight
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
@@ -252,3 +252,22 @@ def _make_outputs(
     for name in reports:
         outputs[name] = empty(per_request) if name in _COUNTS else empty(per_row, "float32")
     return outputs
+
+
+@writes("accept")
+def _write(entry: EntryPoint) -> Values:
+    form, rule = entry.form, entry.form.rule
+    if rule.reads_draft_law:
+        drawn = ", ".join(filter(None, (rule.method, rule.edit)))
+        entry.annotate("draft_tokens", f"spec.drawn = #spec.drawn<{drawn}>")
+    process_laws(entry)
+    attributes = {
+        "rule": rule.name,
+        "without_replacement": rule.method == "without_replacement",
+        "lossy": bool(rule.lossy),
+        "reporting": ", ".join(form.reports) or None,
+        **form.describe_tree(),
+    }
+    counts, logprobs = array_type("int32", 1), array_type("float32", 2)
+    reports = {name: logprobs if name.endswith("logprobs") else counts for name in form.reports}
+    return entry.add("accept", attributes, types=reports)

@@ -6,13 +6,14 @@ from spec_kernels._arguments.slots import (
     PageIndex,
     add_scales,
     add_slots,
+    check_head_size,
     check_layout,
     count_drafts,
     view_as_nhd,
 )
 from spec_kernels._arrays import ArrayLike, ArrayT, Producer, adopt_in_place, framework_of, shape_of
 from spec_kernels._custom_ops import custom_op, ints, like_lengths
-from spec_kernels._ir import Form
+from spec_kernels._ir import EntryPoint, Form, Values, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._jit.variants import variant_of_rows
 
@@ -58,3 +59,9 @@ def append_kv(
     found = framework.empty((batch,))
     call.fill(_PLAIN, device, {"status": found}, depth, ("keys", "values"), status)
     return framework.export_result(found)
+
+
+@writes("append_kv")
+def _write(entry: EntryPoint) -> Values:
+    check_head_size(entry["k_cache"])
+    return entry.add("append_kv")

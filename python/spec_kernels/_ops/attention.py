@@ -6,6 +6,7 @@ from spec_kernels._arguments.slots import (
     PageIndex,
     add_scales,
     add_slots,
+    check_head_size,
     check_layout,
     count_drafts,
     view_as_nhd,
@@ -13,7 +14,7 @@ from spec_kernels._arguments.slots import (
 from spec_kernels._arguments.tree import Tree, add_attended_tree
 from spec_kernels._arrays import ArrayLike, ArrayT, Producer, framework_of, shape_of
 from spec_kernels._custom_ops import Result, custom_op, floats, ints, like_lengths
-from spec_kernels._ir import Form
+from spec_kernels._ir import EntryPoint, Form, Values, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._support.limits import MAX_INT32, check_float, check_integer
 
@@ -104,3 +105,17 @@ def tree_attention(
     call.fill(form, device, outputs, depth, ("q", "k_cache", "v_cache"), status)
     attended = framework.export_result(output)
     return (attended, framework.export_result(outputs["lse"])) if return_lse else attended
+
+
+@writes("tree_attention")
+def _write(entry: EntryPoint) -> Values:
+    query, cache = entry["q"], entry["k_cache"]
+    check_head_size(cache)
+    results = entry.add("tree_attention", entry.form.describe_tree())
+    if (heads := query.sizes[0]) % (kv_heads := cache.sizes[0]):
+        raise ValueError(f"{heads} query heads cannot be shared equally by {kv_heads} KV heads")
+    if cache.dtype != query.dtype and cache.element_bytes >= query.element_bytes:
+        raise TypeError(
+            f"the cache must be {query.dtype} as 'q' is, or narrower, but it is {cache.dtype}"
+        )
+    return {name: results[name] for name in ("output", "status", *entry.form.reports)}

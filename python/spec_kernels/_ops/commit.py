@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from spec_kernels._arguments.layers import group_caches, read_caches
-from spec_kernels._arguments.slots import PageIndex, add_slots, check_layout
+from spec_kernels._arguments.slots import PageIndex, add_slots, check_head_size, check_layout
 from spec_kernels._arrays import (
     Array,
     ArrayLike,
@@ -23,7 +23,7 @@ from spec_kernels._arrays import (
 )
 from spec_kernels._custom_ops import Op, custom_op, ints, like_lengths
 from spec_kernels._custom_ops.parameters import Fields, Layers
-from spec_kernels._ir import Form, listed_names
+from spec_kernels._ir import EntryPoint, Form, Values, array_type, listed_names, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._support.limits import MAX_CACHES, MAX_DRAFTS, MAX_GATHERS, check_integer
 
@@ -215,3 +215,14 @@ def commit_kv(
         gathered.append(array.view(source.dtype) if was_viewed else array)
     found, lengths = framework.export((found, lengths))
     return Commit(found, lengths, gathered if is_listed else gathered[0] if gathered else None)
+
+
+@writes("commit_kv")
+def _write(entry: EntryPoint) -> Values:
+    if "cache" in entry:
+        check_head_size(entry["cache"])
+    types = {"new_lens": entry["context_lens" if "context_lens" in entry else "last_page_lens"]}
+    sources = entry.list_values("gather")
+    for name, source in zip(listed_names("gathered", len(sources)), sources, strict=True):
+        types[name] = array_type(source.type.dtype, 3, source.type.sizes)
+    return entry.add("commit_kv", types=types)

@@ -15,7 +15,7 @@ from spec_kernels._arguments.processors import (
 from spec_kernels._arrays import ArrayLike, ArrayT, Producer, framework_of
 from spec_kernels._arrays.sharding import Shard
 from spec_kernels._custom_ops import Result, custom_op, floats, ints, with_status
-from spec_kernels._ir import Form
+from spec_kernels._ir import EntryPoint, Form, Values, process_drafters_logits, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._origins import describe_draw, record_choice, record_draw
 from spec_kernels._packed import PackedWeight
@@ -214,3 +214,13 @@ def draft_top_k(
     children = Children(*call.run(form, device, results))
     record_choice("draft_top_k", children.tokens)
     return children
+
+
+@writes("draft", "draft_siblings", "draft_top_k")
+def _write(entry: EntryPoint) -> Values:
+    process_drafters_logits(entry)
+    if entry.op == "draft":
+        return entry.add("draft")
+    count = entry.form.nodes
+    attributes = {"count": count, "without_replacement": not entry.form.replacement}
+    return entry.add(entry.op, attributes, sizes={"K": count})

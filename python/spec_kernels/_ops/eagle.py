@@ -21,7 +21,7 @@ from spec_kernels._arrays import (
 )
 from spec_kernels._custom_ops import Result, custom_op, floats, ints
 from spec_kernels._custom_ops.parameters import Fields, Plain
-from spec_kernels._ir import Form
+from spec_kernels._ir import EntryPoint, Form, Values, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._ops.draft import UNPROCESSED, Children, draft_top_k
 from spec_kernels._support.limits import MAX_CANDIDATES, MAX_DRAFTS, check_integer
@@ -270,3 +270,15 @@ def rerank(
     if count < candidates:
         _origins.record_choice("rerank", tree.tokens)
     return tree
+
+
+@writes("expand")
+def _write_expand(entry: EntryPoint) -> Values:
+    width = entry.form.nodes
+    return entry.add("expand", {"width": width}, sizes={"M": width})
+
+
+@writes("rerank")
+def _write_rerank(entry: EntryPoint) -> Values:
+    count = entry.form.nodes
+    return entry.add("rerank", {"count": count}, sizes={"M": count, "W": count // 32 + 1})

@@ -7,7 +7,7 @@ from typing import Any
 
 from spec_kernels._arrays import ArrayT, framework_of_ids, reshape, shape_of
 from spec_kernels._custom_ops import Result, custom_op
-from spec_kernels._ir import Form
+from spec_kernels._ir import EntryPoint, Form, Values, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._types.packing import FLOAT_FORMATS, PackedType, read_dtype, read_format
@@ -50,3 +50,8 @@ def embed(
     if not is_flat:
         y = reshape(y, *shape, type_.inputs)
     return framework.export_result(y)
+
+
+@writes("embed")
+def _write(entry: EntryPoint) -> Values:
+    return entry.add("embed", sizes={"columns": entry["weight"].sizes[-1]})

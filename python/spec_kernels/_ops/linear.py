@@ -6,17 +6,17 @@ from typing import Any
 
 from spec_kernels._arrays import ArrayLike, ArrayT, framework_of, reshape, shape_of
 from spec_kernels._custom_ops import Result, custom_op
-from spec_kernels._ir import Form
+from spec_kernels._ir import Form, list_cases
 from spec_kernels._jit.calls import Call
 from spec_kernels._packed import PackedWeight, add_packed
 from spec_kernels._types.packing import PackedType, read_dtype
 
-_ACTIVATIONS = ("gelu", "gelu_tanh", "silu", "relu")
+_ACTIVATIONS = list_cases("linear", "activation")
 
 
 @functools.cache
 def _make_form(type_: PackedType, activation: str | None, dtype: str) -> Form:
-    return Form(packed=type_, activation=activation, dtype=dtype)
+    return Form(packed=type_, attributes=(("activation", activation),), dtype=dtype)
 
 
 def _describe(a: Any) -> list[Result]:

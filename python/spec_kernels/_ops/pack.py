@@ -31,6 +31,7 @@ def pack(weight: ArrayLike, format: object = "bf16", *, device: str | None = Non
 
     allocate = allocate_words if framework.device[0] is CPU else framework.empty
     words = allocate(type_.storage_shape)
-    call.fill(Form(packed=type_, is_transposed=is_transposed), device, {"packed": words})
+    form = Form(packed=type_, attributes=(("transposed", is_transposed),))
+    call.fill(form, device, {"packed": words})
     check_range(source, call.dtype("weight"), words, type_)
     return PackedWeight(words, type_, is_torch_tensor(weight))

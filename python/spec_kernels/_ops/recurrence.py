@@ -17,7 +17,7 @@ from spec_kernels._arrays import (
 )
 from spec_kernels._custom_ops import Result, custom_op, ints
 from spec_kernels._custom_ops.parameters import Layers
-from spec_kernels._ir import Form, listed_names
+from spec_kernels._ir import EntryPoint, Form, Values, listed_names, writes
 from spec_kernels._jit.calls import Call
 from spec_kernels._support.limits import MAX_DRAFTS, MAX_RECURRENT_LAYERS, check_integer
 from spec_kernels._types.delta_shape import measure_record
@@ -170,3 +170,10 @@ def commit_state(
     found = framework.empty((framework.last_size(inputs["counts"]),))
     call.fill(_PLAIN, device, {"status": found}, status=status)
     return framework.export_result(found)
+
+
+@writes("tree_delta_rule", "commit_state")
+def _write(entry: EntryPoint) -> Values:
+    size = measure_record(entry["state"].sizes, entry["conv_state"].sizes)
+    entry.check_last_size("records", size, "(see sk.allocate_records)")
+    return entry.add(entry.op, entry.form.describe_tree())

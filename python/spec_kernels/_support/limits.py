@@ -1,22 +1,12 @@
-"""The compiler's limits, as in `spec/Support/Limits.h`, and the check of a scalar against them."""
+"""The compiler's limits, Python's own, and the check of a scalar against them."""
 
 import numbers
 import operator
 from typing import Any
 
-MAX_VOCABULARY = 1 << 22
-MAX_DRAFTS = 1024
-MAX_RANKS = 1024
-MAX_CANDIDATES = 4096
+from spec_kernels._support.constants import *  # noqa: F403
+
 MAX_GATHERS = 32
-MAX_NGRAM = 1024
-MAX_HEAD_SIZE = 256
-MAX_CACHES = 384
-MAX_RECURRENT_LAYERS = MAX_CACHES // 3
-MAX_TAPS = 8
-MAX_INPUTS = 1 << 20
-MAX_LINEAR_ROWS = 64
-CONFIDENCE_BINS = 16
 MAX_INT32 = 2**31 - 1
 _MIN_FLOAT32, _MAX_FLOAT32 = 2.0**-126, (2 - 2.0**-23) * 2.0**127
 

@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 
-from spec_kernels._support.limits import MAX_HEAD_SIZE, MAX_TAPS, MAX_VOCABULARY, check_integer
-
-_HEAD_STEP, _RECORD_STEP = 4, 16
+from spec_kernels._support.limits import (
+    HEAD_STEP,
+    MAX_HEAD_SIZE,
+    MAX_TAPS,
+    MAX_VOCABULARY,
+    RECORD_STEP,
+    check_integer,
+)
 
 
 def measure_record(state: Sequence[int], conv_state: Sequence[int]) -> int:
@@ -12,9 +17,9 @@ def measure_record(state: Sequence[int], conv_state: Sequence[int]) -> int:
     (heads, key_size, value_size), (lag, channels) = state, conv_state
     check_integer("the number of value heads", heads, 1, MAX_VOCABULARY)
     for size in (key_size, value_size):
-        if not 0 < size <= MAX_HEAD_SIZE or size % _HEAD_STEP:
+        if not 0 < size <= MAX_HEAD_SIZE or size % HEAD_STEP:
             raise ValueError(
-                f"a state's heads must be multiples of {_HEAD_STEP} up to {MAX_HEAD_SIZE} "
+                f"a state's heads must be multiples of {HEAD_STEP} up to {MAX_HEAD_SIZE} "
                 f"in size, not {key_size} by {value_size}"
             )
     if not 0 < lag < MAX_TAPS:
@@ -29,4 +34,4 @@ def measure_record(state: Sequence[int], conv_state: Sequence[int]) -> int:
             f"that divides Hv, but 'conv_state' has {channels}"
         )
     fields = channels + key_heads * key_size + heads * value_size + heads + 2
-    return -(-fields // _RECORD_STEP) * _RECORD_STEP
+    return -(-fields // RECORD_STEP) * RECORD_STEP

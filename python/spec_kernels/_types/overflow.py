@@ -13,7 +13,8 @@ from spec_kernels._arrays import (
     rearrange,
     widen_bf16,
 )
-from spec_kernels._types.packing import PANEL_OUTPUTS, PackedType, unpack, view_scales
+from spec_kernels._support.limits import PANEL_OUTPUTS
+from spec_kernels._types.packing import PackedType, unpack, view_scales
 
 _SOURCES_THAT_OVERFLOW = {
     "f32": (),

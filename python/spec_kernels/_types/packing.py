@@ -3,8 +3,7 @@
 from typing import Any, NamedTuple
 
 from spec_kernels._arrays import Array, as_float32, copy_rows, library_of
-
-PANEL_OUTPUTS, GROUP_INPUTS = 64, 32
+from spec_kernels._support.limits import GROUP_INPUTS, PANEL_OUTPUTS
 
 _BITS = {"f32": 32, "f16": 16, "bf16": 16, "int8": 8, "int4": 4}
 FORMATS = tuple(_BITS)

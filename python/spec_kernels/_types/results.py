@@ -2,38 +2,12 @@
 
 import functools
 from dataclasses import dataclass
-from enum import IntEnum
 from itertools import zip_longest
 from typing import Generic
 
 import numpy as np
 
 from spec_kernels._arrays import ArrayT, copy_to_host
-
-
-class Status(IntEnum):
-    """Why one request of a batch failed: the values of any `status`."""
-
-    OK = 0
-    BAD_LOGITS = 1
-    NO_ALLOWED_TOKEN = 2
-    BAD_DRAFT_LAW = 3
-    TOKEN_OUT_OF_RANGE = 4
-    INVALID_PARAMETER = 5
-    BAD_ROW_OFFSETS = 6
-    BAD_TREE = 7
-    BAD_VOCABULARY_MAP = 8
-    BAD_PAGE = 9
-    BAD_LENGTH = 10
-    BAD_PATH = 11
-
-
-class Finish(IntEnum):
-    """Why a request is complete: the values of `Acceptance.finished`."""
-
-    NONE = 0
-    STOP = 1
-    LENGTH = 2
 
 
 @dataclass(frozen=True)

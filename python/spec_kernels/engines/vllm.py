@@ -3,7 +3,7 @@
 from typing import Any
 
 from spec_kernels._arrays import Tensor
-from spec_kernels._ir import Form, Rule
+from spec_kernels._ir import EntryPoint, Form, Values, writes
 from spec_kernels._jit.variants import variant_depth
 from spec_kernels._support.limits import MAX_DRAFTS, check_integer
 from spec_kernels.engines._call import read_framework, refuse_lossy_options, run
@@ -77,8 +77,16 @@ def rejection_sample(
         "sampled": framework.empty((batch, steps + 1), "int64"),
         "num_sampled": framework.empty((batch,)),
     }
-    form = Form(rule=Rule("traversal" if use_block_verification else "rejection"))
+    form = Form(attributes=(("block", bool(use_block_verification)),))
     sampled, counts = run(
         "vllm", framework, arguments, outputs, batch, device, status, variant_depth(steps), form
     )
     return sampled, counts
+
+
+@writes("vllm")
+def _write(entry: EntryPoint) -> Values:
+    (columns,) = entry["target_logits"].sizes
+    if "draft_logits" in entry and (own := entry["draft_logits"].sizes[0]) > columns:
+        raise ValueError(f"the draft's vocabulary of {own} is more than the target's {columns}")
+    return entry.add("vllm", dict(entry.form.attributes))

@@ -1,10 +1,11 @@
 //===- request_status.h - Why one request of a batch failed ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+// Generated from Status.td. Refresh it with: ninja spec-tables
 
 #ifndef SPEC_REQUEST_STATUS_H
 #define SPEC_REQUEST_STATUS_H
 
-/// The values of a kernel's `status` output. They never change.
+/// Why a request failed: the values of any `status`. They never change.
 typedef enum spec_request_status {
   SPEC_REQUEST_OK = 0,
   /// A row of logits that the request needed holds a NaN or +inf.
@@ -27,15 +28,16 @@ typedef enum spec_request_status {
   SPEC_REQUEST_BAD_PAGE = 9,
   /// A length is negative, or more than its pages, history or records hold.
   SPEC_REQUEST_BAD_LENGTH = 10,
-  /// A path does not hold increasing rows, does not follow the records, or does
-  /// not fit its count.
+  /// A path's rows do not increase, follow the records, or fit its count.
   SPEC_REQUEST_BAD_PATH = 11
 } spec_request_status;
 
-/// The values of the `finished` output.
+/// Why a request is complete: the values of `finished`.
 typedef enum spec_finish {
   SPEC_FINISH_NONE = 0,
+  /// Its last token is a stop token.
   SPEC_FINISH_STOP = 1,
+  /// It has as many tokens as it may have.
   SPEC_FINISH_LENGTH = 2
 } spec_finish;
 

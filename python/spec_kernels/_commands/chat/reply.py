@@ -18,7 +18,7 @@ from spec_kernels._generation import Generation, generate
 from spec_kernels._generation.tokenizers import find_tokenizer
 from spec_kernels._models import load, position_limit
 from spec_kernels._models.mtp import NoMtpError, find_mtp
-from spec_kernels._types.results import Finish
+from spec_kernels._types.codes import Finish
 
 _NEW_TOKENS = 256
 _OLDEST_GPU = (8, 0)
