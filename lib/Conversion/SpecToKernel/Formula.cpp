@@ -82,6 +82,14 @@ static Expr buildLogarithm(Expr x, double ofTwo) {
   return select(isDenormal, result - kShift * ofTwo, result);
 }
 
+/// Without FMA, MLIR's approximation stays just short of 1.
+static Expr buildTanh(Expr x) {
+  constexpr double kSaturation = 9;
+  Expr inside = x.getBuilder().make<math::TanhOp>(x);
+  inside = select(x > kSaturation, 1.0, inside);
+  return select(x < -kSaturation, -1.0, inside);
+}
+
 /// Builds `op` on operands of one shape, whose floats are f32s.
 static Expr buildInF32(Operation *op, ArrayRef<Expr> operands) {
   using namespace llvm::numbers;
@@ -106,6 +114,7 @@ static Expr buildInF32(Operation *op, ArrayRef<Expr> operands) {
       .Case([&](math::Log10Op) {
         return buildLogarithm<math::LogOp>(x, ln2) * log10e;
       })
+      .Case([&](math::TanhOp) { return buildTanh(x); })
       .Case([&](math::RsqrtOp) { return 1.0 / b.make<math::SqrtOp>(x); })
       .Case([&](math::IsNaNOp) { return logicalNot(equal(x, x)); })
       .Case([&](math::IsInfOp) {
