@@ -89,6 +89,7 @@ add_spec_library(SpecCompiler
   Target/Compiler.cpp
   Target/Header.cpp
   Target/ScratchFolder.cpp
+  Target/StoredLibrary.cpp
   Target/Table.cpp
   Target/Toolchain.cpp
   LINK SpecPipelines lldELF lldCommon)

@@ -7,7 +7,11 @@ add_spec_tool(spec-lsp-server
   spec-lsp-server/InputFilter.cpp
   spec-lsp-server/spec-lsp-server.cpp
   LINK SpecPipelines)
-add_spec_tool(spec-compile spec-compile/spec-compile.cpp LINK SpecCompiler)
+add_spec_tool(spec-compile
+  spec-compile/Session.cpp
+  spec-compile/Upgrade.cpp
+  spec-compile/spec-compile.cpp
+  LINK SpecCompiler)
 add_spec_tool(spec-run
   spec-run/Arguments.cpp
   spec-run/Check.cpp

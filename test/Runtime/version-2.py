@@ -1,6 +1,6 @@
 # REQUIRES: x86_64
 # RUN: rm -rf %t && mkdir %t && cd %t && %python %s %S/../Inputs | FileCheck %s
-"""A library of format version 2 still runs, with its seal and without, and so does its source.
+"""An upgraded library of format 2 runs, with its seal or without. So does its source.
 
 The commit that added it made it so:
 
@@ -21,6 +21,8 @@ library = stored.read_bytes()
 assert source.read_bytes() in library
 assert library.endswith(b"SPECSUM1")
 Path("unsealed.so").write_bytes(library[:-16])
+succeed(call("spec-compile", "--upgrade", stored, "-o", "new.so"))
+succeed(call("spec-compile", "--upgrade", "unsealed.so"))
 
 
 def run(entry, **inputs):
@@ -29,7 +31,7 @@ def run(entry, **inputs):
     options = ["--inputs=.", f"--entry={entry}", "--check"]
     (printed,) = {
         succeed(call("spec-run", program, f"--device={device}", *options))
-        for program in (stored, "unsealed.so", source)
+        for program in ("new.so", "unsealed.so", source)
         for device in ("cpu", "sim")
     }
     print(printed)
