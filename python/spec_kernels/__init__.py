@@ -31,8 +31,10 @@ from spec_kernels._ops.eagle import Candidates, DraftTree, Frontier, expand, rer
 from spec_kernels._ops.embed import embed
 from spec_kernels._ops.linear import linear
 from spec_kernels._ops.ngram import draft_ngram
+from spec_kernels._ops.norms import layer_norm, rms_norm
 from spec_kernels._ops.pack import pack
 from spec_kernels._ops.recurrence import allocate_records, commit_state, tree_delta_rule
+from spec_kernels._ops.rotary import rotary
 from spec_kernels._ops.schedule import PackedRows, Schedule, pack_rows, schedule
 from spec_kernels._packed import PackedWeight
 from spec_kernels._types.codes import Finish, Status
@@ -91,6 +93,7 @@ __all__ = [
     "expand",
     "forbid_compiling",
     "generate",
+    "layer_norm",
     "linear",
     "load",
     "load_mtp",
@@ -99,6 +102,8 @@ __all__ = [
     "precompile",
     "record_confidence",
     "rerank",
+    "rms_norm",
+    "rotary",
     "schedule",
     "simulator_counts",
     "top_confidence",

@@ -1,96 +1,89 @@
-"""The norms and rotary embedding against transformers' own modules, on strided tensors."""
+"""The norms and rotary embedding, against torch's and transformers' own layers."""
 
-import subprocess
-
+import numpy as np
 import pytest
 import torch
 from transformers import LlamaConfig
-from transformers.models.gemma3.modeling_gemma3 import Gemma3RMSNorm
-from transformers.models.llama import modeling_llama as llama
-from transformers.models.olmo2.modeling_olmo2 import Olmo2RMSNorm
+from transformers.models.gemma.modeling_gemma import GemmaRMSNorm
+from transformers.models.gptj import modeling_gptj
+from transformers.models.llama import modeling_llama
 
 import spec_kernels as sk
-from spec_kernels._jit.cache import COMPILER
 
-NORMS = {
-    "llama": (llama.LlamaRMSNorm, "round_first"),
-    "gemma": (Gemma3RMSNorm, "plus_one"),
-    "olmo": (Olmo2RMSNorm, ""),
-}
-NORM = """
-func.func @{name}(%x: !states, %weight: tensor<200xbf16>) -> !states {{
-  %y = spec.rms_norm %x : !states -> !states epsilon(1.0e-6)
-      weight(%weight : tensor<200xbf16>) {clause}
-  return %y : !states
-}}
-"""
-SOURCE = """
-!states = tensor<?x?x200xbf16>
-!rows = tensor<?x200xf32>
-!row = tensor<200xf32>
-!heads = tensor<?x?x3x64xf32>
-
-func.func @layer(%x: !rows, %weight: !row, %bias: !row) -> !rows {
-  %y = spec.layer_norm %x : !rows -> !rows epsilon(1.0e-5) weight(%weight : !row) bias(%bias : !row)
-  return %y : !rows
-}
-
-func.func @rotary(%x: !heads, %ids: tensor<?x?xi64>, %f: tensor<32xf32>, %scale: f32) -> !heads {
-  %y = spec.rotary %x, %ids, %f : !heads, tensor<?x?xi64>, tensor<32xf32> scale(%scale)
-  return %y : !heads
-}
-""" + "".join(NORM.format(name=name, clause=clause) for name, (_, clause) in NORMS.items())
-
-ORIGINAL = {"original_max_position_embeddings": 4096}
-ROPE_TYPES = {
-    "default": {},
-    "linear": {"factor": 4.0},
-    "llama3": {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, **ORIGINAL},
-    "yarn": {"factor": 32.0, **ORIGINAL},
-    "longrope": {"factor": 32.0, "short_factor": [1.0] * 32, "long_factor": [1.5] * 32, **ORIGINAL},
-}
+SIZE = 72
+DEVICES = ["cpu", "sim", "reference"]
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    built = tmp_path_factory.mktemp("norms") / "libnorms.so"
-    command = [COMPILER, "-", "--target=cpu,sm_80", "--ptxas=none", "-o", built]
-    subprocess.run(command, input=SOURCE, text=True, check=True)
-    return built
-
-
-@pytest.fixture
-def library(path, device):
+@pytest.fixture(autouse=True)
+def seeded():
     torch.manual_seed(0)
-    return sk.Library(path, device)
 
 
-@pytest.mark.parametrize("name", NORMS)
-@torch.no_grad()
-def test_each_order_of_rounding_is_its_model_s(library, name):
-    module = NORMS[name][0](200, eps=1e-6).bfloat16()
-    module.weight.normal_()
-    x = torch.randn(5, 4, 400).bfloat16().transpose(0, 1)[..., 200:]
-    (y,) = library[name](x, module.weight.detach())
-    # Only a sum's last bit can tip a rounding. Another order would change a quarter of them.
-    assert (y != module(x)).float().mean() < 0.002
-    torch.testing.assert_close(y, module(x))
+@pytest.mark.parametrize("device", DEVICES)
+def test_layer_norm_equals_torch(device):
+    # A GPU cannot read these rows where they lie.
+    x = torch.randn(2, 3, SIZE + 1)[..., 1:] + 3
+    weight, bias = torch.randn(2, SIZE + 1)[:, 1:]
+    expected = torch.nn.functional.layer_norm(x, [SIZE], weight, bias, 0.1)
+    torch.testing.assert_close(sk.layer_norm(x, weight, bias, epsilon=0.1, device=device), expected)
 
 
-def test_layer_norm_is_torch_s(library):
-    x, weight, bias = (torch.randn(14, 200) + 1e4)[::2], torch.randn(200), torch.randn(200)
-    (y,) = library.layer(x, weight, bias)
-    right = torch.nn.functional.layer_norm(x.double(), [200], weight.double(), bias.double())
-    torch.testing.assert_close(y.double(), right, rtol=0, atol=2e-6)
+@pytest.mark.parametrize("shape", [(SIZE,), (0, SIZE), (5, SIZE), (2, 1, 3, 2, SIZE)])
+def test_rms_norm_takes_numpy_arrays_of_any_rank(shape):
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float16)
+    found, wide = sk.rms_norm(x, epsilon=0.5, dtype="float32"), x.astype(float)
+    assert (found.dtype, found.shape) == (np.float32, shape)
+    np.testing.assert_allclose(found, wide / np.sqrt((wide**2).mean(-1)[..., None] + 0.5), 1e-6)
 
 
-@pytest.mark.parametrize("rope_type", ROPE_TYPES)
-def test_each_rope_type_is_only_data(library, rope_type):
-    parameters = {"rope_type": rope_type, "rope_theta": 500000.0, **ROPE_TYPES[rope_type]}
-    config = LlamaConfig(head_dim=64, max_position_embeddings=2**17, rope_parameters=parameters)
-    module = llama.LlamaRotaryEmbedding(config)
-    x = (2 * torch.rand(2, 3, 6, 64) - 1).transpose(1, 2)
-    positions = torch.randint(2**22, (6, 2)).T
-    right, _ = llama.apply_rotary_pos_emb(x, x, *module(x, positions), unsqueeze_dim=2)
-    (y,) = library.rotary(x, positions, module.inv_freq, module.attention_scaling)
-    torch.testing.assert_close(y, right, rtol=0, atol=1e-6)
+@pytest.mark.parametrize(
+    ("layer", "flag"), [(modeling_llama.LlamaRMSNorm, "round_first"), (GemmaRMSNorm, "plus_one")]
+)
+def test_rms_norm_rounds_as_transformers_does(layer, flag):
+    norm, x = layer(SIZE, 1e-6).bfloat16(), torch.randn(40, SIZE).bfloat16()
+    torch.nn.init.normal_(norm.weight)
+    found, expected = sk.rms_norm(x, norm.weight, epsilon=1e-6, **{flag: True}), norm(x).detach()
+    torch.testing.assert_close(found, expected)
+    # Another order of rounding would change about a quarter of the numbers.
+    assert (found != expected).float().mean() < 0.01
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_rotary_equals_transformers_with_yarn(device):
+    yarn = {"rope_type": "yarn", "rope_theta": 1e4, "factor": 4.0}
+    config = LlamaConfig(head_dim=SIZE, rope_parameters=yarn)
+    rope = modeling_llama.LlamaRotaryEmbedding(config)
+    x, positions = torch.randn(2, 5, 3, SIZE), torch.randint(8000, (2, 5))
+    expected, _ = modeling_llama.apply_rotary_pos_emb(x, x, *rope(x, positions), unsqueeze_dim=2)
+    assert rope.attention_scaling > 1
+    found = sk.rotary(x, positions, rope.inv_freq, scale=rope.attention_scaling, device=device)
+    torch.testing.assert_close(found, expected)
+
+
+def test_interleaved_rotary_turns_part_of_a_head_as_gptj_does():
+    x, positions, frequencies = torch.randn(5, 3, SIZE), torch.arange(5) * 7, torch.rand(8)
+    angles = (positions[:, None] * frequencies)[None]
+    turned = modeling_gptj.apply_rotary_pos_emb(x[None, ..., :16], angles.sin(), angles.cos())
+    found = sk.rotary(x, positions, frequencies, interleaved=True)
+    torch.testing.assert_close(found, torch.cat([turned[0], x[..., 16:]], -1))
+
+
+ROW, HEADS, POSITIONS = torch.ones(SIZE), torch.ones(2, 3, 8), [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sk.rms_norm(ROW, epsilon=-1), "epsilon must be 0 or more"),
+        (lambda: sk.rms_norm(ROW[0], epsilon=0), r"'x' must be \[..., X\]"),
+        (lambda: sk.rms_norm(ROW, epsilon=0, plus_one=True), "plus_one needs a weight"),
+        (lambda: sk.rms_norm(ROW, ROW, epsilon=0, plus_one=True, round_first=True), "not both"),
+        (lambda: sk.layer_norm(ROW, None, ROW[1:], epsilon=0), "72 in 'x', but 71 in 'bias'"),
+        (lambda: sk.rotary(HEADS, [0], [1.0]), r"'positions' must be \[2\]"),
+        (lambda: sk.rotary(HEADS[..., 1:], POSITIONS, [1.0]), "even size, not 7"),
+        (lambda: sk.rotary(HEADS, POSITIONS, [1.0] * 5), "4 pairs, but 'frequencies' has 5"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -163,6 +163,23 @@ def embed(batch):
     return {"tokens": ids(batch, 2), "packed": weight()}
 
 
+@call_of(sk.rms_norm)
+def rms_norm(batch):
+    given = {"x": torch.randn(batch, 2, D), "weight": torch.randn(D), "epsilon": 1e-6}
+    return given | {"plus_one": True, "dtype": torch.bfloat16}
+
+
+@call_of(sk.layer_norm)
+def layer_norm(batch):
+    return {"x": torch.randn(batch, D), "bias": torch.randn(D), "epsilon": 1e-5}
+
+
+@call_of(sk.rotary)
+def rotary(batch):
+    given = {"x": torch.randn(batch, 2, HEADS, D), "positions": ids(batch, 2)}
+    return given | {"frequencies": torch.rand(D // 2), "scale": 1.5, "interleaved": True}
+
+
 @call_of(sk.schedule)
 def schedule(batch):
     costs = 1 + 0.1 * torch.arange(batch * N + 1)
