@@ -1,4 +1,4 @@
-//===- Evaluation.cpp - Attaches its definition to a step op --------------===//
+//===- Evaluation.cpp - Attaches its definition to an op ------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Evaluation.h"

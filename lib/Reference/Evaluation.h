@@ -1,4 +1,4 @@
-//===- Evaluation.h - Attaches its definition to a step op ----------------===//
+//===- Evaluation.h - Attaches its definition to an op --------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef SPEC_LIB_REFERENCE_EVALUATION_H
@@ -48,6 +48,15 @@ struct DecisionModel
     request.append(step.getStatus(), Decide(step, request));
   }
 };
+
+template <typename OpTy, auto Apply>
+struct ProcessorModel
+    : ProcessorReferenceInterface::ExternalModel<ProcessorModel<OpTy, Apply>,
+                                                 OpTy> {
+  void apply(Operation *op, const RowPlace &place, Row &logits) const {
+    Apply(cast<OpTy>(op), place, logits);
+  }
+};
 } // namespace detail
 
 // Each of these makes a function the definition of an op:
@@ -69,6 +78,10 @@ using DefinedPerRequest =
 /// status to that request, and returns the status.
 template <typename OpTy, spec_request_status (*Decide)(OpTy, Request &)>
 using DefinedByDecision = Attachment<OpTy, detail::DecisionModel<OpTy, Decide>>;
+
+/// The function takes a logit processor and a `RowPlace`, and changes that row.
+template <typename OpTy, auto Apply>
+using DefinedOnRow = Attachment<OpTy, detail::ProcessorModel<OpTy, Apply>>;
 
 } // namespace mlir::spec::reference
 

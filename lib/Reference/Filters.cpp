@@ -1,9 +1,7 @@
 //===- Filters.cpp - Processors that drop unlikely tokens -----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Filters.h"
-
-#include "spec/Reference/Interpreter.h"
+#include "Evaluation.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -24,11 +22,11 @@ static void keepDownTo(Row &logits, Approx last, Lean lean) {
   }
 }
 
-void reference::applyTopK(Row &logits, int64_t k, Lean lean) {
-  keepDownTo(logits, logits[sortIds(logits)[k - 1]], lean);
+static void applyTopK(Row &logits, double k, Lean lean) {
+  keepDownTo(logits, logits[sortIds(logits)[std::llround(k) - 1]], lean);
 }
 
-void reference::applyTopP(Row &logits, double p, Lean lean) {
+static void applyTopP(Row &logits, double p, Lean lean) {
   Row law = softmax(logits);
   // Errors in the probabilities move mass across the edge, and little of it
   // when either side has little.
@@ -44,7 +42,7 @@ void reference::applyTopP(Row &logits, double p, Lean lean) {
   keepDownTo(logits, last, lean);
 }
 
-void reference::applyMinP(Row &logits, double m, Lean lean) {
+static void applyMinP(Row &logits, double m, Lean lean) {
   Approx peak = getPeak(logits);
   // A kernel may round this sum. Here the gap is compared, which loses nothing.
   Approx edge = inF32(peak + Approx{std::log(m), kTolerance});
@@ -54,8 +52,24 @@ void reference::applyMinP(Row &logits, double m, Lean lean) {
       z = kBanned;
 }
 
-void reference::applyTopA(Row &logits, double a, Lean lean) {
+static void applyTopA(Row &logits, double a, Lean lean) {
   // p < a * best^2 is min-p with m = a * best.
   double best = getPeak(softmax(logits)).value;
   applyMinP(logits, a * best, lean);
 }
+
+/// Gives `Filter` only logits that define a distribution.
+template <auto Filter>
+static void applyFilter(ParameterOpInterface op, const RowPlace &place,
+                        Row &logits) {
+  spec_request_status status = checkLogits(logits);
+  if (status == SPEC_REQUEST_BAD_LOGITS)
+    llvm::fill(logits, Approx{NAN});
+  if (status == SPEC_REQUEST_OK)
+    Filter(logits, place.request.getNumber(op.getParameter()), place.lean);
+}
+
+static const DefinedOnRow<TopKOp, applyFilter<applyTopK>> kTopKReference;
+static const DefinedOnRow<TopPOp, applyFilter<applyTopP>> kTopPReference;
+static const DefinedOnRow<MinPOp, applyFilter<applyMinP>> kMinPReference;
+static const DefinedOnRow<TopAOp, applyFilter<applyTopA>> kTopAReference;

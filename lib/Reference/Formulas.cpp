@@ -1,8 +1,6 @@
 //===- Formulas.cpp - Arithmetic on each element of a tensor --------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Formulas.h"
-
 #include "Evaluation.h"
 #include "ScalarOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -71,10 +69,10 @@ static void evaluateElementwise(ElementwiseOp op, const Environment &values,
 static const DefinedWhole<ElementwiseOp, evaluateElementwise>
     kElementwiseReference;
 
-void reference::applyFormula(MapLogitsOp op, const Request &request,
-                             int64_t row, Row &logits) {
+static void applyFormula(MapLogitsOp op, const RowPlace &place, Row &logits) {
+  const Request &request = place.request;
   SmallVector<int64_t> indices =
-      request.getRowIndices(op.getType().getRank(), row);
+      request.getRowIndices(op.getType().getRank(), place.row);
   int64_t &id = indices.emplace_back();
   auto read = [&](BlockArgument argument) {
     unsigned input = argument.getArgNumber();
@@ -86,3 +84,5 @@ void reference::applyFormula(MapLogitsOp op, const Request &request,
   for (id = 0; id < static_cast<int64_t>(logits.size()); ++id)
     logits[id] = evaluateFormula(op, indices, read).real;
 }
+
+static const DefinedOnRow<MapLogitsOp, applyFormula> kMapLogitsReference;

@@ -49,6 +49,10 @@ std::optional<StringRef> reference::findObstacle(const EntryPoint &entry) {
   if (!isa<ReferenceInterface>(entry.step))
     return "it has no definition of this op; an engine's op is defined by that "
            "engine's own function";
+  if (!llvm::all_of(
+          func::FuncOp(entry.function).getOps<LogitProcessorOpInterface>(),
+          [](Operation *op) { return isa<ProcessorReferenceInterface>(op); }))
+    return "it has no definition of one of the logit processors";
   return std::nullopt;
 }
 

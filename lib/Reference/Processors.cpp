@@ -3,9 +3,7 @@
 
 #include "Processors.h"
 
-#include "Formulas.h"
 #include "spec/Support/Limits.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <map>
 #include <set>
@@ -95,21 +93,24 @@ static Approx divide(Approx z, double divisor) {
   return inF32(z * inF32({1 / divisor}));
 }
 
-static void applyTemperature(Row &logits, double temperature) {
+static void applyTemperature(TemperatureOp op, const RowPlace &place,
+                             Row &logits) {
+  double temperature = place.request.getNumber(op.getParameter());
   if (temperature < kMinTemperature)
     return;
   for (Approx &z : logits)
     z = divide(z, temperature);
 }
 
-static void applyPenalty(ParameterOpInterface op, const Request &request,
-                         Row &logits, ArrayRef<int64_t> path) {
+static void applyPenalty(ParameterOpInterface op, const RowPlace &place,
+                         Row &logits) {
+  const Request &request = place.request;
   HistoryOp history = getHistory(op);
   ArrayRef<int64_t> tokens = request.getIntegers(history.getTokens());
   if (!isa<RepetitionPenaltyOp>(op))
     tokens = tokens.drop_front(getPromptLength(history, request));
   std::map<int64_t, double> counts;
-  for (int64_t id : llvm::concat<const int64_t>(tokens, path))
+  for (int64_t id : llvm::concat<const int64_t>(tokens, place.path))
     if (id >= 0 && id < getVocabulary(op.getLogits()))
       ++counts[id];
 
@@ -125,22 +126,8 @@ static void applyPenalty(ParameterOpInterface op, const Request &request,
   }
 }
 
-static void applyFilter(Operation *op, Row &logits, double parameter,
-                        Lean lean) {
-  spec_request_status status = checkLogits(logits);
-  if (status == SPEC_REQUEST_BAD_LOGITS)
-    llvm::fill(logits, Approx{NAN});
-  if (status != SPEC_REQUEST_OK)
-    return;
-  TypeSwitch<Operation *>(op)
-      .Case([&](TopKOp) { applyTopK(logits, std::llround(parameter), lean); })
-      .Case([&](TopPOp) { applyTopP(logits, parameter, lean); })
-      .Case([&](MinPOp) { applyMinP(logits, parameter, lean); })
-      .Case([&](TopAOp) { applyTopA(logits, parameter, lean); })
-      .DefaultUnreachable("unknown filter");
-}
-
-static void applyBias(BiasOp op, const Request &request, Row &logits) {
+static void applyBias(BiasOp op, const RowPlace &place, Row &logits) {
+  const Request &request = place.request;
   ArrayRef<double> biases = request.getShape(op.getBias()).size() == 1
                                 ? ArrayRef(request.get(op.getBias()).reals)
                                 : request.getReals(op.getBias());
@@ -148,55 +135,49 @@ static void applyBias(BiasOp op, const Request &request, Row &logits) {
     z = inF32(z + Approx{bias});
 }
 
-static void applyMask(Row &logits, ArrayRef<int64_t> words) {
+static void applyMask(MaskOp op, const RowPlace &place, Row &logits) {
+  ArrayRef<int64_t> words =
+      place.request.getIntegerRow(op.getAllowed(), place.row);
   for (auto [id, z] : llvm::enumerate(logits))
     if (!(words[id / 32] >> id % 32 & 1))
       z = kBanned;
 }
 
-static void applyVocabulary(VocabularyOp op, Row &logits, Approx absent) {
+static void applyVocabulary(VocabularyOp op, const RowPlace &place,
+                            Row &logits) {
   logits.resize(op.getSize());
-  logits.resize(getVocabulary(op.getResult()), absent);
+  logits.resize(getVocabulary(op.getResult()), place.absent);
 }
 
-static void applyMap(MapVocabularyOp op, const Request &request, Row &logits,
-                     Approx absent) {
-  Row mapped(getVocabulary(op.getResult()), absent);
+static void applyMap(MapVocabularyOp op, const RowPlace &place, Row &logits) {
+  Row mapped(getVocabulary(op.getResult()), place.absent);
   for (auto [column, z] : llvm::enumerate(logits))
-    mapped[column + request.get(op.getD2t()).integers[column]] = z;
+    mapped[column + place.request.get(op.getD2t()).integers[column]] = z;
   logits = std::move(mapped);
 }
 
-void ProcessedRows::applyParameter(ParameterOpInterface op, Row &logits,
-                                   ArrayRef<int64_t> path) const {
-  if (isNeutral(op, request))
-    return;
-  double parameter = request.getNumber(op.getParameter());
-  if (isa<TemperatureOp>(op))
-    applyTemperature(logits, parameter);
-  else if (op.findHistory())
-    applyPenalty(op, request, logits, path);
-  else
-    applyFilter(op, logits, parameter, lean);
-}
-
-void ProcessedRows::apply(Operation *processor, Row &logits, int64_t row,
-                          ArrayRef<int64_t> path) const {
-  TypeSwitch<Operation *>(processor)
-      .Case([&](ParameterOpInterface op) { applyParameter(op, logits, path); })
-      .Case([&](BiasOp op) { applyBias(op, request, logits); })
-      .Case([&](MapLogitsOp op) { applyFormula(op, request, row, logits); })
-      .Case([&](MaskOp op) {
-        applyMask(logits, request.getIntegerRow(op.getAllowed(), row));
-      })
-      .Case([&](VocabularyOp op) { applyVocabulary(op, logits, absent); })
-      .Case([&](MapVocabularyOp op) { applyMap(op, request, logits, absent); })
-      .DefaultUnreachable("unknown processor");
-}
+static const DefinedOnRow<TemperatureOp, applyTemperature>
+    kTemperatureReference;
+static const DefinedOnRow<RepetitionPenaltyOp, applyPenalty>
+    kRepetitionReference;
+static const DefinedOnRow<FrequencyPenaltyOp, applyPenalty> kFrequencyReference;
+static const DefinedOnRow<PresencePenaltyOp, applyPenalty> kPresenceReference;
+static const DefinedOnRow<BiasOp, applyBias> kBiasReference;
+static const DefinedOnRow<MaskOp, applyMask> kMaskReference;
+static const DefinedOnRow<VocabularyOp, applyVocabulary> kVocabularyReference;
+static const DefinedOnRow<MapVocabularyOp, applyMap> kMapVocabularyReference;
 
 //===----------------------------------------------------------------------===//
 // Rows
 //===----------------------------------------------------------------------===//
+
+void ProcessedRows::apply(Operation *processor, Row &logits, int64_t row,
+                          ArrayRef<int64_t> path) const {
+  auto op = dyn_cast<ParameterOpInterface>(processor);
+  if (!op || !isNeutral(op, request))
+    cast<ProcessorReferenceInterface>(processor).apply(
+        {request, row, path, lean, absent}, logits);
+}
 
 Row ProcessedRows::getRow(int64_t row, ArrayRef<int64_t> path) const {
   Row logits = request.getRealRow(chain.raw, row);

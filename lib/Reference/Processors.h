@@ -4,7 +4,7 @@
 #ifndef SPEC_LIB_REFERENCE_PROCESSORS_H
 #define SPEC_LIB_REFERENCE_PROCESSORS_H
 
-#include "Request.h"
+#include "Evaluation.h"
 
 namespace mlir::spec::reference {
 
@@ -32,8 +32,6 @@ public:
 private:
   void apply(Operation *processor, Row &logits, int64_t row,
              ArrayRef<int64_t> path) const;
-  void applyParameter(ParameterOpInterface op, Row &logits,
-                      ArrayRef<int64_t> path) const;
 
   const Request &request;
   ProcessorChain chain;

@@ -4,7 +4,7 @@
 #ifndef SPEC_LIB_REFERENCE_REQUEST_H
 #define SPEC_LIB_REFERENCE_REQUEST_H
 
-#include "Filters.h"
+#include "Distribution.h"
 #include "spec/Reference/Interpreter.h"
 
 namespace mlir::spec::reference {
@@ -13,6 +13,11 @@ namespace mlir::spec::reference {
 using Environment = DenseMap<Value, const Array *>;
 
 inline bool isProbability(double value) { return value >= 0 && value <= 1; }
+
+/// Where a filter puts the tokens that f32 could put on either side of its
+/// edge. They seldom matter, so instead of calling each a near-tie, the
+/// reference leans both ways and sees whether the result changes.
+enum Lean { kKeepFewer = -1, kExact = 0, kKeepMore = 1 };
 
 /// What one request writes to a result. f64 holds every i32 and f32.
 struct Result {
@@ -93,6 +98,17 @@ private:
   int64_t index;
   std::optional<int64_t> firstPackedRow;
   DenseMap<Value, Result> results;
+};
+
+/// What a logit processor may know of the row that it is given.
+struct RowPlace {
+  const Request &request;
+  int64_t row;
+  /// The draft tokens that lead from the root to the row.
+  ArrayRef<int64_t> path;
+  Lean lean;
+  /// Fills the columns that a vocabulary processor leaves empty.
+  Approx absent;
 };
 
 } // namespace mlir::spec::reference

@@ -1,4 +1,4 @@
-//===- ReferenceInterface.td - What a step op computes --------------------===//
+//===- ReferenceInterface.td - What an op computes ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef SPEC_REFERENCE_REFERENCEINTERFACE_TD
@@ -26,6 +26,20 @@ def ReferenceInterface : OpInterface<"ReferenceInterface"> {
     InterfaceMethod<"Evaluates such an op for one request, which keeps its results.",
       "void", "decide", (ins "::mlir::spec::reference::Request &":$request), [{}],
       [{ llvm_unreachable("the op decides on no tokens"); }]>
+  ];
+}
+
+def ProcessorReferenceInterface : OpInterface<"ProcessorReferenceInterface"> {
+  let cppNamespace = "::mlir::spec::reference";
+  let description = "A logit processor whose right answer the reference defines.";
+  let methods = [
+    InterfaceMethod<[{
+        Processes one row. The op's parameter, if it has one, is in range and
+        not neutral.
+      }],
+      "void", "apply",
+      (ins "const ::mlir::spec::reference::RowPlace &":$place,
+           "::mlir::spec::reference::Row &":$logits)>
   ];
 }
 
