@@ -1,27 +1,11 @@
-add_spec_library(SpecDialect
-  Dialect/Spec/IR/AcceptOp.cpp
-  Dialect/Spec/IR/CacheOps.cpp
-  Dialect/Spec/IR/DraftOps.cpp
-  Dialect/Spec/IR/Effects.cpp
-  Dialect/Spec/IR/ElementwiseOps.cpp
-  Dialect/Spec/IR/EngineOps.cpp
-  Dialect/Spec/IR/EntryPoint.cpp
-  Dialect/Spec/IR/LinearOps.cpp
-  Dialect/Spec/IR/NormOps.cpp
-  Dialect/Spec/IR/Pairing.cpp
-  Dialect/Spec/IR/Ports.cpp
-  Dialect/Spec/IR/ProcessorOps.cpp
-  Dialect/Spec/IR/RecurrentOps.cpp
-  Dialect/Spec/IR/ScheduleOps.cpp
-  Dialect/Spec/IR/ShardOps.cpp
-  Dialect/Spec/IR/SpecDialect.cpp
-  Dialect/Spec/IR/SpecOps.cpp
-  Dialect/Spec/IR/TreeRows.cpp
-  Dialect/Spec/Transforms/Formulas.cpp
-  Dialect/Spec/Transforms/FuseArgMax.cpp
-  Dialect/Spec/Transforms/MergeElementwise.cpp
-  Dialect/Spec/Transforms/Specialize.cpp
-  Dialect/Spec/Transforms/WrapElementwise.cpp)
+file(GLOB spec_dialect CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  Dialect/Spec/*/*.cpp)
+add_spec_library(SpecDialect ${spec_dialect} Support/Size.cpp)
+
+add_spec_library(CommandDialect
+  Dialect/Command/CommandDialect.cpp
+  Dialect/Command/DropPrograms.cpp
+  Dialect/Command/PlanArena.cpp)
 
 add_spec_library(KernelDialect
   Dialect/Kernel/IR/KernelDialect.cpp
@@ -70,7 +54,7 @@ add_spec_library(SpecTarget Target/Target.cpp)
 file(GLOB conversions CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   Conversion/*/*.cpp)
 add_spec_library(SpecConversion ${conversions}
-  LINK SpecDialect RowDialect TileDialect SpecTarget)
+  LINK SpecDialect CommandDialect RowDialect TileDialect SpecTarget)
 spec_link_whole(SpecConversion)
 
 file(GLOB references CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
@@ -86,6 +70,7 @@ add_spec_library(SpecPipelines
 
 add_spec_library(SpecCompiler
   Target/Codegen.cpp
+  Target/Commands.cpp
   Target/Compiler.cpp
   Target/Header.cpp
   Target/ScratchFolder.cpp

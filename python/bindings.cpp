@@ -118,6 +118,13 @@ public:
     return getCapsule(value);
   }
 
+  /// `allocate` returns an int32 array of a given shape.
+  nb::ndarray<> allocateBytes(const nb::callable &allocate,
+                              size_t bytes) const {
+    return nb::cast<nb::ndarray<>>(
+        lend(allocate(nb::make_tuple((bytes + 3) / 4))));
+  }
+
   const DLTensor &operator[](size_t index) const { return views.at(index); }
 
   std::vector<int64_t> getShape(size_t index) const {
@@ -285,15 +292,26 @@ spec_device toDevice(int kind, int index) {
 }
 
 /// Returns the fields of `_native.Library.entries`'s record for an argument.
-nb::tuple describe(const spec_table *table,
+nb::tuple describe(const spec_table *table, const spec_table_entry &entry,
                    const spec_table_argument &argument) {
-  const auto *dims = SPEC_RECORDS(spec_table_dim, table, argument.dims);
+  const auto *symbols = SPEC_RECORDS(spec_table_symbol, table, entry.symbols);
   nb::list shape;
-  for (uint32_t i = 0; i < argument.dims.count; ++i)
-    shape.append(nb::make_tuple(dims[i].extent, dims[i].offset, dims[i].size));
+  bool hasPackedRows = false;
+  for (uint32_t i = 0; i < argument.rank; ++i) {
+    auto [offset, reg] =
+        SPEC_RECORDS(spec_table_value, table, argument.sizes)[i];
+    bool isSymbol = reg != 0 && reg <= entry.symbols.count;
+    const char *name = isSymbol ? spec_text(table, symbols[reg - 1].name)
+                       : reg    ? "?"
+                                : "";
+    shape.append(nb::make_tuple(name, offset));
+    hasPackedRows |=
+        reg && (!isSymbol || symbols[reg - 1].role == SPEC_ROLE_ROWS);
+  }
   return nb::make_tuple(spec_text(table, argument.name),
                         nb::make_tuple(argument.type_code, argument.type_bits),
-                        shape, argument.gives, argument.is_updated != 0);
+                        shape, argument.list_length, argument.is_updated != 0,
+                        hasPackedRows);
 }
 
 /// Takes as many threads as torch's own ops would. Asking torch also makes it
@@ -347,12 +365,27 @@ public:
       const auto *arguments =
           SPEC_RECORDS(spec_table_argument, table, entry.arguments);
       nb::list inputs, outputs;
-      for (uint32_t i = 0; i < spec_count_given(&entry); ++i)
+      for (uint32_t i = 0; i < entry.arguments.count;
+           i += std::max(1U, arguments[i].list_length))
         (i < entry.num_inputs ? inputs : outputs)
-            .append(describe(table, arguments[i]));
+            .append(describe(table, entry, arguments[i]));
       described[spec_text(table, entry.name)] = nb::make_tuple(inputs, outputs);
     }
     return described;
+  }
+
+  std::vector<std::vector<int64_t>> getOutputShapes(const char *entry,
+                                                    const Tensors &inputs,
+                                                    size_t count) const {
+    std::vector shapes(count, std::vector<int64_t>(SPEC_MAX_RANK));
+    std::vector<DLTensor> outputs(count);
+    for (size_t i = 0; i < count; ++i)
+      outputs[i].shape = shapes[i].data();
+    check(spec_describe_outputs(library, entry, inputs.views.data(),
+                                inputs.views.size(), outputs.data(), count));
+    for (size_t i = 0; i < count; ++i)
+      shapes[i].resize(outputs[i].ndim);
+    return shapes;
   }
 
   /// Adds `outputs` to `arguments`, which cannot be used again. Checks them
@@ -373,11 +406,13 @@ public:
     size_t bytes = plan(entry, arguments, outputs);
     spec_call_options options{nullptr, bytes, reinterpret_cast<void *>(stream),
                               nullptr};
+    // Calling back into Python would take a fifth of a small call's time.
+    alignas(64) char small[4096];
     nb::ndarray<> workspace;
-    if (bytes != 0) {
-      size_t words = (bytes + 3) / 4;
-      workspace = nb::cast<nb::ndarray<>>(
-          arguments.lend(allocate(nb::make_tuple(words))));
+    if (library->device.kind == SPEC_DEVICE_CPU && bytes <= sizeof(small)) {
+      options.workspace = small;
+    } else if (bytes != 0) {
+      workspace = arguments.allocateBytes(allocate, bytes);
       options.workspace = workspace.data();
     }
     run(entry, arguments.views, options);
@@ -385,6 +420,14 @@ public:
 
   void run(const char *entry, const std::vector<DLTensor> &views,
            spec_call_options options) const {
+    runUnlocked(options, [&] {
+      return spec_call(library, entry, views.data(), views.size(), &options);
+    });
+  }
+
+  /// Gives `options` its threads, and calls `launch` without the GIL.
+  template <typename Launcher>
+  void runUnlocked(spec_call_options &options, Launcher launch) const {
     spec_threads threads;
     if (library->device.kind == SPEC_DEVICE_CPU) {
       threads = chooseThreads();
@@ -393,15 +436,52 @@ public:
     check([&] {
       nb::gil_scoped_release unlocked;
       auto start = std::chrono::steady_clock::now();
-      spec_result result =
-          spec_call(library, entry, views.data(), views.size(), &options);
+      spec_result result = launch();
       kernelTime += std::chrono::steady_clock::now() - start;
       return result;
     }());
+    options.threads = nullptr;
   }
+
+  const spec_library *get() const { return library; }
 
 private:
   spec_library *library = nullptr;
+};
+
+/// A call that keeps its arguments and its workspace, and runs many times.
+class BoundCall {
+public:
+  BoundCall(const Library &library, const char *entry, Tensors &arguments,
+            const nb::tuple &outputs, const nb::callable &allocate)
+      : library(library), arguments(std::move(arguments)) {
+    size_t bytes = library.plan(entry, this->arguments, outputs);
+    workspace = this->arguments.allocateBytes(allocate, bytes);
+    const std::vector<DLTensor> &views = this->arguments.views;
+    check(spec_bind(library.get(), entry, views.data(), views.size(),
+                    workspace.data(), bytes, &call));
+  }
+  BoundCall(const BoundCall &) = delete;
+  ~BoundCall() { spec_unbind(call); }
+
+  void run(uintptr_t stream) {
+    // Under the GIL this is one step.
+    if (std::exchange(isRunning, true))
+      throw std::runtime_error("another thread is running this bound call, and "
+                               "the two would share its outputs");
+    std::unique_ptr<bool, void (*)(bool *)> done(
+        &isRunning, [](bool *flag) { *flag = false; });
+    spec_call_options options{nullptr, 0, reinterpret_cast<void *>(stream),
+                              nullptr};
+    library.runUnlocked(options, [&] { return spec_run(call, &options); });
+  }
+
+private:
+  const Library &library;
+  Tensors arguments;
+  nb::ndarray<> workspace;
+  spec_bound_call *call = nullptr;
+  bool isRunning = false;
 };
 
 /// A call on the CPU that can be made again, from any thread, without reading
@@ -493,8 +573,15 @@ NB_MODULE(_native, m) {
       .def("target", &Library::getTarget)
       .def("source", &Library::getSource)
       .def("entries", &Library::getEntries)
+      .def("output_shapes", &Library::getOutputShapes)
       .def("plan", &Library::plan)
       .def("call", &Library::call);
+
+  nb::class_<BoundCall>(m, "BoundCall")
+      .def(nb::init<const Library &, const char *, Tensors &, const nb::tuple &,
+                    const nb::callable &>(),
+           nb::keep_alive<1, 2>())
+      .def("__call__", &BoundCall::run);
 
   nb::class_<Launch>(m, "Launch")
       .def(nb::init<const Library &, std::string, Tensors &,

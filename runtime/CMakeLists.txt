@@ -16,13 +16,15 @@ target_link_libraries(SpecTeam PUBLIC SpecHeaders)
 
 add_library(spec_runtime SHARED
   arguments.c
+  bound_call.c
   call.c
+  commands.c
   depth_table.c
+  dispatch.c
   error.c
   file.c
   library.c
   table.c
-  temporaries.c
   cpu/backend.c
   cpu/openmp.c
   cpu/quota.c

@@ -92,15 +92,6 @@ static spec_result load_table(spec_library *library, const char *path) {
   return spec_check_table(library->table, symbol->st_size, path);
 }
 
-/// Returns a target's level as the current format numbers it.
-static uint32_t get_level(const spec_table *table,
-                          const spec_table_target *target) {
-  bool is_renumbered = table->version == 1 &&
-                       target->architecture == SPEC_ARCHITECTURE_X86_64 &&
-                       target->level == SPEC_X86_LEVEL_BF16_IN_VERSION_1;
-  return is_renumbered ? SPEC_X86_LEVEL_BF16 : target->level;
-}
-
 static spec_result choose_target(spec_library *library, const char *path,
                                  const spec_capability *capability) {
   const spec_table *table = library->table;
@@ -110,7 +101,7 @@ static spec_result choose_target(spec_library *library, const char *path,
         SPEC_RECORDS(spec_table_target, table, table->targets) + i;
     spec_list_add(&offered, "%s", spec_text(table, target->name));
     if (target->architecture == capability->architecture &&
-        get_level(table, target) <= capability->level &&
+        target->level <= capability->level &&
         (!library->target || target->level > library->target->level))
       library->target = target;
   }

@@ -6,29 +6,32 @@
 
 #include "table.h"
 
-/// A variant, and how many requests or blocks of rows a call runs it on.
-typedef struct spec_phase {
+/// A variant of a kernel, with its arguments.
+typedef struct spec_launch {
+  const spec_table_kernel *kernel;
   const spec_table_variant *variant;
   /// The loaded function of each of the variant's stages.
   void *const *functions;
+  /// The requests, or the blocks of rows. It is not 0.
   int64_t count;
-} spec_phase;
+  uint32_t num_words;
+  const uint64_t *words;
+} spec_launch;
 
-/// A call whose arguments have passed their checks.
-typedef struct spec_bound_call {
+typedef spec_result (*spec_launcher)(void *closure, const spec_launch *launch);
+
+/// A call that has passed its checks, as a back end sees it.
+typedef struct spec_launches {
   const spec_table_entry *entry;
   const DLTensor *arguments;
-  /// 0 for an extent that no argument has, but 1 for such a batch.
-  int64_t extents[SPEC_NUM_EXTENTS];
-  /// Those with a count of 0 are left out.
-  spec_phase phases[2];
-  uint32_t num_phases;
-  /// That of the variant on requests, or 0.
-  uint32_t depth;
+  void *workspace;
   size_t workspace_bytes;
-  uint32_t num_words;
-  uint64_t words[SPEC_MAX_WORDS];
-} spec_bound_call;
+  size_t count;
+  /// Gives `launcher` each launch in turn, until one fails.
+  spec_result (*for_each)(const void *source, spec_launcher launcher,
+                          void *closure);
+  const void *source;
+} spec_launches;
 
 /// What a device can run: targets of this architecture, up to this level.
 typedef struct spec_capability {
@@ -44,7 +47,7 @@ typedef struct spec_backend {
   spec_result (*load)(spec_library *library, const spec_capability *capability);
   spec_result (*find_stage)(const spec_library *library,
                             const spec_table_stage *stage, void **function);
-  spec_result (*run)(const spec_library *library, spec_bound_call *call,
+  spec_result (*run)(const spec_library *library, const spec_launches *launches,
                      const spec_call_options *options);
   void (*unload)(spec_library *library);
 } spec_backend;
@@ -61,11 +64,5 @@ struct spec_library {
   /// For each variant of `target`, the function of each stage.
   void ***functions;
 };
-
-/// Checks `arguments` against `call->entry`, and fills in the call's extents
-/// and all its words but those of the workspace and the temporaries.
-spec_result spec_bind_arguments(const spec_library *library,
-                                const DLTensor *arguments, size_t count,
-                                spec_bound_call *call);
 
 #endif // SPEC_RUNTIME_LIBRARY_H

@@ -18,17 +18,12 @@ static inline const char *spec_text(const spec_table *table, spec_range range) {
   return SPEC_RECORDS(char, table, range);
 }
 
-/// Counts the arguments that a caller gives.
-static inline uint32_t spec_count_given(const spec_table_entry *entry) {
-  return entry->arguments.count - entry->num_temporaries;
-}
-
 /// Checks that a table of `size` bytes is one that this runtime can execute.
 /// All other code then trusts its offsets.
 spec_result spec_check_table(const spec_table *table, size_t size,
                              const char *path);
 
 spec_result spec_find_entry(const spec_table *table, const char *name,
-                            uint32_t *index);
+                            const spec_table_entry **entry);
 
 #endif // SPEC_RUNTIME_TABLE_H

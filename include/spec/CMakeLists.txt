@@ -1,4 +1,4 @@
-foreach(Name Spec Kernel Row Tile)
+foreach(Name Spec Command Kernel Row Tile)
   string(TOLOWER ${Name} name)
   spec_tablegen(Dialect/${Name}/IR/${Name}Ops.td
     "${Name}Dialect.h.inc -gen-dialect-decls -dialect=${name}"
@@ -8,13 +8,16 @@ foreach(Name Spec Kernel Row Tile)
     "${name}-dialect.md -gen-dialect-doc -dialect=${name}")
 endforeach()
 
-foreach(Name Spec Row)
+foreach(Name Spec Command Row)
   string(TOLOWER ${Name} name)
   spec_tablegen(Dialect/${Name}/Transforms/Passes.td
     "Passes.h.inc -gen-pass-decls -name ${Name}"
     "${name}-passes.md -gen-pass-doc")
 endforeach()
 
+spec_tablegen(Dialect/Command/IR/CommandTypes.td
+  "CommandTypes.h.inc -gen-typedef-decls -typedefs-dialect=command"
+  "CommandTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=command")
 spec_tablegen(Dialect/Kernel/IR/KernelDialect.td
   "KernelAttributes.h.inc -gen-attrdef-decls -attrdefs-dialect=kernel"
   "KernelAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=kernel")
@@ -60,7 +63,8 @@ spec_checked_in_table(Support/Status.td -gen-spec-status-header
 spec_checked_in_table(Dialect/Spec/IR/SpecOps.td -gen-spec-op-module
   python/spec_kernels/_ir/table.py)
 
-set(pages spec-dialect spec-ports spec-passes kernel-dialect row-dialect
+set(pages spec-dialect spec-ports spec-passes command-dialect
+  command-passes kernel-dialect row-dialect
   row-passes tile-dialect conversion-passes)
 list(TRANSFORM pages REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/docs/\\0.md")
 add_custom_target(spec-doc

@@ -9,7 +9,7 @@
 
 namespace mlir::spec::reference {
 
-/// The value of each argument and constant of an entry point.
+/// The value of each tensor and scalar that has been computed.
 using Environment = DenseMap<Value, const Array *>;
 
 inline bool isProbability(double value) { return value >= 0 && value <= 1; }

@@ -67,20 +67,19 @@ FailureOr<Program> Program::parse(llvm::MemoryBufferRef text,
     llvm::raw_string_ostream(program.source) << *program.module;
   }
 
-  for (Operation &op : *program.module->getBody()) {
-    auto function = dyn_cast<func::FuncOp>(op);
-    if (!function)
-      return op.emitOpError("is no entry point: a source holds only functions");
-    if (SpecDialect::EntryAttrHelper(&context).isAttrPresent(function))
-      return op.emitError("this function is already a specialised variant; "
-                          "compile the source that it came from");
+  PassManager pm(&context);
+  buildCheckPipeline(pm);
+  if (failed(pm.run(*program.module)))
+    return failure();
+  for (auto function : program.module->getOps<func::FuncOp>()) {
     FailureOr<EntryPoint> entry = EntryPoint::analyze(function);
-    if (failed(entry) || failed(verifyFitsTable(*entry)))
+    if (failed(entry))
       return failure();
     program.entries.push_back(std::move(*entry));
   }
   if (program.entries.empty())
-    return emitError(program.module->getLoc(), "there is no entry point");
+    return emitError(program.module->getLoc(),
+                     "there is no entry point, which is a public function");
   return program;
 }
 
@@ -97,14 +96,13 @@ public:
     fused = program.module.get().clone();
     PassManager pm(context);
     buildFusePipeline(pm, options.pipeline);
+    buildCommandPipeline(pm, options.pipeline);
     if (failed(pm.run(*fused)))
       return failure();
-    for (auto function : fused->getOps<func::FuncOp>()) {
-      FailureOr<EntryPoint> entry = EntryPoint::analyze(function);
-      if (failed(entry))
-        return failure();
-      entries.push_back(std::move(*entry));
-    }
+    FailureOr<LibraryContents> found = LibraryContents::collect(*fused);
+    if (failed(found))
+      return failure();
+    contents = std::move(*found);
     return success();
   }
 
@@ -131,7 +129,7 @@ public:
     SmallVector<std::string> objects(1);
     if (failed(take(generateDataObject(
                         SPEC_TABLE_SYMBOL,
-                        writeTable(program.source, entries, images), *host),
+                        writeTable(program.source, contents, images), *host),
                     objects.front())))
       return failure();
     for (const TargetImage &image : images)
@@ -256,7 +254,7 @@ private:
   const CompileOptions &options;
   MLIRContext *context;
   OwningOpRef<ModuleOp> fused;
-  SmallVector<EntryPoint> entries;
+  LibraryContents contents;
 };
 } // namespace
 

@@ -29,7 +29,10 @@ static void printComment(raw_ostream &os, const EntryPoint &entry) {
     os << "// " << title << ":\n";
     for (const EntryPoint::Argument &argument : group) {
       os << "//   " << argument.name << ": "
-         << (argument.dims.empty() ? "scalar" : formatDims(argument.dims))
+         << (argument.listLength
+                 ? "a list of " + Twine(argument.listLength) + ", each "
+                 : Twine())
+         << (argument.isScalar() ? "scalar" : entry.format(argument.shape))
          << ", " << argument.type;
       if (argument.drawn)
         os << ", " << argument.drawn;
@@ -42,28 +45,38 @@ static void printComment(raw_ostream &os, const EntryPoint &entry) {
   printGroup("Outputs", entry.outputs);
 }
 
-static void printCall(raw_ostream &os, StringRef name,
-                      const EntryPoint &entry) {
-  SmallVector<EntryPoint::Argument> arguments = entry.getArguments();
+/// Prints a function that gathers the arguments, and passes them to `callee`
+/// with the further `parameters`, which `passed` names.
+static void printWrapper(raw_ostream &os, const Twine &name,
+                         const EntryPoint &entry, StringRef callee,
+                         StringRef parameters, StringRef passed) {
+  auto arguments =
+      llvm::concat<const EntryPoint::Argument>(entry.inputs, entry.outputs);
   os << "static inline spec_result " << name << "(\n"
      << "    const spec_library *library,\n";
   for (const EntryPoint::Argument &argument : arguments) {
-    StringRef scalar = argument.type.isF32() ? "float " : "int32_t ";
-    os << "    " << (argument.dims.empty() ? scalar : "const DLTensor *")
+    StringRef scalar = argument.type.isF32()         ? "float "
+                       : argument.type.isInteger(64) ? "int64_t "
+                                                     : "int32_t ";
+    os << "    " << (argument.isScalar() ? scalar : "const DLTensor *")
        << getParameter(argument) << ",\n";
   }
-  os << "    const spec_call_options *options) {\n"
-     << "  const DLTensor arguments[] = {\n";
+  os << "    " << parameters << ") {\n  const DLTensor arguments[] = {\n";
+  int64_t count = 0;
   for (const EntryPoint::Argument &argument : arguments) {
-    if (!argument.dims.empty())
-      os << "      *" << getParameter(argument) << ",\n";
-    else
-      os << "      {&" << getParameter(argument) << ", {kDLCPU, 0}, 0, {"
-         << (argument.type.isF32() ? "kDLFloat" : "kDLInt")
-         << ", 32, 1}, NULL, NULL, 0},\n";
+    std::string parameter = getParameter(argument);
+    count += std::max<int64_t>(1, argument.listLength);
+    for (int64_t index : llvm::seq(argument.listLength))
+      os << "      " << parameter << "[" << index << "],\n";
+    if (argument.isScalar())
+      os << "      {&" << parameter << ", {kDLCPU, 0}, 0, {"
+         << (argument.type.isF32() ? "kDLFloat" : "kDLInt") << ", "
+         << argument.type.getIntOrFloatBitWidth() << ", 1}, NULL, NULL, 0},\n";
+    else if (argument.listLength == 0)
+      os << "      *" << parameter << ",\n";
   }
-  os << "  };\n  return spec_call(library, \"" << entry.getName()
-     << "\", arguments, " << arguments.size() << ", options);\n}\n\n";
+  os << "  };\n  return " << callee << "(library, \"" << entry.getName()
+     << "\", arguments, " << count << ", " << passed << ");\n}\n\n";
 }
 
 static void printWorkspaceQuery(raw_ostream &os, StringRef name,
@@ -87,7 +100,15 @@ std::string spec::generateHeader(const Program &program,
   for (const EntryPoint &entry : program.entries) {
     std::string name = (prefix + "_" + entry.getName()).str();
     printComment(os, entry);
-    printCall(os, name, entry);
+    printWrapper(os, name, entry, "spec_call",
+                 "const spec_call_options *options", "options");
+    // Another entry point may have this name already.
+    if (llvm::none_of(program.entries, [&](const EntryPoint &other) {
+          return other.getName() == (entry.getName() + "_bind").str();
+        }))
+      printWrapper(os, name + "_bind", entry, "spec_bind",
+                   "void *workspace, size_t bytes, spec_bound_call **call",
+                   "workspace, bytes, call");
     printWorkspaceQuery(os, name, entry);
   }
   os << "#endif // " << guard << "\n";

@@ -14,6 +14,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "spec/Conversion/Passes.h"
 #include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
+#include "spec/Dialect/Command/Transforms/Passes.h"
 #include "spec/Dialect/Row/Transforms/Passes.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
@@ -45,14 +46,36 @@ bool spec::lowersDifferently(ModuleOp module, const Target &target,
   return search.wasInterrupted();
 }
 
+void spec::buildCheckPipeline(OpPassManager &pm) {
+  pm.addPass(createInlinePass());
+  pm.addPass(createWrapElementwisePass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createCheckProgramsPass());
+}
+
 void spec::buildFusePipeline(OpPassManager &pm,
                              const PipelineOptions &options) {
   if (options.fuse)
-    pm.addPass(createFuseArgMaxPass());
+    pm.addPass(createMergeElementwisePass({options.remarks}));
+  pm.addPass(createFuseArgMaxPass({!options.fuse, options.remarks}));
+  pm.addNestedPass<func::FuncOp>(
+      createFusePass({options.fuse, options.remarks}));
+  pm.addPass(createOutlinePass());
+  pm.addPass(createDeduplicatePass());
+}
+
+void spec::buildCommandPipeline(OpPassManager &pm,
+                                const PipelineOptions &options) {
+  pm.addPass(createConvertSpecToCommandPass({options.remarks}));
+  OpPassManager &programs = pm.nest<command::ProgramOp>();
+  programs.addPass(createCSEPass());
+  programs.addPass(command::createPlanArenaPass());
+  programs.addPass(createCSEPass());
 }
 
 void spec::buildDecomposePipeline(OpPassManager &pm,
                                   const PipelineOptions &options) {
+  pm.addPass(command::createDropProgramsPass());
   pm.addPass(createSpecializePass({options.depths, options.rows}));
   pm.addPass(createConvertSpecToRowPass());
   pm.addPass(createCanonicalizerPass());
@@ -145,8 +168,10 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
   ListOption<int64_t> rows{*this, "rows",
                            llvm::cl::desc("The rows of a linear op")};
   Option<bool> fuse{*this, "fuse",
-                    llvm::cl::desc("Fuse processors into the sweeps"),
+                    llvm::cl::desc("Fuse ops into each other's kernels"),
                     llvm::cl::init(PipelineOptions().fuse)};
+  Option<bool> remarks{*this, "remarks",
+                       llvm::cl::desc("Say what is fused or copied, and why")};
   Option<int64_t> splitBatch{
       *this, "split-batch",
       llvm::cl::desc("The largest batch that a GPU spreads over its SMs"),
@@ -156,24 +181,35 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
       llvm::cl::desc("The least vocabulary that a GPU spreads over its SMs"),
       llvm::cl::init(PipelineOptions().splitVocabulary)};
 };
+
+/// How far a pipeline goes.
+enum class Goal { Kernels, Commands, Sweeps, LLVM };
 } // namespace
 
-static void registerPipeline(StringRef name, StringRef summary, bool lowers) {
-  auto build = [lowers](OpPassManager &pm, StringRef text,
-                        function_ref<LogicalResult(const Twine &)> fail) {
+static void registerPipeline(StringRef name, StringRef summary, Goal goal) {
+  auto build = [goal](OpPassManager &pm, StringRef text,
+                      function_ref<LogicalResult(const Twine &)> fail) {
     TextualOptions parsed;
     if (failed(parsed.parseFromString(text)))
       return failure();
     const Target *target = Target::lookup(parsed.target);
     if (!target)
       return fail("unknown target '" + parsed.target.getValue() + "'");
-    PipelineOptions options{llvm::to_vector(*parsed.depths), parsed.fuse,
-                            parsed.splitBatch, parsed.splitVocabulary,
-                            llvm::to_vector(*parsed.rows)};
+    PipelineOptions options{llvm::to_vector(*parsed.depths),
+                            parsed.fuse,
+                            parsed.splitBatch,
+                            parsed.splitVocabulary,
+                            llvm::to_vector(*parsed.rows),
+                            parsed.remarks};
+    buildCheckPipeline(pm);
     buildFusePipeline(pm, options);
-    buildDecomposePipeline(pm, options.completeFor(*target));
-    buildSchedulePipeline(pm, *target, options);
-    if (lowers)
+    if (goal >= Goal::Commands)
+      buildCommandPipeline(pm, options);
+    if (goal >= Goal::Sweeps) {
+      buildDecomposePipeline(pm, options.completeFor(*target));
+      buildSchedulePipeline(pm, *target, options);
+    }
+    if (goal >= Goal::LLVM)
       buildLowerPipeline(pm, *target);
     return success();
   };
@@ -182,10 +218,16 @@ static void registerPipeline(StringRef name, StringRef summary, bool lowers) {
 }
 
 void spec::registerPipelines() {
+  registerPipeline("spec-to-kernels",
+                   "Inline, check, fuse, outline and deduplicate programs",
+                   Goal::Kernels);
+  registerPipeline("spec-to-commands",
+                   "Also turn programs into commands, and plan their arenas",
+                   Goal::Commands);
   registerPipeline("spec-to-sweeps",
                    "Specialise, decompose, fuse and plan stages for a target",
-                   /*lowers=*/false);
+                   Goal::Sweeps);
   registerPipeline("spec-to-llvm",
                    "Lower entry points to the LLVM dialect for a target",
-                   /*lowers=*/true);
+                   Goal::LLVM);
 }

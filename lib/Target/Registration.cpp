@@ -13,6 +13,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "spec/Conversion/Passes.h"
+#include "spec/Dialect/Command/Transforms/Passes.h"
 #include "spec/Dialect/Row/IR/Row.h"
 #include "spec/Dialect/Row/Transforms/Passes.h"
 #include "spec/Dialect/Spec/IR/Attachment.h"
@@ -23,17 +24,18 @@
 using namespace mlir;
 
 void spec::registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<SpecDialect, kernel::KernelDialect, row::RowDialect,
-              tile::TileDialect, arith::ArithDialect, cf::ControlFlowDialect,
-              func::FuncDialect, LLVM::LLVMDialect, math::MathDialect,
-              memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
-              tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<SpecDialect, command::CommandDialect, kernel::KernelDialect,
+                  row::RowDialect, tile::TileDialect, arith::ArithDialect,
+                  cf::ControlFlowDialect, func::FuncDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
+                  scf::SCFDialect, tensor::TensorDialect, ub::UBDialect,
+                  vector::VectorDialect>();
   registerAttachments(registry);
 }
 
 void spec::registerPasses() {
   registerSpecPasses();
+  command::registerCommandPasses();
   row::registerRowPasses();
   registerSpecConversionPasses();
   registerPipelines();

@@ -9,65 +9,36 @@ using namespace mlir::spec;
 static_assert(llvm::endianness::native == llvm::endianness::little,
               "records are written as they lie in memory");
 
-static spec_extent toTableExtent(Extent extent) {
-  switch (extent) {
-  case Extent::Batch:
-    return SPEC_EXTENT_BATCH;
-  case Extent::Drafts:
-    return SPEC_EXTENT_DRAFTS;
-  case Extent::Rows:
-    return SPEC_EXTENT_ROWS;
-  case Extent::Vocabulary:
-    return SPEC_EXTENT_VOCABULARY;
-  case Extent::History:
-    return SPEC_EXTENT_HISTORY;
-  case Extent::Stops:
-    return SPEC_EXTENT_STOPS;
-  case Extent::Pages:
-    return SPEC_EXTENT_PAGES;
-  case Extent::PageSize:
-    return SPEC_EXTENT_PAGE_SIZE;
-  case Extent::TableWidth:
-    return SPEC_EXTENT_TABLE_WIDTH;
-  case Extent::PageIndices:
-  case Extent::Journal:
-    return SPEC_EXTENT_PAGE_INDICES;
-  case Extent::Links:
-    return SPEC_EXTENT_LINKS;
-  case Extent::Sequences:
-    return SPEC_EXTENT_SEQUENCES;
-  case Extent::Budgets:
-    return SPEC_EXTENT_BUDGETS;
-  case Extent::Slots:
-    return SPEC_EXTENT_SLOTS;
-  case Extent::States:
-    return SPEC_EXTENT_STATES;
-  case Extent::Records:
-    return SPEC_EXTENT_RECORDS;
-  case Extent::KeySize:
-    return SPEC_EXTENT_KEY_SIZE;
-  case Extent::HeadSize:
-  case Extent::ValueSize:
-  case Extent::Features:
-    return SPEC_EXTENT_HEAD_SIZE;
-  case Extent::Width:
-  case Extent::Outputs:
-  case Extent::Columns:
-  case Extent::Channels:
-  case Extent::Pairs:
-    return SPEC_EXTENT_WIDTH;
-  case Extent::Inputs:
-    return SPEC_EXTENT_INPUTS;
-  case Extent::PanelWords:
-  case Extent::RecordSize:
-    return SPEC_EXTENT_PANEL_WORDS;
-  default:
-    return SPEC_EXTENT_FIXED;
-  }
+static int32_t getLike(const KernelSource::Parameter &parameter) {
+  return parameter.like ? static_cast<int32_t>(*parameter.like) : -1;
 }
 
-static int32_t getLike(const EntryPoint::Argument &argument) {
-  return argument.like ? static_cast<int32_t>(*argument.like) : -1;
+static uint8_t getRank(Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return shaped ? shaped.getRank() : 0;
+}
+
+/// What a message calls a run of elements along `extent`.
+static StringRef getNoun(std::optional<Extent> extent) {
+  if (extent == Extent::Vocabulary)
+    return "vocabulary";
+  return extent == Extent::HeadSize || extent == Extent::ValueSize ? "head"
+                                                                   : "row";
+}
+
+/// Returns `spec_table_kernel::work`.
+static uint64_t estimateWork(const KernelSource &kernel) {
+  // Even a tiny row pays for a whole race.
+  int64_t work = 1024, vocabulary = 0;
+  for (const KernelSource::Parameter &parameter : kernel.parameters) {
+    // A request's heads are work enough to share, and so are a block's panels.
+    if (getNoun(parameter.extent) == "head" || isa<LinearOp>(*kernel.step))
+      return UINT32_MAX;
+    if (parameter.extent == Extent::Vocabulary)
+      vocabulary = std::max(vocabulary,
+                            cast<ShapedType>(parameter.type).getShape().back());
+  }
+  return work + vocabulary;
 }
 
 DLDataType spec::getDataType(Type element) {
@@ -82,7 +53,7 @@ DLDataType spec::getDataType(Type element) {
 namespace {
 class TableWriter {
 public:
-  explicit TableWriter(ArrayRef<EntryPoint> entries) : entries(entries) {}
+  explicit TableWriter(const LibraryContents &contents) : contents(contents) {}
 
   std::string write(StringRef source, ArrayRef<TargetImage> images) {
     bytes.assign(sizeof(spec_table), 0);
@@ -90,7 +61,8 @@ public:
     table.magic = SPEC_TABLE_MAGIC;
     table.version = SPEC_FORMAT_VERSION;
     table.source = addText(source);
-    table.entries = addRecords(entries);
+    table.entries = addRecords(contents.programs);
+    table.kernels = addRecords(contents.kernels);
     table.targets = addRecords(images);
     table.size = bytes.size();
     std::memcpy(bytes.data(), &table, sizeof(table));
@@ -107,9 +79,12 @@ private:
   }
 
   spec_range addText(StringRef text) {
-    spec_range range = addBytes(text.data(), text.size(), text.size());
-    bytes.push_back(0);
-    return range;
+    auto [known, isNew] = texts.try_emplace(text);
+    if (isNew) {
+      known->second = addBytes(text.data(), text.size(), text.size());
+      bytes.push_back(0);
+    }
+    return known->second;
   }
 
   template <typename Record>
@@ -124,28 +99,73 @@ private:
         items, [&](const auto &item) { return describe(item); }));
   }
 
-  spec_table_argument describe(const EntryPoint::Argument &argument) {
-    SmallVector<spec_table_dim> dims;
-    for (auto [index, dim] : llvm::enumerate(argument.dims)) {
-      int64_t size = cast<ShapedType>(argument.type).getDimSize(index);
-      dims.push_back({toTableExtent(dim.extent),
-                      static_cast<int32_t>(dim.offset),
-                      ShapedType::isDynamic(size) ? -1 : size});
-    }
-    DLDataType element = getDataType(getElementTypeOrSelf(argument.type));
-    return {addText(argument.name),
-            addArray(dims),
-            element.code,
-            element.bits,
-            argument.gives ? toTableExtent(*argument.gives) : SPEC_EXTENT_NONE,
-            getLike(argument),
-            argument.isUpdated()};
+  spec_table_symbol describe(command::SymbolOp symbol) {
+    return {addText(symbol.getName()),
+            static_cast<int64_t>(symbol.getLimit().value_or(INT64_MAX)),
+            symbol.getRole()};
   }
 
-  spec_table_entry describe(const EntryPoint &entry) {
-    return {addText(entry.getName()), addRecords(entry.getKernelArguments()),
-            static_cast<uint32_t>(entry.inputs.size()),
-            static_cast<uint32_t>(entry.temporaries.size())};
+  spec_table_command describe(const AssembledProgram::Command &command) {
+    return {static_cast<uint16_t>(command.opcode),
+            static_cast<uint16_t>(command.result), command.index,
+            addArray(command.operands), addText(command.message)};
+  }
+
+  void addArgument(command::ArgumentOp op, const TableValues &sizes,
+                   SmallVectorImpl<spec_table_argument> &records) {
+    DLDataType element = getDataType(op.getElement());
+    bool isTensor = isa<command::BufferType>(op.getType());
+    uint32_t length = op.getListLength();
+    spec_table_argument record{
+        addText(op.getName()),
+        addArray(sizes),
+        element.code,
+        element.bits,
+        static_cast<uint8_t>(isTensor ? sizes.size() : 0),
+        op.getUpdated(),
+        length};
+    if (length == 0)
+      records.push_back(record);
+    for (uint32_t index : llvm::seq(length)) {
+      record.name = addText((op.getName() + "[" + Twine(index) + "]").str());
+      records.push_back(record);
+      record.list_length = 0;
+    }
+  }
+
+  spec_table_entry describe(const AssembledProgram &program) {
+    spec_table_entry entry{};
+    SmallVector<spec_table_argument> arguments;
+    for (auto [op, sizes] : program.arguments) {
+      addArgument(op, sizes, arguments);
+      if (!op.getOutput())
+        entry.num_inputs = arguments.size();
+    }
+    entry.name = addText(command::ProgramOp(program.op).getName());
+    entry.symbols = addRecords(program.symbols);
+    entry.arguments = addArray(arguments);
+    entry.commands = addRecords(program.commands);
+    entry.workspace_depends_on = addText(program.workspaceDependsOn);
+    entry.batch = program.batch.value_or(spec_table_value{1, 0});
+    entry.num_registers = program.numRegisters;
+    entry.num_sizing_commands = program.numSizingCommands;
+    return entry;
+  }
+
+  spec_table_parameter describe(const KernelSource::Parameter &parameter) {
+    uint8_t rank = getRank(parameter.type);
+    Type element = getElementTypeOrSelf(parameter.type);
+    return {
+        addText(getNoun(parameter.extent)),
+        getLike(parameter),
+        rank,
+        static_cast<uint8_t>(rank ? element.getIntOrFloatBitWidth() / 8 : 8),
+        static_cast<uint8_t>(parameter.denseDims),
+        static_cast<uint8_t>(parameter.gpuAlignment)};
+  }
+
+  spec_table_kernel describe(const KernelSource &kernel) {
+    return {addRecords(kernel.parameters), estimateWork(kernel)};
   }
 
   spec_table_target describe(const TargetImage &image) {
@@ -154,29 +174,43 @@ private:
         variants;
     for (const TargetImage::Kernel &kernel : image.kernels)
       variants[kernel.launch.getVariant()].push_back(kernel);
-    SmallVector<spec_table_variant> records;
+    DenseMap<StringAttr, SmallVector<spec_table_variant>> byKernel;
     for (const auto &[key, stages] : variants)
-      records.push_back(describeVariant(stages, target));
+      byKernel[stages.front().launch.entry].push_back(
+          describeVariant(stages, target));
+
+    SmallVector<spec_table_variant> records;
+    SmallVector<uint32_t> firsts{0};
+    for (KernelSource kernel : contents.kernels) {
+      SmallVector<spec_table_variant> &own =
+          byKernel[kernel.function.getNameAttr()];
+      // The least depth that suffices comes first, and then the least count.
+      llvm::sort(own, [](const auto &a, const auto &b) {
+        return std::pair(a.depth, a.max_count - 1) <
+               std::pair(b.depth, b.max_count - 1);
+      });
+      // The largest block serves any number of rows, in several passes.
+      if (own.back().block_rows != 0)
+        own.back().max_count = 0;
+      llvm::append_range(records, own);
+      firsts.push_back(records.size());
+    }
     return {addText(target.name),
             target.architecture,
             target.level,
             addText(target.isGPU() ? StringRef(image.code) : ""),
             addText(image.cubin),
-            addArray(records)};
+            addArray(records),
+            addArray(firsts)};
   }
 
   spec_table_variant describeVariant(ArrayRef<TargetImage::Kernel> kernels,
                                      const Target &target) {
     const kernel::Launch &first = kernels.front().launch;
     spec_table_variant variant{};
-    variant.entry = llvm::find_if(entries,
-                                  [&](const EntryPoint &entry) {
-                                    return entry.getName() == first.entry;
-                                  }) -
-                    entries.begin();
     variant.depth = first.depth;
-    variant.max_batch = first.maxBatch;
-    variant.workspace_bytes = first.workspace;
+    variant.max_count = first.blockRows ? first.blockRows : first.maxBatch;
+    variant.scratch_bytes = first.workspace;
     variant.block_rows = first.blockRows;
 
     SmallVector<spec_table_stage> stages;
@@ -189,23 +223,40 @@ private:
     return variant;
   }
 
-  ArrayRef<EntryPoint> entries;
+  const LibraryContents &contents;
   std::string bytes;
+  llvm::StringMap<spec_range> texts;
 };
 } // namespace
 
-LogicalResult spec::verifyFitsTable(const EntryPoint &entry) {
-  size_t words = 1;
-  for (const EntryPoint::Argument &argument : entry.getKernelArguments())
-    words += spec_count_words(argument.dims.size(), getLike(argument));
-  if (words > SPEC_MAX_WORDS)
-    return entry.function->emitError("the arguments and results take ")
-           << words << " kernel parameters, but a GPU has room for "
-           << SPEC_MAX_WORDS;
-  return success();
+FailureOr<LibraryContents> LibraryContents::collect(ModuleOp module) {
+  LibraryContents contents;
+  llvm::StringMap<uint32_t> numbers;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    FailureOr<KernelSource> kernel = KernelSource::analyze(function);
+    if (failed(kernel))
+      return failure();
+    size_t words = 1;
+    for (const KernelSource::Parameter &parameter : kernel->parameters)
+      words += spec_count_words(getRank(parameter.type), getLike(parameter));
+    if (words > SPEC_MAX_WORDS)
+      return function.emitError("the operands and results of this kernel take ")
+             << words << " kernel parameters, but a GPU has room for "
+             << SPEC_MAX_WORDS;
+    numbers[function.getName()] = contents.kernels.size();
+    contents.kernels.push_back(*kernel);
+  }
+  for (auto op : module.getOps<command::ProgramOp>()) {
+    FailureOr<AssembledProgram> program =
+        AssembledProgram::assemble(op, numbers);
+    if (failed(program))
+      return failure();
+    contents.programs.push_back(std::move(*program));
+  }
+  return contents;
 }
 
-std::string spec::writeTable(StringRef source, ArrayRef<EntryPoint> entries,
+std::string spec::writeTable(StringRef source, const LibraryContents &contents,
                              ArrayRef<TargetImage> images) {
-  return TableWriter(entries).write(source, images);
+  return TableWriter(contents).write(source, images);
 }

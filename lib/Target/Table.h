@@ -4,7 +4,9 @@
 #ifndef SPEC_LIB_TARGET_TABLE_H
 #define SPEC_LIB_TARGET_TABLE_H
 
+#include "Commands.h"
 #include "spec/Dialect/Kernel/IR/Kernel.h"
+#include "spec/Dialect/Spec/Analysis/KernelSource.h"
 #include "spec/Target/Compiler.h"
 
 namespace mlir::spec {
@@ -24,11 +26,18 @@ struct TargetImage {
   std::string cubin;
 };
 
-/// Reports an entry point that the format cannot describe.
-LogicalResult verifyFitsTable(const EntryPoint &entry);
+/// What the table records about all targets alike.
+struct LibraryContents {
+  /// Describes a module of programs and their kernels, or reports what the
+  /// format cannot hold.
+  static FailureOr<LibraryContents> collect(ModuleOp module);
+
+  std::vector<KernelSource> kernels;
+  std::vector<AssembledProgram> programs;
+};
 
 /// Returns the bytes of the table that `library_format.h` describes.
-std::string writeTable(StringRef source, ArrayRef<EntryPoint> entries,
+std::string writeTable(StringRef source, const LibraryContents &contents,
                        ArrayRef<TargetImage> images);
 
 } // namespace mlir::spec

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-# The name, DLPack's code and bits, each dimension's extent, offset and size, the extent that a
-# scalar gives, and whether it is updated.
-_Argument: TypeAlias = tuple[str, tuple[int, int], list[tuple[int, int, int]], int, bool]
+# The name, DLPack's code and bits, each dimension's symbol and offset, the length of a list,
+# whether it is updated, and whether it may have rows that belong to no request.
+_Argument: TypeAlias = tuple[str, tuple[int, int], list[tuple[str, int]], int, bool, bool]
 
 class LibraryError(RuntimeError): ...
 
@@ -23,6 +23,7 @@ class Library:
     def target(self) -> str: ...
     def source(self) -> str: ...
     def entries(self) -> dict[str, tuple[list[_Argument], list[_Argument]]]: ...
+    def output_shapes(self, entry: str, inputs: Tensors, count: int, /) -> list[list[int]]: ...
     def plan(self, entry: str, arguments: Tensors, outputs: tuple[object, ...], /) -> int: ...
     def call(
         self,
@@ -33,6 +34,18 @@ class Library:
         stream: int,
         /,
     ) -> None: ...
+
+class BoundCall:
+    def __init__(
+        self,
+        library: Library,
+        entry: str,
+        inputs: Tensors,
+        outputs: tuple[object, ...],
+        allocate: Callable[[tuple[int, ...]], object],
+        /,
+    ) -> None: ...
+    def __call__(self, stream: int, /) -> None: ...
 
 class Launch:
     def __init__(

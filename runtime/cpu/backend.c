@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "cpu/openmp.h"
+#include "cpu/team.h"
 #include "error.h"
 #include "library.h"
 
@@ -103,54 +104,54 @@ static spec_result find_stage(const spec_library *library,
   return SPEC_OK;
 }
 
-typedef struct running_phase {
-  const spec_phase *phase;
-  const uint64_t *words;
-} running_phase;
-
-static void run_requests(const running_phase *running, int64_t begin,
-                         int64_t end, const spec_threads *threads) {
-  const spec_phase *phase = running->phase;
+static void run_requests(const spec_launch *launch, int64_t begin, int64_t end,
+                         const spec_threads *threads) {
   for (int64_t request = begin; request < end; ++request)
-    for (uint32_t s = 0; s < phase->variant->stages.count; ++s)
-      ((spec_cpu_stage)phase->functions[s])(running->words, request, threads);
+    for (uint32_t s = 0; s < launch->variant->stages.count; ++s)
+      ((spec_cpu_stage)launch->functions[s])(launch->words, request, threads);
 }
 
-static void run_requests_serially(void *running, int64_t begin, int64_t end) {
-  run_requests(running, begin, end, &spec_serial_threads);
+static void run_requests_serially(void *launch, int64_t begin, int64_t end) {
+  run_requests(launch, begin, end, &spec_serial_threads);
 }
 
-/// Threads share each row where rows are long and requests few, which balances
-/// requests that accept different lengths. Otherwise they share the requests.
-static bool should_share_requests(const spec_phase *phase,
-                                  const int64_t *extents, int64_t threads) {
-  int64_t batch = phase->count;
-  // A request's heads are work enough, and contexts differ in length. So are a
-  // block's panels.
-  if (extents[SPEC_EXTENT_HEAD_SIZE] != 0 || phase->variant->block_rows != 0)
-    return batch >= 16 * threads;
-  // Even a tiny row pays for a whole race.
-  int64_t vocabulary = extents[SPEC_EXTENT_VOCABULARY] + 1024;
-  bool rows_are_short = vocabulary < kMinParallelLogits * threads / 2;
-  return batch > 1 && batch * vocabulary >= kMinParallelLogits &&
-         (rows_are_short || batch >= 16 * threads);
+/// Threads share the work of each request where that is long and requests are
+/// few, which balances requests that differ. Otherwise they share the requests.
+static bool should_share_requests(const spec_launch *launch, int64_t threads) {
+  int64_t count = launch->count, work = (int64_t)launch->kernel->work;
+  bool is_short = work < kMinParallelLogits * threads / 2;
+  return count > 1 && count * work >= kMinParallelLogits &&
+         (is_short || count >= 16 * threads);
 }
 
-static spec_result run(const spec_library *library, spec_bound_call *call,
+static spec_result launch_on_threads(void *closure, const spec_launch *launch) {
+  const spec_threads *threads = closure;
+  if (should_share_requests(launch, threads->num_threads))
+    threads->parallel_for(threads->pool, launch->count, run_requests_serially,
+                          (void *)launch);
+  else
+    run_requests(launch, 0, launch->count, threads);
+  return SPEC_OK;
+}
+
+static void launch_all(void *launches, const spec_threads *team) {
+  const spec_launches *all = launches;
+  // Their checks have passed, and a CPU's launch cannot fail.
+  (void)all->for_each(all->source, launch_on_threads, (void *)team);
+}
+
+static spec_result run(const spec_library *library,
+                       const spec_launches *launches,
                        const spec_call_options *options) {
   spec_threads threads =
       options->threads ? *options->threads : spec_openmp_threads(/*count=*/0);
   if (!threads.parallel_for)
     return spec_fail(SPEC_ERROR_ARGUMENT, "the threads have no parallel_for");
-  for (uint32_t i = 0; i < call->num_phases; ++i) {
-    const spec_phase *phase = call->phases + i;
-    running_phase running = {phase, call->words};
-    if (should_share_requests(phase, call->extents, threads.num_threads))
-      threads.parallel_for(threads.pool, phase->count, run_requests_serially,
-                           &running);
-    else
-      run_requests(&running, 0, phase->count, &threads);
-  }
+  // One kernel may be too small to wake a thread for.
+  if (launches->count == 1)
+    launch_all((void *)launches, &threads);
+  else
+    spec_run_as_team(&threads, launch_all, (void *)launches);
   return SPEC_OK;
 }
 

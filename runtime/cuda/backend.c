@@ -173,41 +173,49 @@ static spec_result find_stage(const spec_library *library,
   return result;
 }
 
-static CUresult launch_stages(const spec_library *library,
-                              spec_bound_call *call, const spec_phase *phase,
-                              CUstream stream) {
-  const loaded_module *state = library->backend_state;
-  void *parameters[SPEC_MAX_WORDS];
-  for (uint32_t i = 0; i < call->num_words; ++i)
-    parameters[i] = &call->words[i];
+typedef struct queue {
+  const spec_library *library;
+  CUstream stream;
+} queue;
 
+static spec_result enqueue(void *closure, const spec_launch *launch) {
+  const queue *into = closure;
+  const loaded_module *state = into->library->backend_state;
+  void *parameters[SPEC_MAX_WORDS];
+  for (uint32_t i = 0; i < launch->num_words; ++i)
+    parameters[i] = (void *)&launch->words[i];
+
+  spec_range range = launch->variant->stages;
   const spec_table_stage *stages =
-      SPEC_RECORDS(spec_table_stage, library->table, phase->variant->stages);
-  CUresult result = SPEC_CUDA_SUCCESS;
-  for (uint32_t s = 0;
-       result == SPEC_CUDA_SUCCESS && s < phase->variant->stages.count; ++s)
-    result = state->driver->cuLaunchKernel(
-        phase->functions[s], phase->count, stages[s].teams, 1,
-        stages[s].threads, 1, 1, stages[s].shared_bytes, stream, parameters,
-        NULL);
-  return result;
+      SPEC_RECORDS(spec_table_stage, into->library->table, range);
+  for (uint32_t s = 0; s < range.count; ++s)
+    SPEC_TRY(check(state->driver,
+                   state->driver->cuLaunchKernel(
+                       launch->functions[s], launch->count, stages[s].teams, 1,
+                       stages[s].threads, 1, 1, stages[s].shared_bytes,
+                       into->stream, parameters, NULL),
+                   "run a kernel"));
+  return SPEC_OK;
 }
 
-static spec_result run(const spec_library *library, spec_bound_call *call,
+static spec_result run(const spec_library *library,
+                       const spec_launches *launches,
                        const spec_call_options *options) {
   const loaded_module *state = library->backend_state;
   const spec_driver *driver = state->driver;
   bool on_host_memory = library->device.kind == SPEC_DEVICE_SIM;
   SPEC_TRY(enter(state));
-  CUresult result = on_host_memory ? spec_declare_memory(driver, library, call)
-                                   : SPEC_CUDA_SUCCESS;
-  for (uint32_t i = 0; result == SPEC_CUDA_SUCCESS && i < call->num_phases; ++i)
-    result = launch_stages(library, call, call->phases + i, options->stream);
-  spec_result launched = check(driver, result, "run a kernel");
+  spec_result result = SPEC_OK;
+  if (on_host_memory)
+    result = check(driver, spec_declare_memory(driver, library, launches),
+                   "run a kernel");
+  queue into = {library, options->stream};
+  if (result == SPEC_OK)
+    result = launches->for_each(launches->source, enqueue, &into);
   if (on_host_memory)
     driver->sim_clear_tensors();
   leave(state);
-  return launched;
+  return result;
 }
 
 const spec_backend spec_cuda_backend = {probe, load, find_stage, run, unload};

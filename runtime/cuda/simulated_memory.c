@@ -7,20 +7,17 @@ static const uint32_t kUnwritten = SPEC_SIM_WRITABLE | SPEC_SIM_POISONED;
 
 CUresult spec_declare_memory(const spec_driver *simulator,
                              const spec_library *library,
-                             const spec_bound_call *call) {
+                             const spec_launches *call) {
   const spec_table *table = library->table;
   int64_t bytes = (int64_t)call->workspace_bytes;
-  spec_sim_tensor workspace = {
-      "workspace", (const void *)(uintptr_t)call->words[0],
-      1,           1,
-      kUnwritten,  &bytes,
-      NULL};
+  spec_sim_tensor workspace = {"workspace", call->workspace, 1,   1,
+                               kUnwritten,  &bytes,          NULL};
   CUresult result =
       bytes ? simulator->sim_declare_tensor(&workspace) : SPEC_CUDA_SUCCESS;
 
   spec_range arguments = call->entry->arguments;
-  for (uint32_t i = 0;
-       result == SPEC_CUDA_SUCCESS && i < spec_count_given(call->entry); ++i) {
+  for (uint32_t i = 0; result == SPEC_CUDA_SUCCESS && i < arguments.count;
+       ++i) {
     const DLTensor *tensor = call->arguments + i;
     if (tensor->ndim == 0 || !tensor->data)
       continue;

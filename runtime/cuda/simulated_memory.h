@@ -11,6 +11,6 @@
 /// the workspace start as poison.
 CUresult spec_declare_memory(const spec_driver *simulator,
                              const spec_library *library,
-                             const spec_bound_call *call);
+                             const spec_launches *call);
 
 #endif // SPEC_RUNTIME_CUDA_SIMULATED_MEMORY_H

@@ -1,6 +1,5 @@
-// RUN: spec-opt %s --spec-fuse-argmax --spec-specialize=rows=5 --convert-spec-to-row \
+// RUN: spec-opt %s --spec-specialize=rows=5 --convert-spec-to-row \
 // RUN:     --convert-spec-to-tile | spec-opt | FileCheck %s
-// RUN: spec-opt %s --spec-specialize=rows=5 --convert-spec-to-row | FileCheck %s --check-prefix=UNFUSED
 // RUN: spec-opt %s --spec-to-sweeps="target=x86-64-v3 rows=5" | FileCheck %s --check-prefix=CPU
 
 // RUN: not spec-opt %s --convert-spec-to-tile 2>&1 | FileCheck %s --check-prefix=UNSPECIALIZED
@@ -62,25 +61,6 @@ func.func @split(%x: tensor<?x1024xf32>, %gate: !deep, %up: !deep) -> tensor<?x1
   %y = spec.linear %x, %gate : tensor<?x1024xf32>, !deep -> tensor<?x128xf32>
       activation(silu) up(%up)
   return %y : tensor<?x128xf32>
-}
-
-// Two words for each panel take the place of the logits.
-// CHECK-LABEL: func.func @draft_r5(
-// CHECK-SAME:    memref<?x512xi32, strided<[?, 1]>>) attributes
-// CHECK:         tile.project bf16
-// CHECK-LABEL: func.func @draft(
-// CHECK-SAME:    memref<?x512xi32, strided<[?, 1]>>) attributes
-// CHECK-NOT:     tile.
-// CHECK:         row.argmax {{.*}} : tensor<256xf32>
-
-// UNFUSED-LABEL: func.func @draft(
-// UNFUSED-SAME:    memref<?x16384xbf16, strided<[?, 1]>>) attributes
-func.func @draft(%x: tensor<?x256xbf16>, %w: !wide, %ids: !ids, %slot: i32) -> tensor<?xi32> {
-  %zero = arith.constant 0.0 : f32
-  %logits = spec.linear %x, %w : tensor<?x256xbf16>, !wide -> tensor<?x16384xbf16>
-  %greedy = spec.temperature %logits, %zero : tensor<?x16384xbf16>, f32
-  %r:2 = spec.draft %greedy : tensor<?x16384xf32> rng(%ids, %ids : !ids, !ids) slot(%slot)
-  return %r#0 : tensor<?xi32>
 }
 
 // CHECK-LABEL: func.func @pack(

@@ -77,7 +77,7 @@ static void test_lists(void) {
   // CHECK-NEXT: 1: 'cache_2' is given twice
   arguments[kValues].data = caches[0];
   call(library);
-  // CHECK-NEXT: 2: 'cache' must have a stride of 1 along its last dimension
+  // CHECK-NEXT: 2: 'cache' must have a stride of 1 along the head
   arguments[kKeys].strides = (int64_t[]){96, 32, 16, 2};
   call(library);
   // CHECK-NEXT: 2: the output 'cache' has a stride of 0

@@ -55,17 +55,17 @@ static void test_opening(void) {
   open_on("truncated.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 7: 'damaged.so' has a damaged table
   open_on("damaged.so", SPEC_DEVICE_CPU);
-  // CHECK-NEXT: 7: 'temporaries.so' has a damaged table
-  open_on("temporaries.so", SPEC_DEVICE_CPU);
+  // CHECK-NEXT: 7: 'inputs.so' has a damaged table
+  open_on("inputs.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 7: 'version-0.so' has a damaged table
   open_on("version-0.so", SPEC_DEVICE_CPU);
-  // CHECK-NEXT: 7: 'like-temporary.so' has a damaged table
-  open_on("like-temporary.so", SPEC_DEVICE_CPU);
+  // CHECK-NEXT: 7: 'long-list.so' has a damaged table
+  open_on("long-list.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 7: 'huge-size.so' has a damaged table
   open_on("huge-size.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 7: 'pipe' is no kernel library
   open_on("pipe", SPEC_DEVICE_CPU);
-  // CHECK-NEXT: 8: 'future.so' has format version 3, but this runtime reads
+  // CHECK-NEXT: 8: 'future.so' has format version 4, but this runtime reads
   open_on("future.so", SPEC_DEVICE_CPU);
   // CHECK-NEXT: 10: 'new.so' has code for sm_120, but {{.*}} --target=sm_90
   open_on("new.so", SPEC_DEVICE_SIM);

@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
   look_up(INT32_MAX, kMaxHistory, 1024);
   // CHECK-NEXT: 2: a call has 0 to 2147483647 requests {{.*}} not 2147483648
   look_up(INT32_MAX + INT64_C(1), 1, 1);
-  // CHECK-NEXT: 2: a history has at most 1073741823 tokens, not 1073741824
+  // CHECK-NEXT: 2: 'history' gives H = 1073741824, but the limit is 1073741823
   look_up(1, kMaxHistory + 1, 1);
   // CHECK-NEXT: 5: the call has 1025 drafts
   look_up(1, 1, 1025);

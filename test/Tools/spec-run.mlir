@@ -41,7 +41,7 @@
 // NAME: 'logits=plain.npy' is not name=value for one of the inputs: scores, seeds, positions
 // NOT-NPY: it is no .npy file
 // SHORT: it is truncated
-// SHAPE: its shape [1, 4] is not [B, V]
+// SHAPE: its shape [1, 4] is not [B, 3]
 // ENTRY: there is no 'other'; choose an entry point with --entry: draft
 // FLOAT: the input 'seeds': it must hold integers, not floats
 // RANGE: 4294967296 does not fit in int32

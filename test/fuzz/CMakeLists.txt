@@ -14,8 +14,9 @@ endfunction()
 
 set(runtime ${PROJECT_SOURCE_DIR}/runtime)
 add_spec_fuzzer(fuzz-table table.c
-  ${runtime}/arguments.c ${runtime}/call.c ${runtime}/error.c
-  ${runtime}/table.c ${runtime}/temporaries.c
+  ${runtime}/arguments.c ${runtime}/bound_call.c ${runtime}/call.c
+  ${runtime}/commands.c ${runtime}/dispatch.c ${runtime}/error.c
+  ${runtime}/table.c
   LINK SpecHeaders m)
 target_include_directories(fuzz-table PRIVATE ${runtime})
 

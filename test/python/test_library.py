@@ -97,7 +97,7 @@ def test_a_library_describes_itself(path):
         ({"positions": [2**31, 1]}, TypeError, "'positions' must be int32, which cannot hold"),
         ({"positions": np.arange(2)}, TypeError, "'positions' must be int32, but it is int64"),
         ({"positions": [1]}, ValueError, r"'positions' must be \[B\], where 'target_logits' gives"),
-        ({"positions": [[1, 2]]}, ValueError, r"takes positions: int32\[B\], but it is \[1, 2\]"),
+        ({"positions": [[1, 2]]}, ValueError, r"'positions' must be \[B\], but it is \[1, 2\]"),
         ({"target_logits": torch.zeros(2, 4, 25).bfloat16()}, ValueError, r"\[B, N\+1, 24\]"),
         (make_inputs(drafts=5), ValueError, "the library's greatest depth is 4"),
         ({"out": [np.zeros(2)]}, TypeError, "out must list 4 arrays"),

@@ -59,9 +59,11 @@ static Options parseOptions(int argc, char **argv) {
           clEnumValN(OutputKind::Cubin, "cubin", "One target's cubin")),
       cl::cat(category));
   static cl::opt<bool> fuse(
-      "fuse",
-      cl::desc("Fuse processors and argmax into other kernels (default: true)"),
+      "fuse", cl::desc("Fuse ops into each other's kernels (default: true)"),
       cl::init(PipelineOptions().fuse), cl::cat(category));
+  static cl::opt<bool> remarks("remarks",
+                               cl::desc("Say what is fused or copied, and why"),
+                               cl::cat(category));
   static cl::opt<int64_t> splitBatch(
       "split-batch",
       cl::desc(
@@ -102,7 +104,7 @@ static Options parseOptions(int argc, char **argv) {
     targetNames.push_back("cpu");
   CompileOptions compiler{check(Target::resolve(targetNames)),
                           {llvm::to_vector(depths), fuse, splitBatch,
-                           splitVocabulary, llvm::to_vector(rows)},
+                           splitVocabulary, llvm::to_vector(rows), remarks},
                           ptxas};
   return {inputPath, outputPath, outputKind, compiler, upgrades};
 }

@@ -4,10 +4,8 @@
 #include "Arguments.h"
 
 #include "Npy.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
-#include "spec/Support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -58,12 +56,22 @@ static Error convert(Array &array, Type element) {
   return Error::success();
 }
 
-static Error bindShape(Array &array, const EntryPoint::Argument &input,
-                       llvm::SmallDenseMap<Extent, int64_t> &extents) {
+/// Returns whether `actual` is `size`, whose symbol it sets if it is the first.
+static bool bindSize(const Size &size, int64_t actual, Inputs &inputs) {
+  if (auto shifted = size.getShiftedSymbol();
+      shifted && actual >= std::max<int64_t>(0, shifted->second))
+    inputs.symbols.try_emplace(shifted->first, actual - shifted->second);
+  return inputs.evaluate(size) == actual;
+}
+
+static Error bindShape(Array &array, const EntryPoint &entry,
+                       const EntryPoint::Argument &input, Inputs &inputs) {
+  Shape shape = input.isScalar() ? Shape() : input.shape;
+  if (input.listLength)
+    shape.insert(shape.begin(), input.listLength);
   // One number stands for every request's, once the batch is known.
-  if (array.shape.empty() && formatDims(input.dims) == "[B]" &&
-      extents.contains(input.dims[0].extent)) {
-    int64_t batch = extents[input.dims[0].extent];
+  if (array.shape.empty() && shape.size() == 1 && inputs.evaluate(shape[0])) {
+    int64_t batch = *inputs.evaluate(shape[0]);
     array.shape = {batch};
     if (array.reals.empty())
       array.integers.resize(batch, int64_t{array.integers.front()});
@@ -71,30 +79,23 @@ static Error bindShape(Array &array, const EntryPoint::Argument &input,
       array.reals.resize(batch, double{array.reals.front()});
   }
 
-  bool fits = array.shape.size() == input.dims.size();
-  for (size_t i = 0; fits && i < input.dims.size(); ++i) {
-    int64_t fixed = cast<ShapedType>(input.type).getDimSize(i);
-    Dim dim = input.dims[i];
-    int64_t size = array.shape[i] - dim.offset;
-    fits = size >= 0 &&
-           (ShapedType::isDynamic(fixed) || fixed == array.shape[i]) &&
-           (isStatic(dim.extent) ||
-            extents.try_emplace(dim.extent, size).first->second == size);
-  }
-  if (!fits)
+  if (!llvm::equal(shape, array.shape, [&](const Size &size, int64_t actual) {
+        return bindSize(size, actual, inputs);
+      }))
     return createStringError(
         llvm::formatv("its shape [{0}] is not {1}, as {2} and the inputs "
                       "before it define that",
                       llvm::make_range(array.shape.begin(), array.shape.end()),
-                      formatDims(input.dims), input.type));
-  if (!input.gives)
+                      entry.format(shape), input.type));
+  if (!input.isScalar() || input.shape.empty() ||
+      bindSize(input.shape[0], array.integers.front(), inputs))
     return Error::success();
-  int64_t given = array.integers.front();
-  int64_t known = extents.try_emplace(*input.gives, given).first->second;
-  if (known != given)
-    return createStringError("it is " + Twine(given) + ", but the source or " +
-                             "an input before it makes that " + Twine(known));
-  return Error::success();
+  std::optional<int64_t> known = inputs.evaluate(input.shape[0]);
+  return createStringError("it is " + Twine(array.integers.front()) + ", but " +
+                           (known ? "the source or an input before it makes "
+                                    "that " +
+                                        Twine(*known)
+                                  : Twine("it gives a size")));
 }
 
 static Expected<llvm::StringMap<StringRef>>
@@ -114,24 +115,6 @@ parseAssignments(const EntryPoint &entry, ArrayRef<std::string> assignments) {
   return sources;
 }
 
-/// Binds the extents that constants of the source give.
-static void bindConstants(const EntryPoint &entry, Inputs &inputs) {
-  for (const Port &port : cast<PortsOpInterface>(entry.step).getPorts()) {
-    APInt size;
-    if (port.gives && matchPattern(port.value, m_ConstantInt(&size)))
-      inputs.extents[*port.gives] = size.getSExtValue();
-  }
-}
-
-static Error checkNumDrafts(const EntryPoint &entry, int64_t drafts) {
-  int64_t room =
-      cast<StepOpInterface>(entry.step).getDraftCapacity().value_or(kMaxDrafts);
-  if (drafts < 0 || drafts > room)
-    return createStringError("a request has 0 to " + Twine(room) +
-                             " drafts, not " + Twine(drafts));
-  return Error::success();
-}
-
 Expected<Inputs> spec::readInputs(const EntryPoint &entry,
                                   ArrayRef<std::string> assignments,
                                   StringRef folder) {
@@ -140,7 +123,6 @@ Expected<Inputs> spec::readInputs(const EntryPoint &entry,
     return sources.takeError();
 
   Inputs inputs;
-  bindConstants(entry, inputs);
   for (const EntryPoint::Argument &input : entry.inputs) {
     std::string source = sources->lookup(input.name).str();
     if (source.empty() && folder.empty())
@@ -154,14 +136,11 @@ Expected<Inputs> spec::readInputs(const EntryPoint &entry,
     if (!error)
       error = convert(*array, getElementTypeOrSelf(input.type));
     if (!error)
-      error = bindShape(*array, input, inputs.extents);
+      error = bindShape(*array, entry, input, inputs);
     if (error)
       return createStringError("the input '" + input.name +
                                "': " + toString(std::move(error)));
     inputs.arrays.push_back(std::move(*array));
   }
-  if (Error error =
-          checkNumDrafts(entry, inputs.extents.lookup(Extent::Drafts)))
-    return error;
   return inputs;
 }

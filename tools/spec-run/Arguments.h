@@ -11,7 +11,8 @@ namespace mlir::spec {
 
 /// Reads each input from `assignments`, of the form name=file.npy or
 /// name=number, or else from `folder`/name.npy. Floats are rounded to the
-/// input's type; an integer that does not fit is an error.
+/// input's type; an integer that does not fit is an error. A list is one
+/// array, whose first dimension counts its elements.
 llvm::Expected<reference::Inputs> readInputs(const EntryPoint &entry,
                                              ArrayRef<std::string> assignments,
                                              StringRef folder);

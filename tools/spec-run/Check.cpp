@@ -43,45 +43,20 @@ static std::string formatRequest(const Array &array, int64_t request) {
   return formatPart(array, ArrayRef(array.shape).drop_front(), request);
 }
 
+static bool agreeAt(int64_t index, const Array &actual, const Array &right) {
+  double tolerance = right.tolerances.empty() ? 0 : right.tolerances[index];
+  if (right.reals.empty())
+    return actual.integers[index] == right.integers[index] || tolerance > 0;
+  double x = actual.reals[index], y = right.reals[index];
+  if (!std::isfinite(y))
+    return reference::isClose(x, y, /*tolerance=*/0);
+  return std::abs(x - y) <= tolerance || tolerance == INFINITY;
+}
+
 static bool agreeOn(int64_t request, const Array &actual, const Array &right) {
   int64_t size = llvm::product_of(ArrayRef(right.shape).drop_front());
-  return llvm::all_of(
-      llvm::seq(request * size, (request + 1) * size), [&](int64_t i) {
-        return right.reals.empty()
-                   ? actual.integers[i] == right.integers[i]
-                   : reference::isClose(actual.reals[i], right.reals[i]);
-      });
-}
-
-static Expected<int64_t> checkRequests(const EntryPoint &entry,
-                                       const reference::Inputs &inputs,
-                                       ArrayRef<Array> outputs,
-                                       ArrayRef<Array> expected) {
-  int64_t excused = 0;
-  for (int64_t request : llvm::seq(inputs.extents.lookup(Extent::Batch))) {
-    for (auto [output, actual, right] :
-         llvm::zip_equal(entry.outputs, outputs, expected)) {
-      if (agreeOn(request, actual, right))
-        continue;
-      if (!reference::isNearTie(entry, inputs, request))
-        return createStringError(
-            "'" + output.name + "' of request " + Twine(request) + " is " +
-            formatRequest(actual, request) + ", but the reference gives " +
-            formatRequest(right, request));
-      ++excused;
-      break;
-    }
-  }
-  return excused;
-}
-
-static bool agreeAt(int64_t index, const Array &actual, const Array &right) {
-  if (right.reals.empty())
-    return actual.integers[index] == right.integers[index];
-  double x = actual.reals[index], y = right.reals[index];
-  if (right.tolerances.empty() || !std::isfinite(y))
-    return reference::isClose(x, y, /*tolerance=*/0);
-  return std::abs(x - y) <= right.tolerances[index];
+  return llvm::all_of(llvm::seq(request * size, (request + 1) * size),
+                      [&](int64_t i) { return agreeAt(i, actual, right); });
 }
 
 static Error checkElements(StringRef name, const Array &actual,
@@ -103,18 +78,129 @@ static Error checkElements(StringRef name, const Array &actual,
   return Error::success();
 }
 
-Expected<int64_t> spec::checkOutputs(const EntryPoint &entry,
-                                     const reference::Inputs &inputs,
-                                     std::vector<Array> outputs) {
-  std::vector<Array> expected = reference::evaluate(entry, inputs);
-  if (reference::decidesTokens(entry))
-    return checkRequests(entry, inputs, outputs, expected);
-  if (auto pack = dyn_cast<PackOp>(entry.step))
-    reference::canonicalizeNaNs(pack.getType(), outputs.front());
-  // These ops have no near-ties, and their outputs are not all by request.
-  for (auto [output, actual, right] :
-       llvm::zip_equal(reference::getOutputs(entry), outputs, expected))
-    if (Error error = checkElements(output.name, actual, right))
-      return error;
-  return 0;
+/// Widens the tolerances of `right` by how far a run with noise has strayed.
+static void allowForNoise(Array &right, const Array &noisy) {
+  constexpr double kMargin = 3;
+  double squares = 0;
+  std::vector<double> gaps;
+  for (auto [x, y] : llvm::zip_equal(noisy.reals, right.reals)) {
+    gaps.push_back(std::isfinite(x - y) ? std::abs(x - y) : 0);
+    squares += gaps.back() * gaps.back();
+  }
+  // One sample may come close by chance, which all of them do not.
+  right.tolerances.resize(llvm::product_of(right.shape));
+  for (auto [gap, tolerance] : llvm::zip(gaps, right.tolerances))
+    tolerance = std::max(
+        tolerance, kMargin * std::max(gap, std::sqrt(squares / gaps.size())));
+}
+
+namespace {
+/// Compares a call's outputs with the reference's.
+class Comparison {
+public:
+  Comparison(const EntryPoint &entry, const reference::Inputs &inputs,
+             std::vector<Array> actual, reference::Run exact)
+      : entry(entry), inputs(inputs), actual(std::move(actual)),
+        exact(std::move(exact)), described(reference::getOutputs(entry)) {}
+
+  Expected<Agreement> run() {
+    for (auto [output, array] : llvm::zip_equal(described, actual))
+      if (output.packed)
+        reference::canonicalizeNaNs(output.packed, array);
+    if (!llvm::errorToBool(checkAllElements()))
+      return Agreement{exact.batch, 0};
+
+    if (exact.numSteps > 1)
+      if (Error error = runWithNoise())
+        return error;
+    SmallVector<int64_t> suspects = findDifferingRequests(actual);
+    // What is not laid out by request depends on every decision.
+    if (suspects.empty()) {
+      if (Error error = checkAllElements())
+        return error;
+      return Agreement{exact.batch, 0};
+    }
+    Expected<reference::Run> examined =
+        reference::evaluate(entry, inputs, {/*noise=*/0, suspects});
+    if (!examined)
+      return examined.takeError();
+    for (int64_t request : suspects)
+      if (!unsteady.contains(request) && !examined->nearTies.contains(request))
+        return describeDifference(request);
+    auto excused = static_cast<int64_t>(suspects.size());
+    return Agreement{exact.batch - excused, excused};
+  }
+
+private:
+  bool isByRequest(const Array &array) const {
+    return exact.decidesTokens && array.shape.front() == exact.batch;
+  }
+
+  Error checkAllElements() const {
+    for (auto [output, own, right] :
+         llvm::zip_equal(described, actual, exact.outputs))
+      if (Error error = checkElements(output.name, own, right))
+        return error;
+    return Error::success();
+  }
+
+  SmallVector<int64_t> findDifferingRequests(ArrayRef<Array> outputs,
+                                             bool onlyIntegers = false) const {
+    return llvm::filter_to_vector(llvm::seq(exact.batch), [&](int64_t request) {
+      return llvm::any_of(llvm::zip(outputs, exact.outputs), [&](auto pair) {
+        auto [own, right] = pair;
+        return isByRequest(right) && (!onlyIntegers || right.reals.empty()) &&
+               !agreeOn(request, own, right);
+      });
+    });
+  }
+
+  /// An op's tolerance holds for exact operands. In a program the errors of one
+  /// op reach the next, and runs with such errors show what comes of them.
+  Error runWithNoise() {
+    constexpr uint64_t kRuns = 4;
+    for (uint64_t seed = 1; seed <= kRuns; ++seed) {
+      Expected<reference::Run> noisy =
+          reference::evaluate(entry, inputs, {seed});
+      if (!noisy)
+        return noisy.takeError();
+      SmallVector<int64_t> changed =
+          findDifferingRequests(noisy->outputs, /*onlyIntegers=*/true);
+      unsteady.insert_range(changed);
+      // After another token, the numbers say nothing about rounding.
+      if (changed.empty())
+        for (auto [right, own] : llvm::zip_equal(exact.outputs, noisy->outputs))
+          allowForNoise(right, own);
+    }
+    return Error::success();
+  }
+
+  Error describeDifference(int64_t request) const {
+    for (auto [output, own, right] :
+         llvm::zip_equal(described, actual, exact.outputs))
+      if (isByRequest(right) && !agreeOn(request, own, right))
+        return createStringError(
+            "'" + output.name + "' of request " + Twine(request) + " is " +
+            formatRequest(own, request) + ", but the reference gives " +
+            formatRequest(right, request));
+    llvm_unreachable("the request differs");
+  }
+
+  const EntryPoint &entry;
+  const reference::Inputs &inputs;
+  std::vector<Array> actual;
+  reference::Run exact;
+  SmallVector<EntryPoint::Argument, 0> described;
+  /// The requests whose decisions the noise has changed.
+  DenseSet<int64_t> unsteady;
+};
+} // namespace
+
+Expected<Agreement> spec::checkOutputs(const EntryPoint &entry,
+                                       const reference::Inputs &inputs,
+                                       std::vector<Array> outputs) {
+  Expected<reference::Run> exact = reference::evaluate(entry, inputs);
+  if (!exact)
+    return exact.takeError();
+  return Comparison(entry, inputs, std::move(outputs), std::move(*exact)).run();
 }

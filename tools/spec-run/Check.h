@@ -9,11 +9,16 @@
 
 namespace mlir::spec {
 
-/// Describes the first difference that no near-tie excuses, or else returns how
-/// many requests were excused.
-llvm::Expected<int64_t> checkOutputs(const EntryPoint &entry,
-                                     const reference::Inputs &inputs,
-                                     std::vector<reference::Array> outputs);
+/// Numbers of requests. An entry point without a batch counts as one.
+struct Agreement {
+  int64_t agreeing;
+  int64_t excused;
+};
+
+/// Describes the first difference that no near-tie excuses.
+llvm::Expected<Agreement> checkOutputs(const EntryPoint &entry,
+                                       const reference::Inputs &inputs,
+                                       std::vector<reference::Array> outputs);
 
 /// Formats the `index`th part of `array` that has this `shape` as nested lists.
 std::string formatPart(const reference::Array &array, ArrayRef<int64_t> shape,

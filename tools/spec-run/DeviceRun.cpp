@@ -6,6 +6,7 @@
 #include "cuda/driver.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "spec/Target/Compiler.h"
+#include "spec/library_format.h"
 #include "llvm/Support/Format.h"
 
 #include <chrono>
@@ -174,7 +175,7 @@ static void printCounts(raw_ostream &os, const EntryPoint &entry) {
   for (const EntryPoint::Argument &input : entry.inputs) {
     spec_sim_traffic traffic;
     simulator->sim_get_tensor_traffic(input.name.c_str(), &traffic);
-    if (!input.dims.empty())
+    if (!input.isScalar() && !input.listLength)
       os << "bytes read from " << input.name << ": " << traffic.bytes_read
          << "\n";
   }
@@ -185,35 +186,50 @@ Expected<std::vector<Array>> spec::runOnDevice(const Library &library,
                                                const EntryPoint &entry,
                                                const reference::Inputs &inputs,
                                                raw_ostream *benchmark) {
-  // The tensors point to these shapes, until the last call.
-  std::vector<Array> blanks;
-  for (const EntryPoint::Argument &output : entry.outputs) {
-    SmallVector<int64_t> shape = inputs.getShape(output.type, output.dims);
-    blanks.push_back(
-        {shape, {}, std::vector<int64_t>(llvm::product_of(shape))});
-  }
-
+  std::string name = entry.getName().str();
   Memory memory(device);
   SmallVector<DLTensor> tensors;
-  auto addTensor = [&](const Array &array, Type type) {
-    Type element = getElementTypeOrSelf(type);
-    bool onGPU = device.kind == SPEC_DEVICE_CUDA && !array.shape.empty();
-    tensors.push_back({memory.add(encode(array, element), !onGPU),
+  auto addTensor = [&](ArrayRef<char> bytes, ArrayRef<int64_t> shape,
+                       Type type) {
+    bool onGPU = device.kind == SPEC_DEVICE_CUDA && !shape.empty();
+    tensors.push_back({memory.add(bytes, !onGPU),
                        {onGPU ? kDLCUDA : kDLCPU, device.index},
-                       static_cast<int>(array.shape.size()),
-                       getDataType(element),
-                       const_cast<int64_t *>(array.shape.data()),
+                       static_cast<int>(shape.size()),
+                       getDataType(getElementTypeOrSelf(type)),
+                       const_cast<int64_t *>(shape.data()),
                        /*strides=*/nullptr,
                        /*byte_offset=*/0});
   };
-  for (auto [array, input] : llvm::zip_equal(inputs.arrays, entry.inputs))
-    addTensor(array, input.type);
-  for (auto [array, output] : llvm::zip_equal(blanks, entry.outputs))
-    addTensor(array, output.type);
+  // The first tensor of each input, and then that of the outputs.
+  SmallVector<size_t> firsts{0};
+  for (auto [array, input] : llvm::zip_equal(inputs.arrays, entry.inputs)) {
+    std::vector<char> bytes = encode(array, getElementTypeOrSelf(input.type));
+    size_t count = std::max<int64_t>(1, input.listLength);
+    size_t size = bytes.size() / count;
+    for (size_t index : llvm::seq(count))
+      addTensor(ArrayRef(bytes).slice(index * size, size),
+                ArrayRef(array.shape).drop_front(input.listLength != 0),
+                input.type);
+    firsts.push_back(tensors.size());
+  }
+
+  // The tensors point to these shapes, until the last call.
+  std::vector<std::array<int64_t, SPEC_MAX_RANK>> shapes(entry.outputs.size());
+  std::vector<DLTensor> blanks(shapes.size());
+  for (auto [blank, shape] : llvm::zip_equal(blanks, shapes))
+    blank.shape = shape.data();
+  if (Error error = toError(
+          spec_describe_outputs(library.get(), name.c_str(), tensors.data(),
+                                tensors.size(), blanks.data(), blanks.size())))
+    return error;
+  for (auto [blank, output] : llvm::zip_equal(blanks, entry.outputs)) {
+    ArrayRef<int64_t> shape(blank.shape, blank.ndim);
+    addTensor(std::vector<char>(llvm::product_of(shape) * blank.dtype.bits / 8),
+              shape, output.type);
+  }
   if (Error error = memory.takeError())
     return error;
 
-  std::string name = entry.getName().str();
   spec_call_plan plan;
   if (Error error = toError(spec_plan_call(
           library.get(), name.c_str(), tensors.data(), tensors.size(), &plan)))
@@ -235,12 +251,18 @@ Expected<std::vector<Array>> spec::runOnDevice(const Library &library,
   // Timing repeats the call, which may update its arguments again.
   std::vector<Array> outputs;
   for (auto [index, blank, output] : llvm::enumerate(blanks, entry.outputs))
-    outputs.push_back(decode(memory.fetch(entry.inputs.size() + index),
-                             blank.shape, getElementTypeOrSelf(output.type)));
-  for (auto [index, input] : llvm::enumerate(entry.inputs))
-    if (input.isUpdated())
-      outputs.push_back(decode(memory.fetch(index), inputs.arrays[index].shape,
-                               getElementTypeOrSelf(input.type)));
+    outputs.push_back(decode(memory.fetch(firsts.back() + index),
+                             ArrayRef(blank.shape, blank.ndim),
+                             getElementTypeOrSelf(output.type)));
+  for (auto [index, input] : llvm::enumerate(entry.inputs)) {
+    if (!input.isUpdated())
+      continue;
+    std::vector<char> bytes;
+    for (size_t tensor : llvm::seq(firsts[index], firsts[index + 1]))
+      llvm::append_range(bytes, memory.fetch(tensor));
+    outputs.push_back(decode(bytes, inputs.arrays[index].shape,
+                             getElementTypeOrSelf(input.type)));
+  }
   if (Error error = memory.takeError())
     return error;
 

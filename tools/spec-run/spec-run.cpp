@@ -32,7 +32,7 @@ struct Options {
   std::vector<std::string> assignments;
   SmallVector<int64_t> rows;
   Device device;
-  bool check, bench;
+  bool fuse, check, bench;
 };
 } // namespace
 
@@ -68,6 +68,9 @@ static Options parseOptions(int argc, char **argv) {
       "rows", cl::CommaSeparated, cl::value_desc("numbers"),
       cl::desc("The rows to specialise a linear op for (default: the call's)"),
       cl::cat(category));
+  static cl::opt<bool> fuse(
+      "fuse", cl::desc("Fuse the ops of a source (default: true)"),
+      cl::init(PipelineOptions().fuse), cl::cat(category));
   static cl::opt<bool> check(
       "check", cl::desc("Fail unless the outputs equal the reference's"),
       cl::cat(category));
@@ -87,6 +90,7 @@ static Options parseOptions(int argc, char **argv) {
           {assignments.begin(), assignments.end()},
           llvm::to_vector(rows),
           device,
+          fuse,
           check,
           bench};
 }
@@ -115,29 +119,39 @@ static Expected<const EntryPoint *> findEntry(const Program &program,
       lack + "choose an entry point with --entry: " + llvm::join(names, ", "));
 }
 
-/// Returns the rows that one pass of a linear op should serve in this call.
-static int64_t chooseRows(const EntryPoint &entry, const Inputs &inputs) {
-  LinearOp linear = findLinear(entry.function);
-  if (!linear)
-    return 1;
-  unsigned index = cast<BlockArgument>(linear.getX()).getArgNumber();
-  ArrayRef<int64_t> shape = inputs.arrays[index].shape;
-  return std::clamp<int64_t>(llvm::product_of(shape.drop_back()), 1,
-                             kMaxLinearRows);
+/// Returns the depths and the rows that the ops have in this call.
+static Expected<PipelineOptions> chooseVariants(const EntryPoint &entry,
+                                                const Inputs &inputs) {
+  PipelineOptions options;
+  SmallVector<StepOpInterface> steps;
+  entry.function->walk([&](StepOpInterface step) { steps.push_back(step); });
+  for (StepOpInterface step : steps) {
+    Dispatch needs = Dispatch::describe(step, entry.sizes.getExtents(step));
+    std::optional<int64_t> drafts = inputs.evaluate(needs.drafts);
+    if (Error error = reference::checkNumDrafts(step, drafts.value_or(0)))
+      return error;
+    // What the host has yet to compute could be anything.
+    constexpr int64_t kAmpleDepth = 64;
+    if (isa<SpecializableOpInterface>(*step))
+      options.depths.push_back(drafts.value_or(kAmpleDepth));
+    if (isa<LinearOp>(step))
+      options.rows.push_back(std::clamp<int64_t>(
+          inputs.evaluate(needs.count).value_or(kMaxLinearRows), 1,
+          kMaxLinearRows));
+  }
+  return options;
 }
 
 /// Compiles for the chosen device and these arguments alone.
 static Expected<Library> compileAndOpen(const Program &program,
-                                        const Inputs &inputs,
-                                        ArrayRef<int64_t> rows,
+                                        const PipelineOptions &pipeline,
                                         spec_device device) {
   char target[32];
   if (Error error = toError(spec_device_target(device, target, sizeof(target))))
     return error;
   CompileOptions options;
   options.targets = {Target::lookup(target)};
-  options.pipeline.depths = {inputs.extents.lookup(Extent::Drafts)};
-  options.pipeline.rows.assign(rows);
+  options.pipeline = pipeline;
   FailureOr<std::string> bytes = compile(program, OutputKind::Library, options);
   if (failed(bytes))
     return createStringError("the source did not compile");
@@ -211,13 +225,14 @@ int spec_run_main(int argc, char **argv) {
 
   std::vector<Array> outputs;
   if (options.device == Device::Reference) {
-    outputs = reference::evaluate(entry, inputs);
+    outputs = require(reference::evaluate(entry, inputs)).outputs;
   } else {
-    SmallVector<int64_t> rows = options.rows;
-    if (rows.empty())
-      rows = {chooseRows(entry, inputs)};
+    PipelineOptions pipeline = require(chooseVariants(entry, inputs));
+    pipeline.fuse = options.fuse;
+    if (!options.rows.empty())
+      pipeline.rows = options.rows;
     if (!library)
-      library = require(compileAndOpen(*program, inputs, rows, device));
+      library = require(compileAndOpen(*program, pipeline, device));
     outputs = require(runOnDevice(library, device, entry, inputs,
                                   options.bench ? &llvm::outs() : nullptr));
   }
@@ -225,11 +240,10 @@ int spec_run_main(int argc, char **argv) {
        llvm::zip_equal(reference::getOutputs(entry), outputs))
     require(report(output, array, options.outputFolder));
   if (options.check) {
-    int64_t excused = require(checkOutputs(entry, inputs, std::move(outputs)));
-    // Packing has no batch, and counts as one request.
-    llvm::outs() << "reference: "
-                 << inputs.extents.lookup_or(Extent::Batch, 1) - excused
-                 << " requests agree, " << excused << " differ at a near-tie\n";
+    auto [agreeing, excused] =
+        require(checkOutputs(entry, inputs, std::move(outputs)));
+    llvm::outs() << "reference: " << agreeing << " requests agree, " << excused
+                 << " differ at a near-tie\n";
   }
   return 0;
 }

@@ -6,6 +6,29 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ConvertSpecToCommandPass
+    : Pass<"convert-spec-to-command", "::mlir::ModuleOp"> {
+  let summary = "Turn each entry point into commands that dispatch its kernels";
+  let description = [{
+    Each tensor becomes a view of an argument, an output or a temporary. Slices
+    and reshapes only change a view. A kernel writes its result straight into
+    the output, concatenation or slice that it will become, where the layout
+    allows. A loop updates a tensor in place if it only inserts slices, and
+    otherwise alternates between two buffers. Anything else is copied by a
+    kernel that this pass adds.
+  }];
+  let options = [
+    Option<"remarks", "remarks", "bool", "false", "Say what is copied, and why">
+  ];
+  let statistics = [
+    Statistic<"numDispatches", "dispatches", "Dispatches written">,
+    Statistic<"numCopies", "copies", "Those that only copy">
+  ];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::command::CommandDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
 def ConvertSpecToRowPass : Pass<"convert-spec-to-row", "::mlir::ModuleOp"> {
   let summary = "Decompose entry points into kernels of the row dialect";
   let description = [{

@@ -7,7 +7,8 @@
 #ifndef SPEC_REFERENCE_INTERPRETER_H
 #define SPEC_REFERENCE_INTERPRETER_H
 
-#include "spec/Dialect/Spec/IR/EntryPoint.h"
+#include "spec/Dialect/Spec/Analysis/EntryPoint.h"
+#include "llvm/Support/Error.h"
 
 #include <vector>
 
@@ -27,11 +28,12 @@ struct Array {
 
 /// The inputs of an entry point, whose shapes agree with it and each other.
 struct Inputs {
-  SmallVector<int64_t> getShape(Type type, ArrayRef<Dim> dims) const;
+  /// Returns nothing for a size that depends on a symbol that is not known.
+  std::optional<int64_t> evaluate(const Size &size) const;
 
+  /// The elements of a list are stacked along a new first dimension.
   std::vector<Array> arrays;
-  /// The sizes of the extents that are not static.
-  llvm::SmallDenseMap<Extent, int64_t> extents;
+  DenseMap<unsigned, int64_t> symbols;
 };
 
 /// Rounds to the nearest number of a float `type`, with ties to even.
@@ -45,20 +47,36 @@ double decodeReal(uint64_t bits, Type type);
 void canonicalizeNaNs(PackedType type, Array &packed);
 
 /// Returns the results of `entry`, then the arguments that it updates in place.
-SmallVector<EntryPoint::Argument> getOutputs(const EntryPoint &entry);
+SmallVector<EntryPoint::Argument, 0> getOutputs(const EntryPoint &entry);
 
 /// Returns why the reference cannot run `entry`, or nothing if it can.
 std::optional<StringRef> findObstacle(const EntryPoint &entry);
 
-/// Runs `entry` and returns an array for each of `getOutputs(entry)`.
-std::vector<Array> evaluate(const EntryPoint &entry, const Inputs &inputs);
+/// Reports more drafts than `step` has room for.
+llvm::Error checkNumDrafts(StepOpInterface step, int64_t drafts);
 
-/// Whether the step of `entry` decides on tokens, one request at a time.
-bool decidesTokens(const EntryPoint &entry);
+struct RunOptions {
+  /// Unless it is 0, seeds errors that each op adds to its results, as large as
+  /// its tolerances. They show how far a program's later ops may stray.
+  uint64_t noise = 0;
+  /// The requests to examine for near-ties, which takes five more evaluations.
+  ArrayRef<int64_t> suspects = {};
+};
 
-/// Whether f32 rounding could change the outputs of one request. `entry` must
-/// decide on tokens.
-bool isNearTie(const EntryPoint &entry, const Inputs &inputs, int64_t request);
+struct Run {
+  /// One for each of `getOutputs`.
+  std::vector<Array> outputs;
+  int64_t numSteps = 0;
+  /// The batch of the last op that decides on tokens, or else of the last op.
+  int64_t batch = 1;
+  bool decidesTokens = false;
+  /// The suspects for which f32 rounding could change a decision.
+  DenseSet<int64_t> nearTies;
+};
+
+/// Runs `entry`, or says which of its requirements the inputs fail.
+llvm::Expected<Run> evaluate(const EntryPoint &entry, const Inputs &inputs,
+                             const RunOptions &options = {});
 
 /// Whether an f32 output is within `tolerance * (1 + |right|)` of the right
 /// one, or is the same infinity, or both are NaN.

@@ -54,6 +54,15 @@ def Spec_MaxLinearRows : Spec_Constant<64,
 def Spec_MaxRotaryPairs : Spec_Constant<512,
     "A token's sines and cosines are in a GPU's shared memory.">;
 
+def Spec_MaxListLength
+    : Spec_Constant<4096, "Each element of a list is an argument of the call.">;
+
+def Spec_MaxCallDepth
+    : Spec_Constant<64, "Calls within calls, which ends a recursion.">;
+
+def Spec_MaxProgramOps : Spec_Constant<100000,
+    "The ops of an entry point, once its calls are written out.">;
+
 def Spec_MaxContext : Spec_Constant<!shl(1, 30),
     "Positions are i32s, with room for a tree and a last tile.">;
 

@@ -5,7 +5,7 @@
 #define SPEC_TARGET_COMPILER_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "spec/Dialect/Spec/IR/EntryPoint.h"
+#include "spec/Dialect/Spec/Analysis/EntryPoint.h"
 #include "spec/Target/Pipelines.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -16,7 +16,7 @@ namespace mlir::spec {
 /// Returns a registry with all that parsing and compiling need.
 DialectRegistry getCompilerRegistry();
 
-/// A parsed file and its entry points.
+/// A file that is parsed and checked, and its entry points.
 struct Program {
   /// Adds `text` to `sources`, for diagnostics, and parses it. It may be UTF-8
   /// or UTF-16, with a byte-order mark.
@@ -26,7 +26,7 @@ struct Program {
 
   OwningOpRef<ModuleOp> module;
   std::string source;
-  SmallVector<EntryPoint> entries;
+  std::vector<EntryPoint> entries;
 };
 
 enum class OutputKind { Library, MLIR, LLVM, PTX, Cubin };

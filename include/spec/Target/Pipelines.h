@@ -16,8 +16,8 @@ struct PipelineOptions {
 
   /// Empty for the default depths.
   SmallVector<int64_t> depths;
-  /// Whether processors run inside the sweeps that consume them, and an
-  /// argmax inside the linear op that feeds it.
+  /// Whether ops run inside their neighbours' kernels, and processors inside
+  /// the sweeps that consume them. Results have the same bits either way.
   bool fuse = true;
   /// The largest batch at which a GPU spreads a request over its SMs.
   int64_t splitBatch = 63;
@@ -26,6 +26,8 @@ struct PipelineOptions {
   int64_t splitVocabulary = 16385;
   /// Empty for the default rows of a linear op.
   SmallVector<int64_t> rows = {};
+  /// Whether passes say what they fuse and copy, and why.
+  bool remarks = false;
 };
 
 /// Whether `module` lowers to other code for `target` than for `lower`, a level
@@ -33,11 +35,17 @@ struct PipelineOptions {
 bool lowersDifferently(ModuleOp module, const Target &target,
                        const Target &lower);
 
-/// Settles what passes between the kernels of an entry point, which a library's
-/// table must record.
+/// Each entry point becomes one function that `EntryPoint` can describe, and
+/// that the reference can run.
+void buildCheckPipeline(OpPassManager &pm);
+
+/// Its ops become calls of kernels, of which equal ones are merged.
 void buildFusePipeline(OpPassManager &pm, const PipelineOptions &options);
 
-/// Entry points become kernels on whole rows. This knows no target.
+/// It becomes a `command.program` with one arena.
+void buildCommandPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Kernels become programs on whole rows. This knows no target.
 void buildDecomposePipeline(OpPassManager &pm, const PipelineOptions &options);
 
 /// Kernels on whole rows become sweeps, stages and buffers for `target`.
@@ -47,7 +55,8 @@ void buildSchedulePipeline(OpPassManager &pm, const Target &target,
 /// Scheduled kernels become the LLVM dialect, and NVVM for a GPU.
 void buildLowerPipeline(OpPassManager &pm, const Target &target);
 
-/// Registers `spec-to-sweeps` and `spec-to-llvm`.
+/// Registers `spec-to-kernels`, `spec-to-commands`, `spec-to-sweeps` and
+/// `spec-to-llvm`.
 void registerPipelines();
 
 } // namespace mlir::spec

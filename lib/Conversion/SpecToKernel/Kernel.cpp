@@ -1,4 +1,4 @@
-//===- Kernel.cpp - An entry point becomes a kernel -----------------------===//
+//===- Kernel.cpp - A function of spec ops becomes a kernel ---------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "spec/Conversion/SpecToKernel/Kernel.h"
@@ -12,13 +12,8 @@ using namespace mlir::spec;
 #include "spec/Conversion/SpecToKernel/LoweringInterfaces.cpp.inc"
 
 bool spec::isTileKernel(func::FuncOp function) {
-  // A head and its step each get a copy of the function. The head's has rows.
-  if (LinearOp linear = findLinear(function); linear && linear.getRows())
-    return true;
-  return !function.getOps<StepOpInterface>().empty() &&
-         llvm::all_of(function.getOps<StepOpInterface>(), [](Operation *step) {
-           return isa<TileLoweringInterface>(step);
-         });
+  return isa_and_present<TileLoweringInterface>(
+      KernelSource::findStep(function).getOperation());
 }
 
 static bool dependsOnDrafts(const Port &port) {
@@ -38,23 +33,18 @@ FailureOr<int64_t> spec::findKernelDepth(Operation *step) {
              : 0;
 }
 
-static int64_t getStride(Dim dim, ShapedType type) {
-  if (dim.extent == Extent::KeySize)
-    return type.getShape().back();
-  return hasUnitStride(dim.extent) ? 1 : ShapedType::kDynamic;
-}
-
-/// A buffer has any strides, except where the extent fixes one.
-static Type getKernelType(const EntryPoint::Argument &argument) {
-  auto shaped = dyn_cast<ShapedType>(argument.type);
+/// A buffer has any strides, except in its dense dimensions.
+static Type getKernelType(const KernelSource::Parameter &parameter) {
+  auto shaped = dyn_cast<ShapedType>(parameter.type);
   if (!shaped)
-    return argument.type;
-  SmallVector<int64_t> strides;
-  for (Dim dim : argument.dims)
-    strides.push_back(getStride(dim, shaped));
+    return parameter.type;
+  SmallVector<int64_t> strides(shaped.getRank(), ShapedType::kDynamic);
+  for (unsigned back : llvm::seq(parameter.denseDims))
+    strides.rbegin()[back] =
+        llvm::product_of(shaped.getShape().take_back(back));
   // Gathered rows are only bits. As bf16s, some CPUs would convert them.
   Type element = shaped.getElementType();
-  if (argument.dims.back().extent == Extent::Width)
+  if (parameter.extent == Extent::Width)
     element =
         IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth());
   return MemRefType::get(
@@ -62,9 +52,9 @@ static Type getKernelType(const EntryPoint::Argument &argument) {
       StridedLayoutAttr::get(shaped.getContext(), 0, strides));
 }
 
-func::FuncOp spec::replaceByKernel(const EntryPoint &entry, int64_t depth,
+func::FuncOp spec::replaceByKernel(const KernelSource &source, int64_t depth,
                                    function_ref<void(Request &)> build) {
-  func::FuncOp function = entry.function;
+  func::FuncOp function = source.function;
   kernel::Launch launch;
   launch.entry =
       SpecDialect::EntryAttrHelper(function.getContext()).getAttr(function);
@@ -73,33 +63,36 @@ func::FuncOp spec::replaceByKernel(const EntryPoint &entry, int64_t depth,
   launch.depth = depth;
 
   kernel::Builder b(function);
-  auto types = llvm::map_to_vector(entry.getKernelArguments(), getKernelType);
+  auto types = llvm::map_to_vector(source.parameters, getKernelType);
   std::string name = function.getName().str();
   // A program may add symbols, for which names must be unique meanwhile.
   function.setName(name + ".source");
   auto kernel = func::FuncOp::create(b, name, b.getFunctionType(types, {}));
-  for (auto [index, input] : llvm::enumerate(entry.inputs))
-    if (input.like)
+  for (auto [index, parameter] : llvm::enumerate(source.parameters))
+    if (parameter.like)
       kernel.setArgAttr(index,
                         kernel::KernelDialect::LikeAttrHelper::getNameStr(),
-                        b.getI64IntegerAttr(*input.like));
+                        b.getI64IntegerAttr(*parameter.like));
   b.setInsertionPointToStart(kernel.addEntryBlock());
 
   IRMapping buffers;
-  unsigned numInputs = function.getNumArguments();
-  buffers.map(function.getArguments(),
-              kernel.getArguments().take_front(numInputs));
-  buffers.map(function.front().getTerminator()->getOperands(),
-              kernel.getArguments().drop_front(numInputs));
-  if (LinearOp head = entry.head)
-    buffers.map(head.getY(), kernel.getArguments().back());
+  ValueRange rest = kernel.getArguments();
+  buffers.map(function.getArguments(), rest);
+  rest = rest.drop_front(function.getNumArguments());
+  buffers.map(function.front().getTerminator()->getOperands(), rest);
+  rest = rest.drop_front(function.getNumResults());
+  // The maxima take the place of the logits on both sides.
+  for (auto op : function.getOps<ToMaximaOp>())
+    buffers.map(op.getLogits(), buffers.lookup(op.getMaxima()));
+  for (auto op : function.getOps<FromMaximaOp>())
+    buffers.map(op.getLogits(), buffers.lookup(op.getMaxima()));
   for (auto constant : function.getOps<arith::ConstantOp>())
     b.clone(*constant, buffers);
 
-  b.setLoc(entry.step->getLoc());
+  b.setLoc(source.step->getLoc());
   Request request(b, buffers, launch);
-  if (!entry.temporaries.empty())
-    request.temporary = b.wrap(kernel.getArguments().back());
+  if (!rest.empty())
+    request.temporary = b.wrap(rest.front());
   build(request);
   launch.attachTo(kernel);
   func::ReturnOp::create(b);

@@ -77,8 +77,7 @@ Expr ProcessedLogits::buildIsGreedy() {
 }
 
 bool ProcessedLogits::hasOnlyMaxima() const {
-  auto head = raw ? raw.getDefiningOp<LinearOp>() : nullptr;
-  return head && head.getArgmax();
+  return raw && raw.getDefiningOp<FromMaximaOp>();
 }
 
 std::pair<Expr, Expr> ProcessedLogits::readMaxima(Expr row) {

@@ -18,14 +18,14 @@ using namespace mlir;
 using namespace mlir::spec;
 
 static LogicalResult convert(func::FuncOp function) {
-  FailureOr<EntryPoint> entry = EntryPoint::analyze(function);
-  if (failed(entry))
+  FailureOr<KernelSource> source = KernelSource::analyze(function);
+  if (failed(source))
     return failure();
   if (isTileKernel(function))
     return success();
-  auto step = dyn_cast<RowLoweringInterface>(entry->step);
+  auto step = dyn_cast<RowLoweringInterface>(*source->step);
   if (!step)
-    return entry->step->emitOpError("has no registered lowering");
+    return source->step->emitOpError("has no registered lowering");
   for (Operation *processor : function.getOps<LogitProcessorOpInterface>())
     if (!isa<ProcessorLoweringInterface>(processor))
       return processor->emitOpError("has no registered lowering");
@@ -33,7 +33,7 @@ static LogicalResult convert(func::FuncOp function) {
   if (failed(depth))
     return failure();
 
-  replaceByKernel(*entry, *depth, [&](Request &request) {
+  replaceByKernel(*source, *depth, [&](Request &request) {
     if (GroupOp group = findGroup(function))
       row::JoinOp::create(request.getBuilder(),
                           request.getBuffer(group.getRound()),

@@ -19,22 +19,18 @@ using namespace mlir;
 using namespace mlir::spec;
 
 static LogicalResult convert(func::FuncOp function, Tuner &tuner) {
-  FailureOr<EntryPoint> entry = EntryPoint::analyze(function);
-  if (failed(entry))
+  FailureOr<KernelSource> source = KernelSource::analyze(function);
+  if (failed(source))
     return failure();
-  Operation *step = entry->head ? entry->head : entry->step;
+  Operation *step = source->step;
   auto linear = dyn_cast<LinearOp>(step);
   if (linear && !linear.getRows())
     return linear.emitOpError("has no rows; run spec-specialize first");
-  auto lowering = dyn_cast<TileLoweringInterface>(step);
-  if (!lowering)
-    return step->emitOpError("has no registered lowering");
   FailureOr<int64_t> depth = findKernelDepth(step);
   if (failed(depth))
     return failure();
-  func::FuncOp kernel = replaceByKernel(*entry, *depth, [&](Request &request) {
-    request.getBuilder().setLoc(step->getLoc());
-    lowering.buildTileProgram(request, tuner);
+  func::FuncOp kernel = replaceByKernel(*source, *depth, [&](Request &request) {
+    cast<TileLoweringInterface>(step).buildTileProgram(request, tuner);
   });
   if (int64_t bytes = kernel::Launch::get(kernel)->workspace;
       bytes > UINT32_MAX)

@@ -232,7 +232,7 @@ OPS = {
     "embed": Op(
         operands=(
             Port("tokens", ("int32", "int64"), shapes=(("B",),)),
-            Port("weight", shapes=((PANELS, PANEL_WORDS),), mnemonic="packed"),
+            Port("weight", shapes=((PANELS, PANEL_WORDS),), is_listed=True, mnemonic="packed"),
         ),
         results=(
             Port("y", ("float32", "float16", "bfloat16"), shapes=(("B", COLUMNS),)),
@@ -333,14 +333,14 @@ OPS = {
     ),
     "linear": Op(
         operands=(
-            Port("x", ("float32", "float16", "bfloat16"), shapes=(("B", INPUTS), ("B", "N+1", INPUTS))),
-            Port("weight", shapes=((PANELS, PANEL_WORDS),), mnemonic="packed"),
+            Port("x", ("float32", "float16", "bfloat16"), shapes=(("B", INPUTS), ("B", "T", INPUTS))),
+            Port("weight", shapes=((PANELS, PANEL_WORDS),), is_listed=True, mnemonic="packed"),
             Port("bias", ("float32", "float16", "bfloat16"), shapes=((OUTPUTS,),)),
-            Port("up", shapes=((PANELS, PANEL_WORDS),), mnemonic="packed"),
+            Port("up", shapes=((PANELS, PANEL_WORDS),), is_listed=True, mnemonic="packed"),
             Port("up_bias", ("float32", "float16", "bfloat16"), shapes=((OUTPUTS,),)),
         ),
         results=(
-            Port("y", ("float32", "float16", "bfloat16"), shapes=(("B", OUTPUTS), ("B", "N+1", OUTPUTS))),
+            Port("y", ("float32", "float16", "bfloat16"), shapes=(("B", OUTPUTS), ("B", "T", OUTPUTS))),
         ),
         attributes=(
             Attribute("activation", "i32", cases={"gelu": 0, "gelu_tanh": 1, "silu": 2, "relu": 3}),
@@ -399,7 +399,7 @@ OPS = {
             Port("weight", ("float32", "float16", "bfloat16"), shapes=((LINES, COLUMNS),)),
         ),
         results=(
-            Port("packed", shapes=((PANELS, PANEL_WORDS),), mnemonic="packed"),
+            Port("packed", shapes=((PANELS, PANEL_WORDS),), is_listed=True, mnemonic="packed"),
         ),
         attributes=(
             Attribute("transposed"),

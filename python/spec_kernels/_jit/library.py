@@ -4,7 +4,7 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 from spec_kernels import _native
 from spec_kernels._arrays import (
@@ -14,29 +14,16 @@ from spec_kernels._arrays import (
     adopt_in_place,
     choose_device,
     framework_of,
-    shape_of,
 )
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 _FLOAT8 = 10
-# By `spec_extent`, as the runtime's errors spell them.
-_EXTENTS = (
-    *("B", "N", "T", "V", "H", "S", "?", "pages", "page_size", "P", "I", "L", "D", "X", "in"),
-    *("words", "B", "K", "slots", "states", "R", "Dk"),
-)
-_PACKED_ROWS = _EXTENTS.index("T")
 
 
-class _Dim(NamedTuple):
-    extent: int
-    offset: int
-    size: int
-    """-1 for any."""
-
-    def __str__(self) -> str:
-        if self.size >= 0:
-            return str(self.size)
-        return _EXTENTS[self.extent] + (f"{self.offset:+}" if self.offset else "")
+def _format_size(symbol: str, offset: int) -> str:
+    if not symbol:
+        return str(offset)
+    return f"{symbol}{offset:+}" if offset and symbol != "?" else symbol
 
 
 class _Argument:
@@ -44,26 +31,41 @@ class _Argument:
         self,
         name: str,
         dlpack_type: tuple[int, int],
-        dims: list[tuple[int, int, int]],
-        gives: int,
+        sizes: list[tuple[str, int]],
+        list_length: int,
         is_updated: bool,
+        has_padding: bool,
     ) -> None:
         code, bits = dlpack_type
-        self.name, self.gives, self.is_updated = name, gives, is_updated
+        self.name = name.removesuffix("[0]")
+        self.list_length, self.is_updated, self.has_padding = list_length, is_updated, has_padding
         self.dtype = "float8_e4m3fn" if code == _FLOAT8 else f"{_KINDS[code]}{bits}"
-        self.dims = [_Dim(*dim) for dim in dims]
+        self.dims = [_format_size(*size) for size in sizes]
 
     def __str__(self) -> str:
-        shape = f"[{', '.join(map(str, self.dims))}]" if self.dims else ""
-        return f"{self.name}: {'updated ' * self.is_updated}{self.dtype}{shape}"
+        shape = f"[{', '.join(self.dims)}]" if self.dims else ""
+        count = f"{self.list_length} x " if self.list_length else ""
+        return f"{self.name}: {count}{'updated ' * self.is_updated}{self.dtype}{shape}"
 
-    def adopt(self, value: Any, framework: Framework) -> Operand:
+    def spread(self, value: Any) -> list[tuple[str, Any]]:
+        """Returns the name and the value of each element, of which only a list has several."""
+        if not self.list_length:
+            return [(self.name, value)]
+        if not hasattr(value, "__len__") or len(value) != self.list_length:
+            raise ValueError(f"'{self.name}' must be a list of {self.list_length} arrays")
+        return [(f"{self.name}[{index}]", element) for index, element in enumerate(value)]
+
+    def adopt(self, name: str, value: Any, framework: Framework, is_kept: bool) -> Operand:
+        """A call that `is_kept` must see later changes, so it can take no copy."""
+        if is_kept and self.dims and isinstance(value, list | tuple):
+            raise TypeError(f"a bound call keeps '{name}', so it must be an array, not a list")
         if self.is_updated:
-            return adopt_in_place(self.name, value)
+            return adopt_in_place(name, value)
         if not self.dims or isinstance(value, list | tuple):
             value = self._convert(value)
         # A scalar stays on the host.
-        return framework.adopt_rows(self.name, value) if self.dims else value
+        owner = framework_of(name, value) if is_kept and self.dims else framework
+        return owner.adopt_rows(name, value) if self.dims else value
 
     def _convert(self, value: Any) -> Any:
         """Gives a number or a list this argument's type, unless that would change an integer."""
@@ -76,6 +78,23 @@ class _Argument:
         if converted.dtype.kind != "f" and (given.dtype.kind == "f" or (converted != given).any()):
             raise TypeError(f"'{self.name}' must be {self.dtype}, which cannot hold {value!r}")
         return converted
+
+
+class BoundCall:
+    """A call whose arguments are checked, and whose launches are worked out.
+
+    Calling it runs the entry point on what its arrays hold then, and returns `outputs`, which are
+    the same arrays each time. It allocates nothing, so a CUDA graph can capture it.
+    """
+
+    def __init__(
+        self, call: _native.BoundCall, framework: Framework, outputs: tuple[Any, ...]
+    ) -> None:
+        self._call, self._framework, self.outputs = call, framework, outputs
+
+    def __call__(self) -> tuple[Any, ...]:
+        self._call(self._framework.stream())
+        return self.outputs
 
 
 class EntryPoint:
@@ -91,7 +110,7 @@ class EntryPoint:
         inputs, outputs = (", ".join(map(str, own)) for own in (self._inputs, self._outputs))
         return f"{self._name}({inputs}) -> ({outputs})"
 
-    def _bind(self, positional: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+    def _match(self, positional: Sequence[Any], named: dict[str, Any]) -> list[Any]:
         rest = self._names[len(positional) :]
         if len(positional) > len(self._names):
             fault = f"{len(positional)} inputs are too many"
@@ -103,36 +122,29 @@ class EntryPoint:
             return [*positional, *(named[name] for name in rest)]
         raise TypeError(f"{fault}; the entry point is {self!r}")
 
-    def _choose_framework(self, values: Sequence[Any]) -> Framework:
-        for argument, value in zip(self._inputs, values, strict=True):
-            if argument.dims and not isinstance(value, list | tuple):
-                return framework_of(argument.name, value)
-        return Framework()
-
-    def _find_extents(self, inputs: dict[str, Any]) -> dict[int, int]:
-        """The runtime checks that the inputs agree."""
-        extents: dict[int, int] = {}
-        for argument, value in zip(self._inputs, inputs.values(), strict=True):
-            if len(shape := shape_of(value)) != len(argument.dims):
-                raise ValueError(f"the entry point takes {argument}, but it is {list(shape)}")
-            if argument.gives >= 0:
-                extents.setdefault(argument.gives, int(value))
-            for dim, size in zip(argument.dims, shape, strict=True):
-                extents.setdefault(dim.extent, size - dim.offset)
-        return extents
-
-    def _make_output(
-        self, output: _Argument, extents: dict[int, int], framework: Framework
-    ) -> Operand:
-        if any(dim.size < 0 and dim.extent not in extents for dim in output.dims):
-            raise ValueError(f"no input gives the shape of {output}; pass the outputs as out=")
-        shape = tuple(
-            dim.size if dim.size >= 0 else max(0, extents[dim.extent]) + dim.offset
-            for dim in output.dims
+    def _read_inputs(
+        self, positional: Sequence[Any], named: dict[str, Any], is_kept: bool
+    ) -> tuple[_native.Tensors, Framework]:
+        pairs = zip(self._inputs, self._match(positional, named), strict=True)
+        given = [(input, *element) for input, value in pairs for element in input.spread(value)]
+        frameworks = (
+            framework_of(name, value)
+            for input, name, value in given
+            if input.dims and not isinstance(value, list | tuple)
         )
+        framework = next(frameworks, None) or Framework()
+        inputs: dict[str, object] = {
+            name: input.adopt(name, value, framework, is_kept) for input, name, value in given
+        }
+        return _native.Tensors(inputs, framework.lender), framework
+
+    def _make_outputs(self, inputs: _native.Tensors, framework: Framework) -> list[Operand]:
+        shapes = self._library.output_shapes(self._name, inputs, len(self._outputs))
         # Kernels leave alone the packed rows that belong to no request.
-        is_packed = any(dim.extent == _PACKED_ROWS for dim in output.dims)
-        return framework.empty_result(shape, output.dtype, zeroed=is_packed)
+        return [
+            framework.empty_result(tuple(shape), output.dtype, zeroed=output.has_padding)
+            for output, shape in zip(self._outputs, shapes, strict=True)
+        ]
 
     def _adopt_outputs(self, out: Sequence[Array]) -> list[Operand]:
         if not isinstance(out, list | tuple) or len(out) != len(self._outputs):
@@ -145,23 +157,30 @@ class EntryPoint:
     ) -> tuple[Any, ...]:
         """Returns the outputs, which are new arrays like the first input unless `out` lists them.
 
-        Arrays must have the entry point's types. Numbers and lists are converted. On a GPU it
-        runs on the current stream.
+        Arrays must have the entry point's types. Numbers and lists are converted. A
+        `!spec.list` is a list of arrays. On a GPU it runs on the current stream.
         """
-        values = self._bind(positional, named)
-        framework = self._choose_framework(values)
-        inputs: dict[str, object] = {
-            argument.name: argument.adopt(value, framework)
-            for argument, value in zip(self._inputs, values, strict=True)
-        }
-        if out is None:
-            extents = self._find_extents(inputs)
-            outputs = [self._make_output(output, extents, framework) for output in self._outputs]
-        else:
-            outputs = self._adopt_outputs(out)
-        tensors = _native.Tensors(inputs, framework.lender)
-        self._library.call(self._name, tensors, tuple(outputs), framework.empty, framework.stream())
+        inputs, framework = self._read_inputs(positional, named, is_kept=False)
+        outputs = self._make_outputs(inputs, framework) if out is None else self._adopt_outputs(out)
+        self._library.call(
+            self._name, inputs, tuple(outputs), framework.workspace, framework.stream()
+        )
         return tuple(map(framework.export_result, outputs)) if out is None else tuple(out)
+
+    def bind(
+        self, /, *positional: Any, out: Sequence[Array] | None = None, **named: Any
+    ) -> BoundCall:
+        """Takes what a call does, and returns that call ready to be made many times.
+
+        It keeps the arrays, and the values of the scalars.
+        """
+        inputs, framework = self._read_inputs(positional, named, is_kept=True)
+        outputs = self._make_outputs(inputs, framework) if out is None else self._adopt_outputs(out)
+        call = _native.BoundCall(
+            self._library, self._name, inputs, tuple(outputs), framework.workspace
+        )
+        results = map(framework.export_result, outputs) if out is None else out
+        return BoundCall(call, framework, tuple(results))
 
 
 class Library:

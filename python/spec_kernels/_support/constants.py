@@ -29,6 +29,12 @@ MAX_LINEAR_ROWS = 64
 """The rows of one pass over weights, which a GPU's shared memory holds."""
 MAX_ROTARY_PAIRS = 512
 """A token's sines and cosines are in a GPU's shared memory."""
+MAX_LIST_LENGTH = 4096
+"""Each element of a list is an argument of the call."""
+MAX_CALL_DEPTH = 64
+"""Calls within calls, which ends a recursion."""
+MAX_PROGRAM_OPS = 100000
+"""The ops of an entry point, once its calls are written out."""
 MAX_CONTEXT = 1073741824
 """Positions are i32s, with room for a tree and a last tile."""
 CONFIDENCE_BINS = 16

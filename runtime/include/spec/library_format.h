@@ -5,22 +5,23 @@
 // SPEC_TABLE_SYMBOL, and its CPU stages. The compiler writes the table and the
 // runtime executes it. It is little-endian and holds offsets, not pointers.
 //
-// A stage's arguments are 64-bit words. The first is the workspace, of which
-// request b owns `workspace_bytes` from `b * workspace_bytes`. Then come the
-// inputs, the outputs and the temporaries, in order. A scalar is one word, with
-// its bits in the low end. A tensor is its address, its sizes, and its strides
-// in elements, or its address alone if it is `like` another.
+// An entry point is a list of commands on 64-bit registers. Register 0 is zero,
+// and the next ones are the entry point's symbols: the sizes that its arguments
+// share. Commands compute further sizes, check them, loop, and dispatch kernels
+// on views of the arguments and of the arena. The workspace holds the arena,
+// and then the scratch memory that the kernels use in turn.
 //
-// A GPU stage takes the words as kernel parameters, on a grid of (batch, teams)
-// blocks. A CPU stage is a `spec_cpu_stage`.
+// A kernel has variants, and a variant has stages. A stage's arguments are
+// 64-bit words. The first is the scratch memory, of which request b owns
+// `scratch_bytes` from `b * scratch_bytes`. Then come the kernel's parameters.
+// A scalar is one word, with its bits in the low end. A tensor is its address,
+// its sizes, and its strides in elements, or its address alone if it is `like`
+// another.
 //
-// A call runs up to two variants. First comes one on blocks of rows, if the
-// entry has any: its "requests" are the blocks. Then comes one on requests.
+// A GPU stage takes the words as kernel parameters, on a grid of (requests,
+// teams) blocks. A CPU stage is a `spec_cpu_stage`.
 //
-// Version 2 added extents and an x86-64 level, and gave a meaning to fields
-// that are 0 in version 1.
-//
-// The file of any version may end in a `spec_seal`.
+// The file may end in a `spec_seal`.
 
 #ifndef SPEC_LIBRARY_FORMAT_H
 #define SPEC_LIBRARY_FORMAT_H
@@ -33,13 +34,19 @@
 #define SPEC_TABLE_SYMBOL "spec_library_table"
 #define SPEC_TABLE_MAGIC 0x43455053u // "SPEC"
 
-/// A runtime reads every version up to its own. `magic` and `version` stay
-/// where they are in all of them.
-#define SPEC_FORMAT_VERSION 2u
+/// A runtime reads this version alone. `magic`, `version`, `size` and `source`
+/// stay where they are in all versions.
+#define SPEC_FORMAT_VERSION 3u
 
 #define SPEC_MAX_RANK 5
 /// The most that fit in the 4 KiB of a GPU kernel's parameters.
 #define SPEC_MAX_WORDS 512
+/// The runtime keeps an entry point's registers and symbols on its stack.
+#define SPEC_MAX_REGISTERS 16384
+#define SPEC_MAX_SYMBOLS 1024
+#define SPEC_MAX_NESTING 16
+/// The iterations of all the loops of one call.
+#define SPEC_MAX_ITERATIONS (1 << 20)
 
 /// `count` records, `offset` bytes from the table's start. Text is followed by
 /// a zero byte that `count` leaves out.
@@ -47,43 +54,6 @@ typedef struct spec_range {
   uint32_t offset;
   uint32_t count;
 } spec_range;
-
-/// A size that several arguments share.
-enum spec_extent {
-  SPEC_EXTENT_NONE = -1,
-  SPEC_EXTENT_BATCH = 0,
-  SPEC_EXTENT_DRAFTS = 1,
-  SPEC_EXTENT_ROWS = 2,
-  SPEC_EXTENT_VOCABULARY = 3,
-  SPEC_EXTENT_HISTORY = 4,
-  SPEC_EXTENT_STOPS = 5,
-  /// Any other size that the kernels were compiled for.
-  SPEC_EXTENT_FIXED = 6,
-  SPEC_EXTENT_PAGES = 7,
-  SPEC_EXTENT_PAGE_SIZE = 8,
-  SPEC_EXTENT_TABLE_WIDTH = 9,
-  SPEC_EXTENT_PAGE_INDICES = 10,
-  SPEC_EXTENT_LINKS = 11,
-  /// Has unit stride. On a GPU, each such row is aligned to
-  /// `spec_row_alignment`.
-  SPEC_EXTENT_HEAD_SIZE = 12,
-  /// Has unit stride.
-  SPEC_EXTENT_WIDTH = 13,
-  /// As a head's size is. The dimensions before it count the call's rows.
-  SPEC_EXTENT_INPUTS = 14,
-  /// As a head's size is. A record's words have it too.
-  SPEC_EXTENT_PANEL_WORDS = 15,
-  /// The batch of an entry that runs as one request.
-  SPEC_EXTENT_SEQUENCES = 16,
-  SPEC_EXTENT_BUDGETS = 17,
-  /// Sequences times drafts. Only temporaries have it.
-  SPEC_EXTENT_SLOTS = 18,
-  SPEC_EXTENT_STATES = 19,
-  SPEC_EXTENT_RECORDS = 20,
-  /// Its stride is the size of the last dimension.
-  SPEC_EXTENT_KEY_SIZE = 21,
-  SPEC_NUM_EXTENTS = 22
-};
 
 /// The greatest power of two, up to 16, that divides a row's size in bytes.
 static inline int64_t spec_row_alignment(int64_t bytes) {
@@ -93,41 +63,148 @@ static inline int64_t spec_row_alignment(int64_t bytes) {
 /// DLPack's code for FP8 e4m3, which its older headers lack.
 #define SPEC_TYPE_FLOAT8_E4M3 10
 
-/// A dimension whose size is an extent plus `offset`.
-typedef struct spec_table_dim {
-  int32_t extent;
-  int32_t offset;
-  /// The size that the kernels were compiled for, or -1 for any.
-  int64_t size;
-} spec_table_dim;
+//===----------------------------------------------------------------------===//
+// Entry points
+//===----------------------------------------------------------------------===//
 
+/// A register plus a constant.
+typedef struct spec_table_value {
+  int64_t offset;
+  uint64_t reg;
+} spec_table_value;
+
+/// What spec_workspace_size takes a symbol for.
+enum spec_role {
+  SPEC_ROLE_NONE = 0,
+  SPEC_ROLE_BATCH = 1,
+  SPEC_ROLE_DRAFTS = 2,
+  /// The batch times one more than the drafts.
+  SPEC_ROLE_ROWS = 3
+};
+
+typedef struct spec_table_symbol {
+  spec_range name;
+  int64_t limit;
+  uint64_t role;
+} spec_table_symbol;
+
+/// Each element of a list is an argument of its own.
 typedef struct spec_table_argument {
   spec_range name;
-  /// `spec_table_dim`s; none for a scalar. A vocabulary has unit stride.
-  spec_range dims;
+  /// A `spec_table_value` for each dimension. A scalar has none, or the one
+  /// that it must equal. An input's values are constants or symbols.
+  spec_range sizes;
   /// As in DLDataType.
-  uint16_t type_code;
-  uint16_t type_bits;
-  /// The extent whose size a scalar gives, or SPEC_EXTENT_NONE.
-  int32_t gives;
-  /// The earlier argument whose sizes and strides it must have, or -1.
-  int32_t like;
+  uint8_t type_code;
+  uint8_t type_bits;
+  uint8_t rank;
   /// Nonzero for an input that is updated in place.
-  uint32_t is_updated;
+  uint8_t is_updated;
+  /// The length of the list that it starts, or 0.
+  uint32_t list_length;
 } spec_table_argument;
+
+/// The operands of a command are a, b and c below.
+enum spec_opcode {
+  // These set the result register, and fail on an overflow.
+  SPEC_COMMAND_ADD = 0,
+  SPEC_COMMAND_SUBTRACT = 1,
+  SPEC_COMMAND_MULTIPLY = 2,
+  /// Rounds towards zero.
+  SPEC_COMMAND_DIVIDE = 3,
+  SPEC_COMMAND_REMAINDER = 4,
+  SPEC_COMMAND_MIN = 5,
+  SPEC_COMMAND_MAX = 6,
+  /// 1 if a is less than b, else 0.
+  SPEC_COMMAND_LESS = 7,
+  /// b if a is nonzero, else c.
+  SPEC_COMMAND_SELECT = 8,
+  SPEC_COMMAND_COPY = 9,
+  /// a, which must fit in 32 bits.
+  SPEC_COMMAND_NARROW = 10,
+  /// The bits of scalar argument a.
+  SPEC_COMMAND_SCALAR = 11,
+  /// The stride of argument a along dimension b.
+  SPEC_COMMAND_STRIDE = 12,
+  /// Fails with `message` unless a equals b. Its "{0}" and "{1}" are a and b.
+  SPEC_COMMAND_REQUIRE_EQUAL = 13,
+  /// The same unless a is at most b.
+  SPEC_COMMAND_REQUIRE_AT_MOST = 14,
+  /// Repeats the next `index` commands, with the result register going from a
+  /// up to b in steps of c.
+  SPEC_COMMAND_LOOP = 15,
+  /// Says that the arena has a bytes.
+  SPEC_COMMAND_ARENA = 16,
+  /// Runs kernel `index` on a requests or rows, with b drafts. The operands of
+  /// each parameter follow. A scalar has one. A tensor has the argument that it
+  /// views or SPEC_ARENA, an offset in bytes, its sizes and its strides.
+  SPEC_COMMAND_DISPATCH = 17,
+  SPEC_NUM_OPCODES = 18
+};
+
+#define SPEC_ARENA (-1)
+
+typedef struct spec_table_command {
+  uint16_t opcode;
+  uint16_t result;
+  uint32_t index;
+  /// `spec_table_value`s.
+  spec_range operands;
+  spec_range message;
+} spec_table_command;
+
+typedef struct spec_table_entry {
+  spec_range name;
+  /// `spec_table_symbol`s.
+  spec_range symbols;
+  /// `spec_table_argument`s: the inputs, then the outputs.
+  spec_range arguments;
+  /// `spec_table_command`s.
+  spec_range commands;
+  /// Empty, or the name of a size without a role that the workspace depends on.
+  spec_range workspace_depends_on;
+  /// What spec_plan_call reports as the batch.
+  spec_table_value batch;
+  uint32_t num_inputs;
+  uint32_t num_registers;
+  /// So many commands come first, and compute the outputs' sizes.
+  uint32_t num_sizing_commands;
+  uint32_t unused;
+} spec_table_entry;
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+typedef struct spec_table_parameter {
+  /// What a message calls the last dimension.
+  spec_range last_dimension;
+  /// The earlier parameter whose sizes and strides it must have, or -1.
+  int32_t like;
+  /// 0 for a scalar.
+  uint8_t rank;
+  uint8_t element_bytes;
+  /// So many of the last dimensions must have no gaps.
+  uint8_t dense_dims;
+  /// On a GPU, each row of the last dimension starts at a multiple of this.
+  uint8_t gpu_alignment;
+} spec_table_parameter;
 
 static inline uint32_t spec_count_words(uint32_t rank, int32_t like) {
   return like < 0 ? 1 + 2 * rank : 1;
 }
 
-typedef struct spec_table_entry {
-  spec_range name;
-  /// `spec_table_argument`s: the inputs, the outputs, then the temporaries.
-  spec_range arguments;
-  uint32_t num_inputs;
-  /// Tensors that the runtime places in the workspace.
-  uint32_t num_temporaries;
-} spec_table_entry;
+static inline uint32_t spec_count_operands(uint32_t rank) {
+  return rank ? 2 + 2 * rank : 1;
+}
+
+typedef struct spec_table_kernel {
+  /// `spec_table_parameter`s.
+  spec_range parameters;
+  /// The work of one request, counted in logits. By this a CPU's threads share
+  /// either the requests or the work within each.
+  uint64_t work;
+} spec_table_kernel;
 
 typedef struct spec_table_stage {
   spec_range symbol;
@@ -138,15 +215,14 @@ typedef struct spec_table_stage {
   uint64_t shared_bytes;
 } spec_table_stage;
 
-/// One way to run an entry point.
+/// One way to run a kernel.
 typedef struct spec_table_variant {
-  uint32_t entry;
-  /// The largest N that it serves.
+  /// The most drafts that it serves.
   uint32_t depth;
-  /// The largest batch that it serves, or 0 for any.
-  uint64_t max_batch;
-  uint32_t workspace_bytes;
-  /// If not 0, it runs on blocks of so many rows.
+  /// The most requests or rows that it serves, or 0 for any number.
+  uint32_t max_count;
+  uint32_t scratch_bytes;
+  /// If not 0, it takes a block of so many rows as one request.
   uint32_t block_rows;
   /// `spec_table_stage`s, in launch order.
   spec_range stages;
@@ -159,12 +235,7 @@ enum spec_architecture {
 };
 
 /// x86-64 has levels 1 to 4. Each of these adds an extension to the one before.
-enum spec_x86_level {
-  SPEC_X86_LEVEL_VNNI = 5,
-  SPEC_X86_LEVEL_BF16 = 6,
-  /// Version 1 has no level for VNNI, and numbers that of BF16 so.
-  SPEC_X86_LEVEL_BF16_IN_VERSION_1 = 5
-};
+enum spec_x86_level { SPEC_X86_LEVEL_VNNI = 5, SPEC_X86_LEVEL_BF16 = 6 };
 
 typedef struct spec_table_target {
   spec_range name;
@@ -174,8 +245,10 @@ typedef struct spec_table_target {
   spec_range ptx;
   /// Empty if the library was built without ptxas.
   spec_range cubin;
-  /// `spec_table_variant`s.
+  /// `spec_table_variant`s, by kernel. A dispatch takes the first that serves.
   spec_range variants;
+  /// A uint32_t for each kernel, which is its first variant, and one more.
+  spec_range first_variants;
 } spec_table_target;
 
 typedef struct spec_table {
@@ -186,6 +259,8 @@ typedef struct spec_table {
   spec_range source;
   /// `spec_table_entry`s.
   spec_range entries;
+  /// `spec_table_kernel`s.
+  spec_range kernels;
   /// `spec_table_target`s.
   spec_range targets;
 } spec_table;

@@ -35,7 +35,7 @@ typedef enum spec_result {
   SPEC_ERROR_WORKSPACE = 6,
   /// The file is missing, damaged, or no kernel library.
   SPEC_ERROR_LIBRARY = 7,
-  /// The library has a newer format than this runtime.
+  /// The library has an older or a newer format than this runtime.
   SPEC_ERROR_VERSION = 8,
   SPEC_ERROR_NO_ENTRY = 9,
   /// The library has no code that this device can run.
@@ -86,7 +86,8 @@ const char *spec_library_source(const spec_library *library);
 /// Gives a workspace size that suffices for every call of `entry` with up to
 /// `batch` requests and up to `drafts` draft slots. The batch of a linear op
 /// is its rows. Packed rows that pass through one count as
-/// `batch * (drafts + 1)`: for more, see spec_plan_call.
+/// `batch * (drafts + 1)`: for more, see spec_plan_call. So does an entry point
+/// whose workspace depends on any other size, which this refuses.
 spec_result spec_workspace_size(const spec_library *library, const char *entry,
                                 int64_t batch, int64_t drafts, size_t *bytes);
 
@@ -111,8 +112,8 @@ typedef struct spec_call_options {
 } spec_call_options;
 
 /// Runs `entry` on its inputs followed by its outputs. A scalar is a tensor of
-/// rank 0 in host memory. Outputs, and inputs that are updated in place, must
-/// not overlap any other argument.
+/// rank 0 in host memory, and a list is its elements in order. Outputs, and
+/// inputs that are updated in place, must not overlap any other argument.
 ///
 /// On a GPU this only enqueues launches: it never allocates, synchronises or
 /// compiles. `options` may be null.
@@ -123,7 +124,7 @@ spec_result spec_call(const spec_library *library, const char *entry,
 /// What a call would do.
 typedef struct spec_call_plan {
   int64_t batch;
-  /// The depth of the variant that it picks.
+  /// The depth of the variant that it picks for its drafts.
   int64_t depth;
   int64_t launches;
   size_t workspace_bytes;
@@ -133,6 +134,32 @@ typedef struct spec_call_plan {
 spec_result spec_plan_call(const spec_library *library, const char *entry,
                            const DLTensor *arguments, size_t num_arguments,
                            spec_call_plan *plan);
+
+/// Gives the shape of each output that a call with these inputs has. The
+/// caller's `shape` arrays have room for 5 sizes each. This fills those in,
+/// with `ndim` and `dtype`.
+spec_result spec_describe_outputs(const spec_library *library,
+                                  const char *entry, const DLTensor *inputs,
+                                  size_t num_inputs, DLTensor *outputs,
+                                  size_t num_outputs);
+
+/// A call whose arguments are checked, and whose launches are worked out.
+typedef struct spec_bound_call spec_bound_call;
+
+/// Prepares the call that spec_call would make. It keeps the arguments'
+/// addresses, the scalars' values and the workspace, but not the DLTensors. The
+/// library and that memory must outlive it.
+spec_result spec_bind(const spec_library *library, const char *entry,
+                      const DLTensor *arguments, size_t num_arguments,
+                      void *workspace, size_t workspace_bytes,
+                      spec_bound_call **call);
+void spec_unbind(spec_bound_call *call);
+
+/// Makes the call on what its arguments hold now. It allocates nothing, and on
+/// a GPU it only enqueues launches, which a graph can capture. Of `options`,
+/// which may be null, it reads the stream and the threads.
+spec_result spec_run(const spec_bound_call *call,
+                     const spec_call_options *options);
 
 #pragma GCC visibility pop
 

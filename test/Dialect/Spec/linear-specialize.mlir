@@ -47,29 +47,3 @@ func.func @pack(%w: tensor<3x5xf32>) -> !w {
   %packed = spec.pack %w : tensor<3x5xf32> to !w
   return %packed : !w
 }
-
-// The variant without rows is the one that drafts.
-// CHECK: func.func @draft_r2({{.*}} attributes {spec.entry = "draft"}
-// CHECK-NEXT: rows(2)
-// CHECK: func.func @draft({{.*}} attributes {spec.entry = "draft"}
-// CHECK-NEXT: -> tensor<?x3xf32>{{$}}
-func.func @draft(%x: tensor<?x5xf32>, %w: !w, %ids: !ids, %slot: i32) -> !ids {
-  %y = spec.linear %x, %w : tensor<?x5xf32>, !w -> tensor<?x3xf32> rows(2)
-  %r:2 = spec.draft %y : tensor<?x3xf32> rng(%ids, %ids : !ids, !ids) slot(%slot)
-  return %r#0 : !ids
-}
-
-// Rows and depths do not multiply.
-// CHECK: func.func @accept_r5(
-// CHECK-NEXT: rows(5)
-// CHECK: func.func @accept_r16(
-// CHECK-NEXT: rows(16)
-// CHECK: func.func @accept_d2({{.*}} attributes {spec.entry = "accept"}
-// CHECK-NEXT: -> tensor<?x?x3xf32>{{$}}
-// CHECK-NEXT: spec.accept {{.*}} tree(
-func.func @accept(%x: tensor<?x?x5xf32>, %w: !w, %drafts: tensor<?x?xi32>, %ids: !ids) -> !ids {
-  %y = spec.linear %x, %w : tensor<?x?x5xf32>, !w -> tensor<?x?x3xf32>
-  %r:4 = spec.accept match target(%y : tensor<?x?x3xf32>) drafts(%drafts : tensor<?x?xi32>)
-      rng(%ids, %ids : !ids, !ids)
-  return %r#1 : !ids
-}

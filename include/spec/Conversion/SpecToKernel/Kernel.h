@@ -1,11 +1,11 @@
-//===- Kernel.h - An entry point becomes a kernel -------------------------===//
+//===- Kernel.h - A function of spec ops becomes a kernel -----------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #ifndef SPEC_CONVERSION_SPECTOKERNEL_KERNEL_H
 #define SPEC_CONVERSION_SPECTOKERNEL_KERNEL_H
 
 #include "spec/Conversion/SpecToKernel/LoweringInterfaces.h"
-#include "spec/Dialect/Spec/IR/EntryPoint.h"
+#include "spec/Dialect/Spec/Analysis/KernelSource.h"
 
 namespace mlir::spec {
 
@@ -17,10 +17,10 @@ bool isTileKernel(func::FuncOp function);
 /// is not specialised yet.
 FailureOr<int64_t> findKernelDepth(Operation *step);
 
-/// Replaces an entry point by a kernel that serves up to `depth` drafts, with
+/// Replaces `source` by a kernel that serves up to `depth` drafts, with
 /// the program that `build` writes. Its arguments and then its results are
 /// buffers.
-func::FuncOp replaceByKernel(const EntryPoint &entry, int64_t depth,
+func::FuncOp replaceByKernel(const KernelSource &source, int64_t depth,
                              function_ref<void(Request &)> build);
 
 } // namespace mlir::spec

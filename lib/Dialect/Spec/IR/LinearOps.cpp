@@ -114,6 +114,11 @@ LogicalResult LinearOp::verify() {
   return success();
 }
 
+/// It runs on rows, whichever requests they belong to.
+void LinearOp::adjustDispatch(const ExtentSizes &extents, Dispatch &dispatch) {
+  dispatch.count = dispatch.count * extents.lookup_or(Extent::Rows, 1);
+}
+
 std::optional<StringRef> LinearOp::refuseProducer(OpOperand &operand) {
   if (&operand == &getXMutable() && isNormalized(operand.get()))
     return std::nullopt;

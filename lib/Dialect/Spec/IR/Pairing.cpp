@@ -77,21 +77,26 @@ static std::optional<Bias> findBias(AcceptOp op, DrawnAttr drawn) {
   return std::nullopt;
 }
 
+LogicalResult spec::verifyIsLossless(AcceptOp op, Origin origin) {
+  std::optional<Bias> bias = findBias(op, origin.drawn);
+  if (!bias)
+    return success();
+  InFlightDiagnostic error = op.emitOpError("would bias the output under the ");
+  error << stringifyRule(op.getRule()) << " rule: " << bias->cause << "; "
+        << bias->remedy << ", or mark it lossy if the bias is intended";
+  error.attachNote(origin.source.getLoc())
+      << "these drafts are " << origin.drawn;
+  return error;
+}
+
 LogicalResult spec::detail::verifyPairing(AcceptOp op) {
   if (!op.readsDraftLaw() || op.getLossy())
     return success();
-  for (auto [drawn, source] : findOrigins(op.getDraftsMutable())) {
-    if (!drawn)
-      return emitLateDefinition(op, "a draft", source);
-    std::optional<Bias> bias = findBias(op, drawn);
-    if (!bias)
-      continue;
-    InFlightDiagnostic error =
-        op.emitOpError("would bias the output under the ");
-    error << stringifyRule(op.getRule()) << " rule: " << bias->cause << "; "
-          << bias->remedy << ", or mark it lossy if the bias is intended";
-    error.attachNote(source.getLoc()) << "these drafts are " << drawn;
-    return error;
+  for (Origin origin : findOrigins(op.getDraftsMutable())) {
+    if (!origin.drawn)
+      return emitLateDefinition(op, "a draft", origin.source);
+    if (failed(verifyIsLossless(op, origin)))
+      return failure();
   }
   return success();
 }

@@ -25,6 +25,20 @@ LogicalResult ScheduleOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
+void ScheduleOp::adjustDispatch(const ExtentSizes &extents,
+                                Dispatch &dispatch) {
+  // Keeps a sum of survivals, in units of 2^-32, well within an i64.
+  constexpr int64_t kMaxRows = int64_t{1} << 26;
+  Size sequences = extents.lookup(Extent::Sequences);
+  dispatch.requirements.push_back({sequences * (dispatch.drafts + 1),
+                                   Requirement::AtMost, kMaxRows,
+                                   "at most {1} rows, but B * (N+1) is {0}"});
+  // The two lists of keys between which it sorts.
+  dispatch.temporaries.push_back(
+      {RankedTensorType::get({2, kDynamic}, IntegerType::get(getContext(), 64)),
+       {2, sequences * dispatch.drafts}});
+}
+
 //===----------------------------------------------------------------------===//
 // PackRowsOp
 //===----------------------------------------------------------------------===//

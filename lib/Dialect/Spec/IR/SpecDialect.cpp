@@ -73,6 +73,15 @@ LogicalResult SpecDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   return success();
 }
 
+LogicalResult SpecDialect::verifyRegionResultAttribute(
+    Operation *op, unsigned, unsigned resultIndex, NamedAttribute attribute) {
+  if (attribute.getName() != NameAttrHelper::getNameStr() ||
+      !isa<StringAttr>(attribute.getValue()))
+    return op->emitError("result ")
+           << resultIndex << " takes only spec.name, which is a string";
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // TreeAttr
 //===----------------------------------------------------------------------===//

@@ -119,6 +119,14 @@ ProcessorChain::ProcessorChain(Value processed) : raw(processed) {
   }
 }
 
+Dispatch Dispatch::describe(Operation *step, const ExtentSizes &extents) {
+  Dispatch dispatch{extents.lookup_or(Extent::Batch, 1),
+                    extents.lookup(Extent::Drafts)};
+  if (auto op = dyn_cast<DispatchOpInterface>(step))
+    op.adjustDispatch(extents, dispatch);
+  return dispatch;
+}
+
 Type spec::withF32Elements(Type type) {
   auto tensor = dyn_cast<TensorType>(type);
   return tensor ? tensor.clone(Float32Type::get(type.getContext())) : type;

@@ -15,10 +15,23 @@ using namespace mlir::spec;
 
 namespace {
 struct FuseArgMaxPass : spec::impl::FuseArgMaxPassBase<FuseArgMaxPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](LinearOp op) {
-      if (op.feedsArgMax())
-        op.setArgmax(true);
+    getOperation().walk([&](LinearOp op) {
+      if (!op.feedsArgMax() || (onlyMarked && !op.getArgmax()))
+        return;
+      OpBuilder builder(op->getBlock(), ++op->getIterator());
+      auto maxima = ToMaximaOp::create(builder, op.getLoc(),
+                                       getMaximaType(op.getType()), op);
+      op.getY().replaceAllUsesExcept(
+          FromMaximaOp::create(builder, op.getLoc(), op.getType(), maxima),
+          maxima);
+      op.setArgmax(true);
+      ++numHeads;
+      if (remarks)
+        emitRemark(op.getLoc(), "a greedy op takes these logits, so only the "
+                                "greatest of each panel is written");
     });
   }
 };

@@ -3,7 +3,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "spec/Dialect/Spec/IR/EntryPoint.h"
+#include "spec/Dialect/Spec/Analysis/KernelSource.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
 #include "spec/Support/Limits.h"
 
@@ -16,12 +16,6 @@ namespace mlir::spec {
 
 using namespace mlir;
 using namespace mlir::spec;
-
-/// Returns the op whose kernels depend on the depth, or null.
-static SpecializableOpInterface findSpecializable(func::FuncOp function) {
-  auto ops = function.getOps<SpecializableOpInterface>();
-  return ops.empty() ? SpecializableOpInterface() : *ops.begin();
-}
 
 static std::set<int64_t> chooseDepths(Operation *op,
                                       ArrayRef<int64_t> requested) {
@@ -46,39 +40,36 @@ static std::set<int64_t> chooseRows(LinearOp op, ArrayRef<int64_t> requested) {
   return {requested.begin(), requested.end()};
 }
 
-static func::FuncOp addVariant(func::FuncOp function, const Twine &suffix,
-                               SymbolTable &symbols) {
+/// Returns the step op of a new copy of `function`.
+static Operation *addVariant(func::FuncOp function, const Twine &suffix,
+                             SymbolTable &symbols) {
   func::FuncOp variant = function.clone();
   variant.setName((function.getName() + suffix).str());
   symbols.insert(variant, function->getIterator());
-  return variant;
+  return KernelSource::findStep(variant);
 }
 
 static void specialize(func::FuncOp function,
                        const SpecializePassOptions &requested,
                        SymbolTable &symbols) {
-  MLIRContext *context = function.getContext();
-  SpecDialect::EntryAttrHelper entry(context);
+  SpecDialect::EntryAttrHelper entry(function.getContext());
   if (entry.isAttrPresent(function))
     return;
   entry.setAttr(function, function.getNameAttr());
 
-  if (LinearOp linear = findLinear(function)) {
+  Operation *step = KernelSource::findStep(function);
+  if (auto linear = dyn_cast_or_null<LinearOp>(step)) {
     for (int64_t rows : chooseRows(linear, requested.rows))
-      findLinear(addVariant(function, "_r" + Twine(rows), symbols))
+      cast<LinearOp>(addVariant(function, "_r" + Twine(rows), symbols))
           .setRows(rows);
-    if (llvm::hasSingleElement(function.getOps<StepOpInterface>()))
-      return symbols.erase(function);
-    linear.removeRowsAttr();
+    symbols.erase(function);
+  } else if (isa_and_present<SpecializableOpInterface>(step)) {
+    for (int64_t depth : chooseDepths(step, requested.depths))
+      cast<SpecializableOpInterface>(
+          addVariant(function, "_d" + Twine(depth), symbols))
+          .specialize(depth);
+    symbols.erase(function);
   }
-
-  Operation *step = findSpecializable(function);
-  if (!step)
-    return;
-  for (int64_t depth : chooseDepths(step, requested.depths))
-    findSpecializable(addVariant(function, "_d" + Twine(depth), symbols))
-        .specialize(depth);
-  symbols.erase(function);
 }
 
 namespace {
@@ -105,6 +96,7 @@ struct SpecializePass : spec::impl::SpecializePassBase<SpecializePass> {
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       specialize(function, {llvm::to_vector(depths), llvm::to_vector(rows)},
                  symbols);
+    numVariants += llvm::range_size(module.getOps<func::FuncOp>());
   }
 };
 } // namespace

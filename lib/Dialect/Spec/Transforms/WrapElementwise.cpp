@@ -192,6 +192,22 @@ static void eraseAbsorbed(Operation *root) {
   });
 }
 
+/// A library holds no tensors, so a kernel fills those that stay constants.
+static void fillSplat(arith::ConstantOp op) {
+  auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!splat || !type || type.getRank() < 1 || !canBeStored(type))
+    return;
+  IRRewriter rewriter(op);
+  auto formula =
+      ElementwiseOp::create(rewriter, op.getLoc(), type, ValueRange());
+  rewriter.setInsertionPointToStart(formula.getBody());
+  YieldOp::create(rewriter, op.getLoc(),
+                  arith::ConstantOp::create(rewriter, op.getLoc(),
+                                            splat.getSplatValue<TypedAttr>()));
+  rewriter.replaceOp(op, formula);
+}
+
 namespace {
 struct WrapElementwisePass
     : spec::impl::WrapElementwisePassBase<WrapElementwisePass> {
@@ -217,7 +233,8 @@ struct WrapElementwisePass
           failure(failed(verifyStorage(op)) || failed(joinProcessors(op))));
     });
     if (checking.wasInterrupted())
-      signalPassFailure();
+      return signalPassFailure();
+    getOperation()->walk(fillSplat);
   }
 };
 } // namespace

@@ -65,7 +65,7 @@ class Spec_CacheOp<string mnemonic, list<Trait> traits = []>
 
 def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
     [AlwaysSpeculatable, Spec_ReadsState, Spec_SpecializableOpInterface,
-     AllTypesMatch<["k_cache", "v_cache"]>]> {
+     Spec_LeavesPadding, AllTypesMatch<["k_cache", "v_cache"]>]> {
   let summary = "Attention for a whole draft tree, in one read of the KV cache";
   let description = [{
     Row r of a request has its key and value in slot `context_len + r`, and its

@@ -53,9 +53,6 @@ def Spec_Sequences : Spec_Extent<"B", "batch size",
     "of an op that sees the whole batch as one request">;
 def Spec_States : Spec_Extent<"states", "number of states">;
 def Spec_Records : Spec_Extent<"R", "number of records", "of a state">;
-let hasUnitStride = true in
-def Spec_Slots
-    : Spec_Extent<"slots", "number of slots", "for all sequences' drafts">;
 
 let isStatic = true in {
   def Spec_Words : Spec_Extent<"W", "number of mask words", "of 32 bits each">;

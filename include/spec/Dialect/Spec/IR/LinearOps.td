@@ -6,8 +6,9 @@
 
 include "spec/Dialect/Spec/IR/SpecBase.td"
 
+// A kernel reads `up` with the strides of `weight`.
 class Spec_Weights<Constraint type = Spec_PackedType>
-    : Spec_Port<type, "panels, words">;
+    : Spec_Port<type, "panels, words", listed = true>;
 
 def Spec_PackOp : Spec_TypedStepOp<"pack", [Pure]> {
   let summary = "Brings weights into the form that `spec.linear` reads";
@@ -77,6 +78,7 @@ def Spec_EmbedOp : Spec_TypedStepOp<"embed", [Pure]> {
 }
 
 def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<Spec_DispatchOpInterface>,
     DeclareOpInterfaceMethods<Spec_FusingOpInterface,
                               ["refuseProducer", "refuseConsumer"]>,
     OptionalTypesMatchWith<"up has the type of weight", "weight", "up",
@@ -110,17 +112,9 @@ def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
 
     #### As a model's head
 
-    The result may be the logits of a draft or accept op in the same entry
-    point. x then has the leading dimensions of those logits. They are written
-    to the workspace, unless the op has `argmax`. That says that only each row's
-    greatest logit matters, and keeps one of each panel. `spec-fuse-argmax`
-    sets it.
-
-    #### Arithmetic on the result
-
-    If one `spec.elementwise` is the only user of y, such as a residual or a soft
-    cap, the same kernel computes it. It gets y rounded to its type, and y is
-    not written.
+    `argmax` says that only each row's greatest result matters, as the logits of
+    a greedy draft or accept op. The kernel then writes one of each panel.
+    `spec-fuse-argmax` sets it.
 
     #### Rows
 
@@ -132,7 +126,7 @@ def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
     - (L3) `up_bias` needs `up`.
   }];
   let arguments = (ins
-    Spec_Port<Spec_Floats<[2, 3]>, "B, in | B, N+1, in",
+    Spec_Port<Spec_Floats<[2, 3]>, "B, in | B, T, in",
         "the latter only if the result is logits">:$x,
     Spec_Weights<>:$weight,
     Spec_Port<Optional<Spec_Floats<[1]>>, "out">:$bias,
@@ -143,7 +137,7 @@ def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
     UnitAttr:$argmax
   );
   let results = (outs
-    Spec_Port<Spec_Floats<[2, 3]>, "B, out | B, N+1, out", rankOf = "x">:$y);
+    Spec_Port<Spec_Floats<[2, 3]>, "B, out | B, T, out", rankOf = "x">:$y);
   let assemblyFormat = [{
     $x `,` $weight `:` type($x) `,` qualified(type($weight)) `->` type($y)
     oilist(

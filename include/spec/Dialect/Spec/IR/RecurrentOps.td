@@ -22,7 +22,7 @@ defvar Spec_StateClauses = [{
 
 def Spec_TreeDeltaRuleOp : Spec_ImpureStepOp<"tree_delta_rule", [
     AttrSizedOperandSegments, Spec_ReadsState, Spec_SpecializableOpInterface,
-    AllTypesMatch<["a", "b"]>,
+    Spec_LeavesPadding, AllTypesMatch<["a", "b"]>,
     AllElementTypesMatch<["qkv", "conv_state"]>]> {
   let summary = "A gated delta net for a whole draft tree, in one read of its state";
   let description = [{

@@ -6,7 +6,8 @@
 
 include "spec/Dialect/Spec/IR/SpecBase.td"
 
-def Spec_ScheduleOp : Spec_StepOp<"schedule", [AttrSizedOperandSegments]> {
+def Spec_ScheduleOp : Spec_StepOp<"schedule", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<Spec_DispatchOpInterface>]> {
   let summary = "Shares a step's draft tokens between the sequences";
   let description = [{
     A *slot* is one draft token of one sequence. Its confidence is the chance

@@ -10,7 +10,7 @@
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "spec/Dialect/Spec/IR/Ports.h"
+#include "spec/Dialect/Spec/IR/Dispatch.h"
 #include "spec/Support/DeltaShape.h"
 #include "spec/Support/Packing.h"
 
@@ -68,6 +68,16 @@ inline bool isHistory(Value value) { return isa<HistoryType>(value.getType()); }
 
 /// Returns a tensor type with f32 elements, and any other type as it is.
 Type withF32Elements(Type type);
+
+/// Returns what callers pass for packed weights, or for an element of a list,
+/// and any other type as it is.
+Type getStorageType(Type type);
+
+/// Returns the type of `spec.to_maxima` for such logits.
+RankedTensorType getMaximaType(RankedTensorType logits);
+
+template <typename OpTy>
+struct LeavesPadding : OpTrait::TraitBase<OpTy, LeavesPadding> {};
 
 namespace detail {
 Type withI32Elements(Type type);
@@ -127,6 +137,9 @@ DrawnAttr getDeclaredOrigin(Value tokens);
 
 /// Follows the tokens that `use` reads back to the values that declare one.
 SmallVector<Origin> findOrigins(OpOperand &use);
+
+/// Reports a rule that would bias the output for drafts of this origin.
+LogicalResult verifyIsLossless(AcceptOp op, Origin origin);
 
 } // namespace mlir::spec
 

@@ -35,7 +35,7 @@ class Spec_Op<string mnemonic, list<Trait> traits = []>
         Pure, DeclareOpInterfaceMethods<Spec_PortsOpInterface>])>,
       Spec_HasPorts;
 
-// An op that ends an entry point. Its results are named after their ports.
+// An op that has a kernel. Its results are named after their ports.
 class Spec_TypedStepOp<string mnemonic, list<Trait> traits = []>
     : Op<Spec_Dialect, mnemonic, !listconcat(traits, [
         DeclareOpInterfaceMethods<Spec_PortsOpInterface>,

@@ -19,14 +19,13 @@ def Spec_Dialect : Dialect {
     The `spec` dialect says what a step of speculative decoding means, on
     tensors with value semantics. It says nothing about how the step runs.
 
-    An *entry point* is a public `func.func` that passes its arguments through
-    any number of logit processors into one op that drafts, accepts, uses the
-    KV cache, packs weights or multiplies by them, and returns that op's
-    results. The logits may come from one `spec.linear`. A memref argument is updated in
-    place, and has any strides, as a tensor does.
-    `spec.name` on an argument names it in the
-    generated header and on `spec-run`'s command line; by default it is named
-    after the operand that it feeds.
+    An *entry point* is a public `func.func`. It may hold any number of `spec`
+    ops, calls of other functions, `scf.for` loops, reshapes, slices and
+    concatenations of the `tensor` dialect, and `arith` and `math` ops. A memref
+    argument is updated in place, and has any strides, as a tensor does.
+    `spec.name` on an argument or a result names it in the generated header and
+    on `spec-run`'s command line; by default it is named after the first operand
+    that it feeds.
 
     Shapes use these extents. Kernels are compiled for one size of a static
     extent, which is from 1 to 4,194,304. The others may be dynamic.
@@ -57,6 +56,7 @@ def Spec_Dialect : Dialect {
   let useDefaultTypePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
   let discardableAttrs = (ins
     "::mlir::IntegerAttr":$version,
     "::mlir::StringAttr":$name,

@@ -57,7 +57,7 @@ def Spec_ParameterOpInterface
 def Spec_StepOpInterface
     : OpInterface<"StepOpInterface", [Spec_PortsOpInterface]> {
   let cppNamespace = "::mlir::spec";
-  let description = "An op that is a stage of a step. Each entry point has one.";
+  let description = "An op that has a kernel of its own, unless it is fused.";
   let methods = [
     InterfaceMethod<"Returns the greatest N that its attributes allow, if any.",
       "::std::optional<int64_t>", "getDraftCapacity", (ins), [{}],
@@ -94,6 +94,23 @@ def Spec_FusingOpInterface : OpInterface<"FusingOpInterface"> {
       "refuseConsumer", (ins "::mlir::OpOperand &":$use), [{}],
       [{ return "its kernel writes all its results to memory"; }]>
   ];
+}
+
+def Spec_DispatchOpInterface : OpInterface<"DispatchOpInterface"> {
+  let cppNamespace = "::mlir::spec";
+  let description = "A step whose kernel does not simply run once per request.";
+  let methods = [
+    InterfaceMethod<"Changes what the defaults have put into `dispatch`.",
+      "void", "adjustDispatch",
+      (ins "const ::mlir::spec::ExtentSizes &":$extents,
+           "::mlir::spec::Dispatch &":$dispatch)>
+  ];
+}
+
+// Its kernel leaves alone the packed rows that belong to no request. A program
+// clears them before a later op can read them.
+def Spec_LeavesPadding : NativeOpTrait<"LeavesPadding"> {
+  let cppNamespace = "::mlir::spec";
 }
 
 def Spec_CacheOpInterface

@@ -55,4 +55,21 @@ def Spec_PackedType : TypeDef<Spec_Dialect, "Packed"> {
   }];
 }
 
+def Spec_ListType : TypeDef<Spec_Dialect, "List"> {
+  let mnemonic = "list";
+  let summary = "a list of arguments";
+  let description = [{
+    Tensors, memrefs or packed weights of one type and shape, such as one for
+    each layer of a model. A loop reaches them through `spec.element`. The caller
+    passes each element on its own, and they may lie anywhere.
+
+    ```mlir
+    !spec.list<32 x memref<?x?x3x64xf16>>
+    ```
+  }];
+  let parameters = (ins "int64_t":$length, "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` $length `x` qualified($elementType) `>`";
+  let genVerifyDecl = 1;
+}
+
 #endif // SPEC_DIALECT_SPEC_IR_SPECTYPES_TD

@@ -7,21 +7,19 @@
 include "mlir/Pass/PassBase.td"
 
 def SpecializePass : Pass<"spec-specialize", "::mlir::ModuleOp"> {
-  let summary = "Clone each entry point once per speculation depth";
+  let summary = "Clone each kernel once per speculation depth";
   let description = [{
     Replaces each function whose `spec.accept` has no tree by one variant per
-    depth, named `<entry>_d<depth>`, whose tree is the chain of that depth. A
+    depth, named `<kernel>_d<depth>`, whose tree is the chain of that depth. A
     variant serves any N up to its depth. The depth bounds its loops, and fixes
     its launch grid and workspace.
 
     A function that already has a tree or a static N gets that one variant, and
-    one that only drafts needs none. Every variant records its entry point in
+    one that only drafts needs none. Every variant records its kernel in
     `spec.entry`.
 
-    A function with a `spec.linear` gets a variant `<entry>_r<rows>` for each
-    number of rows, or one alone if the op has `rows` or a static shape. Where
-    the op gives logits, those variants compute them, and the variants without
-    `rows` use them.
+    A function with a `spec.linear` gets a variant `<kernel>_r<rows>` for each
+    number of rows, or one alone if the op has `rows` or a static shape.
   }];
   let options = [
     ListOption<"depths", "depths", "int64_t",
@@ -29,6 +27,7 @@ def SpecializePass : Pass<"spec-specialize", "::mlir::ModuleOp"> {
     ListOption<"rows", "rows", "int64_t",
                "The rows of a linear op (default: 8, 16, 32, 64)">
   ];
+  let statistics = [Statistic<"numVariants", "variants", "Variants made">];
   let dependentDialects = ["::mlir::spec::SpecDialect"];
 }
 
@@ -71,14 +70,85 @@ def MergeElementwisePass : Pass<"spec-merge-elementwise"> {
   ];
 }
 
+def InlinePass : Pass<"spec-inline", "::mlir::ModuleOp"> {
+  let summary = "Write out the calls of each entry point";
+  let description = [{
+    Fusion then sees across calls. Private functions are dropped. A location
+    keeps the calls that led to it. Recursion is an error.
+  }];
+  let statistics = [Statistic<"numCalls", "calls", "Calls written out">];
+}
+
+def CheckProgramsPass : Pass<"spec-check-programs", "::mlir::ModuleOp"> {
+  let summary = "Check that each entry point can be compiled";
+  let description = [{
+    Reports an op that a program cannot hold, sizes that cannot agree, and a
+    `spec.accept` that would bias the output for the drafts that reach it. It
+    records the name of each argument and result in `spec.name`.
+  }];
+}
+
+defvar Spec_RemarksOption = Option<"remarks", "remarks", "bool", "false",
+    "Say what is fused, and why the rest is not">;
+
 def FuseArgMaxPass : Pass<"spec-fuse-argmax", "::mlir::ModuleOp"> {
   let summary = "Keep only the argmax of a linear op that feeds a greedy step";
   let description = [{
-    Sets `argmax` on a `spec.linear` whose result reaches `spec.draft`, or the
-    target of a `spec.accept` without logprobs, through a constant temperature
-    of 0. Top-k, top-p and min-p may lie between them, since those keep the
-    argmax.
+    Applies to a `spec.linear` whose result reaches `spec.draft`, or the target
+    of a `spec.accept` without logprobs, through a constant temperature of 0.
+    Top-k, top-p and min-p may lie between them, since those keep the argmax.
+    The logits then pass through `spec.to_maxima` and `spec.from_maxima`.
   }];
+  let options = [
+    Option<"onlyMarked", "only-marked", "bool", "false",
+           "Apply only to the ops that have `argmax` already">,
+    Spec_RemarksOption
+  ];
+  let statistics = [Statistic<"numHeads", "heads", "Heads without logits">];
+  let dependentDialects = ["::mlir::spec::SpecDialect"];
+}
+
+def FusePass : Pass<"spec-fuse", "::mlir::func::FuncOp"> {
+  let summary = "Group the ops of a program into kernels";
+  let description = [{
+    Puts each step op into a `spec.fused`, with copies of the constants and logit
+    processors that feed it. An op with the `FusingOpInterface` also takes those
+    neighbours that it accepts: a producer if all of that op's users take it, and
+    a consumer if that is its only user. Neither crosses the edge of a loop.
+  }];
+  let options = [
+    Option<"neighbours", "neighbours", "bool", "true",
+           "Fuse step ops with each other">,
+    Spec_RemarksOption
+  ];
+  let statistics = [
+    Statistic<"numKernels", "kernels", "Groups made">,
+    Statistic<"numProcessors", "processors", "Logit processors fused">,
+    Statistic<"numProducers", "producers", "Ops fused into a user">,
+    Statistic<"numConsumers", "consumers", "Ops fused into a producer">
+  ];
+  let dependentDialects = ["::mlir::spec::SpecDialect"];
+}
+
+def OutlinePass : Pass<"spec-outline", "::mlir::ModuleOp"> {
+  let summary = "Turn each `spec.fused` into a call of a private function";
+  let description = [{
+    The function is named after the entry point and its step op. It takes its
+    arguments in the order of their first use, so equal groups give equal
+    functions.
+  }];
+  let statistics = [Statistic<"numKernels", "kernels", "Functions made">];
+}
+
+def DeduplicatePass : Pass<"spec-deduplicate", "::mlir::ModuleOp"> {
+  let summary = "Keep one of each set of equal private functions";
+  let description = [{
+    A model's layers then share their kernels, however they were written.
+  }];
+  let statistics = [
+    Statistic<"numKept", "kept", "Kernels that remain">,
+    Statistic<"numMerged", "merged", "Kernels that equalled an earlier one">
+  ];
 }
 
 #endif // SPEC_DIALECT_SPEC_TRANSFORMS_PASSES_TD
