@@ -11,6 +11,7 @@ from pathlib import Path
 import cache_sources
 import sources
 from linear_sources import Layer, pack
+from norm_sources import Norm, Rotary, append, chain, norm_and_linear
 from numbers_harness import read_source, succeed
 
 GPUS = ["sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
@@ -18,6 +19,8 @@ TOP_P = ["temperature", "top_p"]
 SERVING = ["bias", "repetition_penalty", "frequency_penalty", "mask", "temperature", "min_p"]
 ATTENTION = ["page_indices", "last_page_lens", "packed", "parents", "window", "softcap", "sinks"]
 FP8 = "f8E4M3FN"
+RMS_NORM = Norm(weight="bf16", clause="round_first")
+LAYER_NORM = Norm("layer_norm", weight="f32", bias="f32")
 
 # f32 and a ragged last chunk take the most registers.
 SOURCES = [
@@ -45,6 +48,11 @@ SOURCES = [
     Layer(2048, 8191, "i8", "f16", "f16").linear(),
     Layer(50257, 768, "i4", "bf16", "bf16").draft(),
     pack(50257, 767, "i4", "f16") + pack(3072, 768, "bf16", transposed=True, name="transposed"),
+    chain("layer", "?x?x771xf32", LAYER_NORM)
+    + chain("queries", "?x32x128xbf16", RMS_NORM, Rotary(64, ids="i64"))
+    + append("keys", "?x4x256xf16", FP8, [RMS_NORM, Rotary(32, interleaved=True)], [Norm()])
+    + norm_and_linear("quantized", "f32", LAYER_NORM, Layer(8192, 2047, "i8"))
+    + norm_and_linear("narrow", "bf16", RMS_NORM, Layer(8192, 4096, "bf16", "bf16")),
 ]
 
 
@@ -67,7 +75,7 @@ with ThreadPoolExecutor(2) as pool:
     for gpu, spills in zip(GPUS, pool.map(assemble, GPUS), strict=True):
         print(f"{gpu}: {len(spills)} kernels, {sum(spills)} bytes spilled", *filter(None, spills))
 
-# CHECK-COUNT-6: 109 kernels, 0 bytes spilled
+# CHECK-COUNT-6: 120 kernels, 0 bytes spilled
 
 # Beside a state's column, ptxas loads keys ahead until it is a register or two over any limit.
 recurrent = [Path(sys.argv[1], "recurrent.mlir").read_text()]

@@ -107,7 +107,7 @@ class _Planner:
 def plan_rounds(on_simulator: bool, processes: int) -> list[Round]:
     plan = _Planner(on_simulator, processes)
     cases, suite = plan.cases, plan.suite
-    new_kernels = "test_caches.py", "test_delta.py", "test_linear.py"
+    new_kernels = "test_caches.py", "test_delta.py", "test_linear.py", "test_norms.py"
     # It compiles its kernels on first use.
     flashinfer_seconds = 360 if find_spec("flashinfer") else 0
     rounds = [
@@ -121,6 +121,8 @@ def plan_rounds(on_simulator: bool, processes: int) -> list[Round]:
         Round(
             "linear-suite", suite("linear", "pack", "embed", "head", shares=4), needs=_SUITE_NEEDS
         ),
+        Round("norms", cases("test_norms.py")),
+        Round("norms-suite", suite("norms"), needs=(*_SUITE_NEEDS, "transformers")),
         Round("scheduler", cases("test_step.py")),
         Round("scheduler-suite", suite("schedule", "confidence", "library"), needs=_SUITE_NEEDS),
         Round("engines", cases("test_engines.py")),
