@@ -7,6 +7,8 @@
 #include "mlir/Transforms/Passes.h"
 #include "spec/Target/Registration.h"
 #include "spec/Target/SourceLimits.h"
+#include "llvm/ADT/Statistic.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/ToolOutputFile.h"
@@ -49,8 +51,14 @@ static LogicalResult run(int argc, char **argv, DialectRegistry &registry) {
   auto output = openOutputFile(outputPath, &error);
   if (!output)
     return printError(error);
+  bool printsCounts = llvm::cl::getRegisteredOptions()["mlir-pass-statistics"]
+                          ->getNumOccurrences() != 0;
+  if (printsCounts)
+    llvm::EnableStatistics(/*DoPrintOnExit=*/false);
   if (failed(MlirOptMain(output->os(), std::move(input), registry, config)))
     return failure();
+  if (printsCounts)
+    llvm::PrintStatistics(llvm::errs());
   output->keep();
   return success();
 }

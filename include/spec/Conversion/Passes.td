@@ -20,10 +20,6 @@ def ConvertSpecToCommandPass
   let options = [
     Option<"remarks", "remarks", "bool", "false", "Say what is copied, and why">
   ];
-  let statistics = [
-    Statistic<"numDispatches", "dispatches", "Dispatches written">,
-    Statistic<"numCopies", "copies", "Those that only copy">
-  ];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::command::CommandDialect",
                            "::mlir::scf::SCFDialect"];

@@ -4,6 +4,7 @@
 #include "ProgramLowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "spec/Conversion/Passes.h"
+#include "spec/Support/Count.h"
 
 namespace mlir::spec {
 #define GEN_PASS_DEF_CONVERTSPECTOCOMMANDPASS
@@ -36,6 +37,11 @@ static void nameSoleKernels(ModuleOp module) {
 namespace {
 struct ConvertSpecToCommandPass
     : spec::impl::ConvertSpecToCommandPassBase<ConvertSpecToCommandPass> {
+  static inline Count numDispatches{"convert-spec-to-command", "dispatches",
+                                    "Dispatches written"};
+  static inline Count numCopies{"convert-spec-to-command", "copies",
+                                "Those that only copy"};
+
   using Base::Base;
 
   void runOnOperation() override {

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "spec/Dialect/Command/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 
 namespace mlir::command {
 #define GEN_PASS_DEF_PLANARENAPASS
@@ -116,6 +117,11 @@ static Value buildSlotBytes(ImplicitLocOpBuilder &b, const Slot &slot) {
 
 namespace {
 struct PlanArenaPass : command::impl::PlanArenaPassBase<PlanArenaPass> {
+  static inline spec::Count numTemporaries{"command-plan-arena", "temporaries",
+                                           "Temporaries placed"};
+  static inline spec::Count numSlots{"command-plan-arena", "slots",
+                                     "Slots that they share"};
+
   void runOnOperation() override {
     Block *body = getOperation().getBody();
     SmallVector<Temporary> temporaries = findTemporaries(getOperation());

@@ -18,11 +18,10 @@
 // APART-NEXT:    call @block_linear(
 // APART-NEXT:    call @block_elementwise(
 func.func @block(%x: !x, %w: !w) -> !x {
-  // expected-remark @+1 {{spec.rms_norm is fused into spec.linear}}
+  // expected-remark @+1 {{spec.rms_norm is fused into 'spec.linear' on line}}
   %normal = spec.rms_norm %x : !x -> !x epsilon(1.0e-5)
-  // expected-note @+1 2 {{which is here}}
   %y = spec.linear %normal, %w : !x, !w -> !x
-  // expected-remark @+1 {{spec.elementwise is fused into spec.linear}}
+  // expected-remark @+1 {{spec.elementwise is fused into 'spec.linear' on line}}
   %z = arith.addf %x, %y : !x
   return %z : !x
 }
@@ -35,11 +34,10 @@ func.func @block(%x: !x, %w: !w) -> !x {
 // CHECK-LABEL: func.func @needed_twice(
 // CHECK-COUNT-3: spec.fused ->
 func.func @needed_twice(%x: !x, %w: !w) -> (!x, !x, !x) {
-  // expected-remark @+1 {{spec.rms_norm is not fused into spec.linear: another user needs its result in memory}}
+  // expected-remark-re @+1 {{spec.rms_norm is not fused into 'spec.linear' on line {{[0-9]+}}: another user needs its result in memory}}
   %normal = spec.rms_norm %x : !x -> !x epsilon(1.0e-5)
-  // expected-note @+1 2 {{which is here}}
   %y = spec.linear %normal, %w : !x, !w -> !x
-  // expected-remark @+1 {{spec.elementwise is not fused into spec.linear: another user needs the result in memory}}
+  // expected-remark-re @+1 {{spec.elementwise is not fused into 'spec.linear' on line {{[0-9]+}}: another user needs the result in memory}}
   %z = arith.addf %x, %y : !x
   return %normal, %y, %z : !x, !x, !x
 }
@@ -56,10 +54,9 @@ func.func @needed_twice(%x: !x, %w: !w) -> (!x, !x, !x) {
 func.func @before_a_loop(%x: !x, %w: !w, %n: i32) -> !x {
   %zero = arith.constant 0 : i32
   %one = arith.constant 1 : i32
-  // expected-remark @+1 {{is not fused into spec.linear: the loop would repeat it}}
+  // expected-remark-re @+1 {{is not fused into 'spec.linear' on line {{[0-9]+}}: the loop would repeat it}}
   %normal = spec.rms_norm %x : !x -> !x epsilon(1.0e-5)
   %y = scf.for %i = %zero to %n step %one iter_args(%old = %x) -> !x : i32 {
-    // expected-note @+1 {{which is here}}
     %new = spec.linear %normal, %w : !x, !w -> !x
     scf.yield %new : !x
   }
@@ -77,9 +74,8 @@ func.func @before_a_loop(%x: !x, %w: !w, %n: i32) -> !x {
 // CHECK-NEXT:      spec.append_kv
 func.func @rotated_keys(%k: !rows, %v: !rows, %at: tensor<?x?xi32>, %f: tensor<4xf32>, %keys: !cache,
                         %values: !cache, %lengths: tensor<?xi32>) {
-  // expected-remark @+1 {{spec.rotary is fused into spec.append_kv}}
+  // expected-remark @+1 {{spec.rotary is fused into 'spec.append_kv' on line}}
   %turned = spec.rotary %k, %at, %f : !rows, tensor<?x?xi32>, tensor<4xf32>
-  // expected-note @+1 {{which is here}}
   %status = spec.append_kv rows(%turned, %v : !rows) cache(%keys, %values : !cache)
       context_lens(%lengths : tensor<?xi32>)
   return

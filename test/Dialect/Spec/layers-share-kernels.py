@@ -7,14 +7,13 @@
 # CHECK: func.func private @stack_linear(
 # CHECK: func.func private @stack_linear2(
 
-# STATISTICS-DAG: 64 calls
-# STATISTICS-DAG: 64 producers
-# STATISTICS-DAG: 64 consumers
-# STATISTICS-DAG: 2 kept
-# STATISTICS-DAG: 126 merged
-# STATISTICS-DAG: 0 copies
-# STATISTICS-DAG: 127 temporaries
-# STATISTICS-DAG: 3 slots
+# STATISTICS-DAG: {{^ *}}64 spec-inline - Calls written out
+# STATISTICS-DAG: {{^ *}}64 spec-fuse - Ops fused into a user
+# STATISTICS-DAG: {{^ *}}64 spec-fuse - Ops fused into a producer
+# STATISTICS-DAG: {{^ *}}2 spec-deduplicate - Kernels that remain
+# STATISTICS-DAG: {{^ *}}126 spec-deduplicate - Kernels that equalled
+# STATISTICS-DAG: {{^ *}}127 command-plan-arena - Temporaries placed
+# STATISTICS-DAG: {{^ *}}3 command-plan-arena - Slots
 
 import sys
 

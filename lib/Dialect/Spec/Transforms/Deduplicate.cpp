@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 
 namespace mlir::spec {
 #define GEN_PASS_DEF_DEDUPLICATEPASS
@@ -27,6 +28,11 @@ static llvm::hash_code hashKernel(func::FuncOp kernel) {
 
 namespace {
 struct DeduplicatePass : spec::impl::DeduplicatePassBase<DeduplicatePass> {
+  static inline Count numKept{"spec-deduplicate", "kept",
+                              "Kernels that remain"};
+  static inline Count numMerged{"spec-deduplicate", "merged",
+                                "Kernels that equalled an earlier one"};
+
   void runOnOperation() override {
     std::map<size_t, SmallVector<func::FuncOp, 1>> byHash;
     DenseMap<StringAttr, StringAttr> replacements;

@@ -6,7 +6,9 @@
 #include "mlir/IR/IRMapping.h"
 #include "spec/Dialect/Spec/Analysis/Flow.h"
 #include "spec/Dialect/Spec/Analysis/KernelSource.h"
+#include "spec/Dialect/Spec/Analysis/Sizes.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 
 namespace mlir::spec {
 #define GEN_PASS_DEF_FUSEPASS
@@ -31,18 +33,22 @@ namespace {
 using Group = SetVector<Operation *>;
 
 struct FusePass : spec::impl::FusePassBase<FusePass> {
+  static inline Count numKernels{"spec-fuse", "kernels", "Groups made"};
+  static inline Count numProcessors{"spec-fuse", "processors",
+                                    "Logit processors fused"};
+  static inline Count numProducers{"spec-fuse", "producers",
+                                   "Ops fused into a user"};
+  static inline Count numConsumers{"spec-fuse", "consumers",
+                                   "Ops fused into a producer"};
+
   using Base::Base;
 
   void remark(Operation *op, Operation *into, std::optional<StringRef> whyNot) {
     if (!remarks)
       return;
-    InFlightDiagnostic text = emitRemark(op->getLoc());
-    text << op->getName()
-         << (whyNot ? " is not fused into " : " is fused into ")
-         << into->getName();
-    if (whyNot)
-      text << ": " << *whyNot;
-    text.attachNote(into->getLoc()) << "which is here";
+    emitRemark(op->getLoc())
+        << op->getName() << (whyNot ? " is not fused into " : " is fused into ")
+        << describePlace(into) << (whyNot ? ": " : "") << whyNot.value_or("");
   }
 
   std::optional<StringRef> judgeProducer(OpOperand &use) {

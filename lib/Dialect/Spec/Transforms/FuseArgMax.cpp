@@ -4,6 +4,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 
 namespace mlir::spec {
 #define GEN_PASS_DEF_FUSEARGMAXPASS
@@ -15,6 +16,9 @@ using namespace mlir::spec;
 
 namespace {
 struct FuseArgMaxPass : spec::impl::FuseArgMaxPassBase<FuseArgMaxPass> {
+  static inline Count numHeads{"spec-fuse-argmax", "heads",
+                               "Heads without logits"};
+
   using Base::Base;
 
   void runOnOperation() override {

@@ -6,6 +6,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "spec/Dialect/Spec/IR/Spec.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 #include "spec/Support/Limits.h"
 
 namespace mlir::spec {
@@ -55,6 +56,8 @@ static void inlineCall(func::CallOp call, func::FuncOp callee,
 
 namespace {
 struct InlinePass : spec::impl::InlinePassBase<InlinePass> {
+  static inline Count numCalls{"spec-inline", "calls", "Calls written out"};
+
   LogicalResult flatten(func::FuncOp entry, SymbolTable &symbols) {
     SmallVector<func::CallOp> calls;
     entry.walk([&](func::CallOp call) { calls.push_back(call); });

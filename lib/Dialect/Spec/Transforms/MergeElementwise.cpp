@@ -3,6 +3,7 @@
 
 #include "Formulas.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::spec {
@@ -74,6 +75,11 @@ static bool fitsAnEpilogue(ElementwiseOp op) {
 namespace {
 struct MergeElementwisePass
     : spec::impl::MergeElementwisePassBase<MergeElementwisePass> {
+  static inline Count numMerged{"spec-merge-elementwise", "merged",
+                                "Formulas merged into another"};
+  static inline Count numMoved{"spec-merge-elementwise", "moved",
+                               "Formulas moved into sweeps"};
+
   using Base::Base;
 
   void remark(Operation *op, const Twine &text) {

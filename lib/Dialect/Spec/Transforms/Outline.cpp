@@ -5,6 +5,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "spec/Dialect/Spec/Analysis/KernelSource.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 
 namespace mlir::spec {
 #define GEN_PASS_DEF_OUTLINEPASS
@@ -38,6 +39,8 @@ static func::FuncOp outline(FusedOp op) {
 
 namespace {
 struct OutlinePass : spec::impl::OutlinePassBase<OutlinePass> {
+  static inline Count numKernels{"spec-outline", "kernels", "Functions made"};
+
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     SmallVector<FusedOp> groups;

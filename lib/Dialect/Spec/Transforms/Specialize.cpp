@@ -5,6 +5,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "spec/Dialect/Spec/Analysis/KernelSource.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 #include "spec/Support/Limits.h"
 
 #include <set>
@@ -74,6 +75,9 @@ static void specialize(func::FuncOp function,
 
 namespace {
 struct SpecializePass : spec::impl::SpecializePassBase<SpecializePass> {
+  static inline Count numVariants{"spec-specialize", "variants",
+                                  "Variants made"};
+
   using Base::Base;
 
   void runOnOperation() override {

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "spec/Dialect/Spec/Transforms/Passes.h"
+#include "spec/Support/Count.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::spec {
@@ -211,6 +212,9 @@ static void fillSplat(arith::ConstantOp op) {
 namespace {
 struct WrapElementwisePass
     : spec::impl::WrapElementwisePassBase<WrapElementwisePass> {
+  static inline Count numWrapped{"spec-wrap-elementwise", "wrapped",
+                                 "Ops on tensors that became formulas"};
+
   void runOnOperation() override {
     WalkResult wrapping = getOperation()->walk([&](Operation *op) {
       if (auto formula = dyn_cast<FormulaOpInterface>(op)) {

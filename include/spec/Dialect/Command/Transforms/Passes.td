@@ -20,10 +20,6 @@ def PlanArenaPass : Pass<"command-plan-arena", "::mlir::command::ProgramOp"> {
     computes each slot's size, as the greatest of its temporaries', and its
     offset.
   }];
-  let statistics = [
-    Statistic<"numTemporaries", "temporaries", "Temporaries placed">,
-    Statistic<"numSlots", "slots", "Slots that they share">
-  ];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 

@@ -27,7 +27,6 @@ def SpecializePass : Pass<"spec-specialize", "::mlir::ModuleOp"> {
     ListOption<"rows", "rows", "int64_t",
                "The rows of a linear op (default: 8, 16, 32, 64)">
   ];
-  let statistics = [Statistic<"numVariants", "variants", "Variants made">];
   let dependentDialects = ["::mlir::spec::SpecDialect"];
 }
 
@@ -45,9 +44,6 @@ def WrapElementwisePass : Pass<"spec-wrap-elementwise"> {
     The result of a logit processor is not in memory either. So the arithmetic
     between one and the next user of the logits becomes one `spec.map_logits`.
   }];
-  let statistics = [
-    Statistic<"numWrapped", "wrapped", "Ops on tensors that became formulas">
-  ];
   let dependentDialects = ["::mlir::spec::SpecDialect"];
 }
 
@@ -64,10 +60,6 @@ def MergeElementwisePass : Pass<"spec-merge-elementwise"> {
     Option<"remarks", "remarks", "bool", "false",
            "Say what was fused, and why anything else was not">
   ];
-  let statistics = [
-    Statistic<"numMerged", "merged", "Formulas merged into another">,
-    Statistic<"numMoved", "moved", "Formulas moved into sweeps">
-  ];
 }
 
 def InlinePass : Pass<"spec-inline", "::mlir::ModuleOp"> {
@@ -76,7 +68,6 @@ def InlinePass : Pass<"spec-inline", "::mlir::ModuleOp"> {
     Fusion then sees across calls. Private functions are dropped. A location
     keeps the calls that led to it. Recursion is an error.
   }];
-  let statistics = [Statistic<"numCalls", "calls", "Calls written out">];
 }
 
 def CheckProgramsPass : Pass<"spec-check-programs", "::mlir::ModuleOp"> {
@@ -104,7 +95,6 @@ def FuseArgMaxPass : Pass<"spec-fuse-argmax", "::mlir::ModuleOp"> {
            "Apply only to the ops that have `argmax` already">,
     Spec_RemarksOption
   ];
-  let statistics = [Statistic<"numHeads", "heads", "Heads without logits">];
   let dependentDialects = ["::mlir::spec::SpecDialect"];
 }
 
@@ -121,12 +111,6 @@ def FusePass : Pass<"spec-fuse", "::mlir::func::FuncOp"> {
            "Fuse step ops with each other">,
     Spec_RemarksOption
   ];
-  let statistics = [
-    Statistic<"numKernels", "kernels", "Groups made">,
-    Statistic<"numProcessors", "processors", "Logit processors fused">,
-    Statistic<"numProducers", "producers", "Ops fused into a user">,
-    Statistic<"numConsumers", "consumers", "Ops fused into a producer">
-  ];
   let dependentDialects = ["::mlir::spec::SpecDialect"];
 }
 
@@ -137,7 +121,6 @@ def OutlinePass : Pass<"spec-outline", "::mlir::ModuleOp"> {
     arguments in the order of their first use, so equal groups give equal
     functions.
   }];
-  let statistics = [Statistic<"numKernels", "kernels", "Functions made">];
 }
 
 def DeduplicatePass : Pass<"spec-deduplicate", "::mlir::ModuleOp"> {
@@ -145,10 +128,6 @@ def DeduplicatePass : Pass<"spec-deduplicate", "::mlir::ModuleOp"> {
   let description = [{
     A model's layers then share their kernels, however they were written.
   }];
-  let statistics = [
-    Statistic<"numKept", "kept", "Kernels that remain">,
-    Statistic<"numMerged", "merged", "Kernels that equalled an earlier one">
-  ];
 }
 
 #endif // SPEC_DIALECT_SPEC_TRANSFORMS_PASSES_TD
