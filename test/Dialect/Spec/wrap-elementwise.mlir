@@ -39,6 +39,16 @@ func.func @scalars(%t: f32, %n: index) -> !x {
   return %y : !x
 }
 
+// CHECK-LABEL: @squares
+// CHECK-COUNT-2: arith.mulf
+// CHECK-NEXT: spec.yield
+func.func @squares(%t: f32) -> tensor<4xf32> {
+  %square = arith.mulf %t, %t : f32
+  %fourth = arith.mulf %square, %square : f32
+  %y = tensor.splat %fourth : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
 // CHECK-LABEL: @splat
 // CHECK-NEXT: spec.elementwise(%arg0 : tensor<4xi64>)
 // CHECK:   arith.constant 2 : i64

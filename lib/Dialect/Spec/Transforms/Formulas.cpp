@@ -37,6 +37,10 @@ FormulaEditor::FormulaEditor(FormulaOpInterface op)
 }
 
 Value FormulaEditor::addInput(Value input, ArrayRef<int64_t> dims) {
+  // A chain of squares would otherwise double the inputs at each step.
+  for (auto [index, known] : llvm::enumerate(op.getInputs()))
+    if (known == input && dims == ArrayRef(op.getOperandDims(index)))
+      return op.getBody()->getArgument(index);
   auto lists = llvm::to_vector(op.getDims());
   lists.push_back(builder.getDenseI64ArrayAttr(dims));
   op.setDimsAttr(builder.getArrayAttr(lists));
