@@ -169,13 +169,15 @@ static bool is_empty(const DLTensor *tensor) {
   return false;
 }
 
-int64_t spec_get_stride(const DLTensor *tensor, int dim) {
+void spec_get_strides(const DLTensor *tensor, int64_t *strides) {
   bool has_strides = tensor->strides && !is_empty(tensor);
-  uint64_t stride = 1;
-  for (; !has_strides || tensor->shape[dim] == 1; stride *= tensor->shape[dim])
-    if (++dim == tensor->ndim)
-      return (int64_t)stride;
-  return (int64_t)(stride * tensor->strides[dim]);
+  uint64_t dense = 1;
+  for (int i = tensor->ndim - 1; i >= 0; --i) {
+    if (has_strides && tensor->shape[i] != 1)
+      dense = tensor->strides[i];
+    strides[i] = (int64_t)dense;
+    dense *= tensor->shape[i];
+  }
 }
 
 /// Two threads would update a tensor at once if it were given twice.

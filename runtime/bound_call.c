@@ -42,10 +42,9 @@ static spec_result replay(const void *source, spec_launcher launcher,
 
 /// The simulator is told of the arguments at each run.
 static void copy_argument(const DLTensor *given, DLTensor *copy, layout *own) {
-  for (int d = 0; d < given->ndim; ++d) {
+  for (int d = 0; d < given->ndim; ++d)
     own->shape[d] = given->shape[d];
-    own->strides[d] = spec_get_stride(given, d);
-  }
+  spec_get_strides(given, own->strides);
   *copy = *given;
   copy->shape = own->shape;
   copy->strides = own->strides;

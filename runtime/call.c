@@ -53,7 +53,10 @@ spec_result spec_check_call(spec_frame *frame) {
 
 static spec_result launch_each(const void *checked, spec_launcher launcher,
                                void *closure) {
-  spec_frame frame = *(const spec_frame *)checked;
+  const spec_frame *known = checked;
+  if (known->first_launch && known->num_launches == 1)
+    return launcher(closure, known->first_launch);
+  spec_frame frame = *known;
   frame.launcher = launcher;
   frame.closure = closure;
   frame.iterations = 0;
@@ -170,6 +173,11 @@ spec_result spec_call(const spec_library *library, const char *entry,
   SPEC_TRY(spec_start_frame(library, entry, arguments, num_arguments, &frame));
   int64_t registers[frame.entry->num_registers];
   frame.registers = registers;
+  spec_launch first_launch;
+  uint64_t first_words[SPEC_MAX_WORDS];
+  frame.first_launch = &first_launch;
+  frame.first_words = first_words;
+  frame.workspace = options->workspace;
   SPEC_TRY(spec_check_call(&frame));
   spec_launches launches;
   SPEC_TRY(spec_list_launches(&frame, options->workspace,

@@ -39,22 +39,21 @@ static spec_result fail_requirement(const char *message,
   return spec_fail(SPEC_ERROR_SHAPE, "%s", text);
 }
 
-static spec_result read_argument(const spec_frame *frame, uint32_t opcode,
-                                 int64_t index, int64_t dim, int64_t *result) {
+/// Reads the strides of an argument that has `rank`, or the bits of a scalar.
+static spec_result read_argument(const spec_frame *frame, int64_t index,
+                                 uint32_t rank, int64_t *result) {
   if (!frame->arguments) {
     *result = 1;
     return SPEC_OK;
   }
-  if (index < 0 || (size_t)index >= frame->num_arguments)
+  if (index < 0 || (size_t)index >= frame->num_arguments ||
+      spec_get_expected(frame, index)->rank != rank)
     return fail_damaged();
   const DLTensor *tensor = frame->arguments + index;
-  int rank = spec_get_expected(frame, index)->rank;
-  if (opcode == SPEC_COMMAND_STRIDE && dim >= 0 && dim < rank) {
-    *result = spec_get_stride(tensor, (int)dim);
+  if (rank != 0) {
+    spec_get_strides(tensor, result);
     return SPEC_OK;
   }
-  if (opcode != SPEC_COMMAND_SCALAR || rank != 0)
-    return fail_damaged();
   const void *address = (const void *)spec_get_address(tensor);
   int32_t narrow = 0;
   memcpy(&narrow, address, sizeof(narrow));
@@ -104,7 +103,7 @@ static spec_result compute(const spec_frame *frame, uint32_t opcode,
     *result = a;
     break;
   default:
-    return read_argument(frame, opcode, a, b, result);
+    return read_argument(frame, a, /*rank=*/0, result);
   }
   if (overflows || !is_size(*result))
     return fail_in_entry(frame, "computes a number that is too large");
@@ -152,6 +151,10 @@ spec_result spec_run_commands(spec_frame *frame, uint32_t begin, uint32_t end) {
           (command->opcode == SPEC_COMMAND_REQUIRE_EQUAL ||
            operands[0] > operands[1]))
         return fail_requirement(spec_text(table, command->message), operands);
+      break;
+    case SPEC_COMMAND_STRIDES:
+      SPEC_TRY(read_argument(frame, operands[0], command->index,
+                             frame->registers + command->result));
       break;
     case SPEC_COMMAND_LOOP:
       SPEC_TRY(run_loop(frame, command, i + 1, operands));

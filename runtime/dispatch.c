@@ -178,7 +178,9 @@ spec_result spec_dispatch(spec_frame *frame,
   const spec_table_variant *variant =
       SPEC_RECORDS(spec_table_variant, table, library->target->variants) +
       chosen;
-  uint64_t words[SPEC_MAX_WORDS];
+  bool is_kept = frame->first_launch && frame->num_launches == 0;
+  uint64_t own_words[SPEC_MAX_WORDS];
+  uint64_t *words = is_kept ? frame->first_words : own_words;
   words[0] = (uintptr_t)frame->workspace + frame->arena_bytes;
   spec_launch launch = {SPEC_RECORDS(spec_table_kernel, table, table->kernels) +
                             command->index,
@@ -191,6 +193,8 @@ spec_result spec_dispatch(spec_frame *frame,
   note_depth(frame, drafts, variant->depth);
   if (launch.count == 0)
     return SPEC_OK;
+  if (is_kept)
+    *frame->first_launch = launch;
   ++frame->num_launches;
   frame->num_words += launch.num_words;
   frame->num_stages += variant->stages.count;

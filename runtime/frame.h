@@ -27,6 +27,11 @@ typedef struct spec_frame {
   /// The most drafts of a dispatch, and the depth of the variant that it took.
   int64_t drafts, depth;
 
+  /// If not null, the check keeps the first launch here, with room for its
+  /// words. A call of one kernel then runs its commands only once.
+  spec_launch *first_launch;
+  uint64_t *first_words;
+
   /// Null while the call is checked. Then the commands run again, to launch.
   spec_launcher launcher;
   void *closure;
@@ -54,9 +59,9 @@ static inline uintptr_t spec_get_address(const DLTensor *tensor) {
   return (uintptr_t)tensor->data + tensor->byte_offset;
 }
 
-/// Returns a stride in elements. One that no index multiplies is what it would
-/// be in a tensor without gaps.
-int64_t spec_get_stride(const DLTensor *tensor, int dim);
+/// Writes the strides in elements. One that no index multiplies is what it
+/// would be in a tensor without gaps.
+void spec_get_strides(const DLTensor *tensor, int64_t *strides);
 
 /// Checks the inputs, sets the symbols, and runs the commands that size the
 /// outputs. Then checks the outputs, if they are given.

@@ -83,6 +83,7 @@ static uint64_t count_operands(const spec_table *table,
   case SPEC_COMMAND_COPY:
   case SPEC_COMMAND_NARROW:
   case SPEC_COMMAND_SCALAR:
+  case SPEC_COMMAND_STRIDES:
   case SPEC_COMMAND_ARENA:
     return 1;
   case SPEC_COMMAND_SELECT:
@@ -111,12 +112,14 @@ static bool are_sound_commands(const spec_table *table,
         SPEC_RECORDS(spec_table_command, table, entry->commands) + i;
     uint32_t opcode = command->opcode;
     bool has_result =
-        opcode <= SPEC_COMMAND_STRIDE || opcode == SPEC_COMMAND_LOOP;
+        opcode <= SPEC_COMMAND_STRIDES || opcode == SPEC_COMMAND_LOOP;
     if (opcode >= SPEC_NUM_OPCODES ||
-        ((opcode >= SPEC_COMMAND_LOOP || opcode == SPEC_COMMAND_STRIDE) &&
+        ((opcode >= SPEC_COMMAND_LOOP || opcode == SPEC_COMMAND_STRIDES) &&
          i < entry->num_sizing_commands) ||
         (has_result && (command->result <= entry->symbols.count ||
                         command->result >= entry->num_registers)) ||
+        (opcode == SPEC_COMMAND_STRIDES &&
+         command->index > entry->num_registers - command->result) ||
         (opcode == SPEC_COMMAND_DISPATCH &&
          command->index >= table->kernels.count) ||
         command->operands.count != count_operands(table, command) ||

@@ -192,9 +192,13 @@ void Assembler::assemble(Block &block) {
           values[op] = {add(getOne(op.getList()), getOne(op.getIndex())),
                         asValue(0)};
         })
-        .Case([&](command::StrideOp op) {
-          values[op] = {compute(SPEC_COMMAND_STRIDE, {getOne(op.getArgument()),
-                                                      asValue(op.getDim())})};
+        .Case([&](command::StridesOp op) {
+          program.commands.push_back({SPEC_COMMAND_STRIDES,
+                                      dependences.size(),
+                                      {getOne(op.getArgument())},
+                                      op.getNumResults()});
+          for (Value stride : op.getStrides())
+            values[stride] = {addRegister()};
         })
         .Case([&](command::RequireOp op) {
           program.commands.push_back({op.getAtMost()

@@ -155,9 +155,10 @@ void ViewBuilder::require(const Requirement &requirement) {
 
 View ViewBuilder::viewArgument(Value buffer, Type element, const Shape &shape) {
   View view = View::getDense(buffer, element, shape, shape.back());
-  for (auto [dim, stride] : llvm::enumerate(view.strides))
-    stride =
-        addLayoutSymbol(command::StrideOp::create(*this, buffer, dim), stride);
+  auto op = command::StridesOp::create(
+      *this, SmallVector<Type>(shape.size(), getIndexType()), buffer);
+  for (auto [stride, value] : llvm::zip_equal(view.strides, op.getStrides()))
+    stride = addLayoutSymbol(value, stride);
   return view;
 }
 

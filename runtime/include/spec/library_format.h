@@ -124,8 +124,8 @@ enum spec_opcode {
   SPEC_COMMAND_NARROW = 10,
   /// The bits of scalar argument a.
   SPEC_COMMAND_SCALAR = 11,
-  /// The stride of argument a along dimension b.
-  SPEC_COMMAND_STRIDE = 12,
+  /// The `index` strides of argument a, in registers from the result on.
+  SPEC_COMMAND_STRIDES = 12,
   /// Fails with `message` unless a equals b. Its "{0}" and "{1}" are a and b.
   SPEC_COMMAND_REQUIRE_EQUAL = 13,
   /// The same unless a is at most b.

@@ -63,11 +63,11 @@ def Command_ElementOp : Command_Op<"element", [Pure]> {
   let assemblyFormat = "$list `[` $index `]` attr-dict";
 }
 
-def Command_StrideOp : Command_Op<"stride", [NoMemoryEffect]> {
-  let summary = "An argument's stride along one dimension, in elements";
-  let arguments = (ins Command_Buffer:$argument, I64Attr:$dim);
-  let results = (outs Index:$result);
-  let assemblyFormat = "$argument `,` $dim attr-dict";
+def Command_StridesOp : Command_Op<"strides", [NoMemoryEffect]> {
+  let summary = "An argument's stride along each dimension, in elements";
+  let arguments = (ins Command_Buffer:$argument);
+  let results = (outs Variadic<Index>:$strides);
+  let assemblyFormat = "$argument attr-dict `:` type($strides)";
 }
 
 def Command_RequireOp : Command_Op<"require"> {
