@@ -65,6 +65,8 @@ Value KernelLowering::buildArgument(kernel::Builder &b, Type type,
                                     ArrayRef<Value> &words) {
   Value first = words.consume_front();
   auto buffer = dyn_cast<MemRefType>(type);
+  if (type.isIndex())
+    return b.wrap(first).toIndex();
   if (!buffer) {
     Expr bits =
         b.wrap(first).to(b.getIntegerType(type.getIntOrFloatBitWidth()));

@@ -1,6 +1,8 @@
 // RUN: spec-opt %s --spec-inline --spec-wrap-elementwise --spec-fuse=remarks --split-input-file --verify-diagnostics \
 // RUN:   | spec-opt --split-input-file | FileCheck %s
 // RUN: spec-opt %s --spec-to-kernels=fuse=false --split-input-file | FileCheck %s --check-prefix=APART
+// RUN: not spec-opt %s --spec-to-kernels --spec-specialize --split-input-file 2>&1 | FileCheck %s --check-prefix=EARLY
+// EARLY: names a function that would become several; run convert-spec-to-command first
 
 !x = tensor<?x64xf32>
 !w = !spec.packed<64x64xbf16>

@@ -105,7 +105,8 @@ struct FusePass : spec::impl::FusePassBase<FusePass> {
       if (!isa<StepOpInterface>(user) || isa<FusingOpInterface>(user))
         continue;
       std::optional<StringRef> reason = judgeConsumer(op, use);
-      remark(user, step, reason);
+      if (!reason || isa<FormulaOpInterface>(user))
+        remark(user, step, reason);
       if (!reason)
         return ++numConsumers, user;
     }

@@ -96,6 +96,12 @@ struct SpecializePass : spec::impl::SpecializePassBase<SpecializePass> {
         return signalPassFailure();
       }
     }
+    WalkResult search = module.walk([](func::CallOp call) -> WalkResult {
+      return call.emitOpError("names a function that would become several; run "
+                              "convert-spec-to-command first");
+    });
+    if (search.wasInterrupted())
+      return signalPassFailure();
     SymbolTable symbols(module);
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       specialize(function, {llvm::to_vector(depths), llvm::to_vector(rows)},
