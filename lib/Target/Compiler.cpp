@@ -127,10 +127,12 @@ public:
       return failure();
 
     SmallVector<std::string> objects(1);
-    if (failed(take(generateDataObject(
-                        SPEC_TABLE_SYMBOL,
-                        writeTable(program.source, contents, images), *host),
-                    objects.front())))
+    if (failed(
+            take(generateDataObject(SPEC_TABLE_SYMBOL,
+                                    writeTable(program.source, options.pipeline,
+                                               contents, images),
+                                    *host),
+                 objects.front())))
       return failure();
     for (const TargetImage &image : images)
       if (!image.target->isGPU())

@@ -179,6 +179,18 @@ static Error readFormat2(TableReader &table, StoredLibrary &library) {
   return Error::success();
 }
 
+static Error readCurrentFormat(TableReader &table, StoredLibrary &library) {
+  static_assert(SPEC_FORMAT_VERSION == 3, "keep the records of format 3 here");
+  auto header = table.readHeader<spec_table>();
+  llvm::append_range(library.depths, table.readRecords<int64_t>(header.depths));
+  llvm::append_range(library.rows, table.readRecords<int64_t>(header.rows));
+  for (const auto &target :
+       table.readRecords<spec_table_target>(header.targets))
+    if (Error error = addTarget(table, target, library))
+      return error;
+  return Error::success();
+}
+
 Expected<StoredLibrary> StoredLibrary::read(StringRef bytes, StringRef path) {
   auto refuse = [&](const Twine &reason) {
     return llvm::createStringError("'" + path + "' " + reason);
@@ -203,7 +215,8 @@ Expected<StoredLibrary> StoredLibrary::read(StringRef bytes, StringRef path) {
 
   StoredLibrary library;
   library.source = table.readText(header.source);
-  if (Error error = readFormat2(table, library))
+  if (Error error = header.version <= 2 ? readFormat2(table, library)
+                                        : readCurrentFormat(table, library))
     return refuse("has a damaged table: " + llvm::toString(std::move(error)));
   if (!table.isSound || library.targets.empty())
     return refuse("has a damaged table");
@@ -231,19 +244,23 @@ static bool takesRows(func::FuncOp entry) {
 
 void StoredLibrary::restoreVariants(ModuleOp module,
                                     PipelineOptions &options) const {
+  options.depths = depths;
+  options.rows = rows;
+  if (variants.empty())
+    return;
+
   auto entries = llvm::to_vector(module.getOps<func::FuncOp>());
-  std::set<int64_t> depths, cpuRows, gpuRows;
+  std::set<int64_t> chosenDepths, cpuRows, gpuRows;
   for (const Variant &variant : variants) {
     if (variant.entry >= entries.size())
       continue;
     if (variant.blockRows == 0 && takesDepths(entries[variant.entry]))
-      depths.insert(variant.depth);
+      chosenDepths.insert(variant.depth);
     if (variant.blockRows != 0 && takesRows(entries[variant.entry]))
       (variant.target->isGPU() ? gpuRows : cpuRows).insert(variant.blockRows);
   }
-  options.depths.assign(depths.begin(), depths.end());
+  llvm::append_range(options.depths, chosenDepths);
   // Only the default rows differ between the two kinds of target.
-  options.rows.clear();
   if (cpuRows.empty() || gpuRows.empty() || cpuRows == gpuRows)
     llvm::append_range(options.rows, cpuRows.empty() ? gpuRows : cpuRows);
 }

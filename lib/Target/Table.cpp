@@ -55,7 +55,8 @@ class TableWriter {
 public:
   explicit TableWriter(const LibraryContents &contents) : contents(contents) {}
 
-  std::string write(StringRef source, ArrayRef<TargetImage> images) {
+  std::string write(StringRef source, const PipelineOptions &options,
+                    ArrayRef<TargetImage> images) {
     bytes.assign(sizeof(spec_table), 0);
     spec_table table{};
     table.magic = SPEC_TABLE_MAGIC;
@@ -64,6 +65,8 @@ public:
     table.entries = addRecords(contents.programs);
     table.kernels = addRecords(contents.kernels);
     table.targets = addRecords(images);
+    table.depths = addArray(options.depths);
+    table.rows = addArray(options.rows);
     table.size = bytes.size();
     std::memcpy(bytes.data(), &table, sizeof(table));
     return bytes;
@@ -256,7 +259,8 @@ FailureOr<LibraryContents> LibraryContents::collect(ModuleOp module) {
   return contents;
 }
 
-std::string spec::writeTable(StringRef source, const LibraryContents &contents,
+std::string spec::writeTable(StringRef source, const PipelineOptions &options,
+                             const LibraryContents &contents,
                              ArrayRef<TargetImage> images) {
-  return TableWriter(contents).write(source, images);
+  return TableWriter(contents).write(source, options, images);
 }

@@ -37,7 +37,8 @@ struct LibraryContents {
 };
 
 /// Returns the bytes of the table that `library_format.h` describes.
-std::string writeTable(StringRef source, const LibraryContents &contents,
+std::string writeTable(StringRef source, const PipelineOptions &options,
+                       const LibraryContents &contents,
                        ArrayRef<TargetImage> images);
 
 } // namespace mlir::spec

@@ -23,7 +23,10 @@ struct StoredLibrary {
   SmallVector<const Target *> targets;
   bool hasCubins = false;
 
-  /// Formats 1 and 2 list these, and not the options that they came from.
+  /// Format 3 records these options.
+  SmallVector<int64_t> depths, rows;
+
+  /// Formats 1 and 2 have only the variants that they gave.
   struct Variant {
     /// Counts the source's functions.
     size_t entry;

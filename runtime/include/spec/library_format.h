@@ -263,6 +263,9 @@ typedef struct spec_table {
   spec_range kernels;
   /// `spec_table_target`s.
   spec_range targets;
+  /// The `int64_t`s of `--depths` and `--rows`, for an upgrade. A runtime does
+  /// not read them.
+  spec_range depths, rows;
 } spec_table;
 
 /// Follows the section headers. `strip` drops it, and the first releases wrote
