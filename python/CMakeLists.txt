@@ -5,7 +5,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 # One wheel serves Python 3.12 and later. Before that, nanobind ignores STABLE_ABI.
-nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE bindings.cpp)
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
+  bindings/Errors.cpp
+  bindings/Library.cpp
+  bindings/Module.cpp
+  bindings/NumPyViews.cpp
+  bindings/RepeatedCalls.cpp
+  bindings/Tensors.cpp)
+spec_unite_folders(_native)
 target_link_libraries(_native PRIVATE spec_runtime SpecDriver)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 # pip asks for this component. It has no place in an ordinary prefix.

@@ -1,4 +1,4 @@
-//===- exchange.h - Reads an array without a DLPack capsule -----*- C++ -*-===//
+//===- Exchange.h - Reads an array without a DLPack capsule -----*- C++ -*-===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 // Since version 1.3 of DLPack, a type of array may publish a table of C
@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef SPEC_PYTHON_EXCHANGE_H
-#define SPEC_PYTHON_EXCHANGE_H
+#ifndef SPEC_PYTHON_BINDINGS_EXCHANGE_H
+#define SPEC_PYTHON_BINDINGS_EXCHANGE_H
 
 #include <dlpack/dlpack.h>
 #include <nanobind/nanobind.h>
@@ -38,4 +38,4 @@ inline DescribeArray findDescribeArray(nanobind::handle type) {
 }
 } // namespace spec
 
-#endif // SPEC_PYTHON_EXCHANGE_H
+#endif // SPEC_PYTHON_BINDINGS_EXCHANGE_H
