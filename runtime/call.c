@@ -39,9 +39,18 @@ static size_t get_workspace_bytes(const spec_frame *frame) {
   return (size_t)frame->arena_bytes + (size_t)frame->scratch_bytes;
 }
 
+/// These commands run once to be checked, and again to launch. Both runs start
+/// from the same registers, so that they agree even if a damaged table reads
+/// one before it writes it.
 static spec_result run_after_sizing(spec_frame *frame) {
-  return spec_run_commands(frame, frame->entry->num_sizing_commands,
-                           frame->entry->commands.count);
+  const spec_table_entry *entry = frame->entry;
+  const spec_table_command *commands =
+      SPEC_RECORDS(spec_table_command, frame->library->table, entry->commands);
+  for (uint32_t i = entry->num_sizing_commands; i < entry->commands.count; ++i)
+    for (uint32_t r = 0; r < spec_count_results(commands + i); ++r)
+      frame->registers[commands[i].result + r] = 0;
+  return spec_run_commands(frame, entry->num_sizing_commands,
+                           entry->commands.count);
 }
 
 spec_result spec_check_call(spec_frame *frame) {

@@ -111,15 +111,13 @@ static bool are_sound_commands(const spec_table *table,
     const spec_table_command *command =
         SPEC_RECORDS(spec_table_command, table, entry->commands) + i;
     uint32_t opcode = command->opcode;
-    bool has_result =
-        opcode <= SPEC_COMMAND_STRIDES || opcode == SPEC_COMMAND_LOOP;
+    uint32_t results = spec_count_results(command);
     if (opcode >= SPEC_NUM_OPCODES ||
         ((opcode >= SPEC_COMMAND_LOOP || opcode == SPEC_COMMAND_STRIDES) &&
          i < entry->num_sizing_commands) ||
-        (has_result && (command->result <= entry->symbols.count ||
-                        command->result >= entry->num_registers)) ||
-        (opcode == SPEC_COMMAND_STRIDES &&
-         command->index > entry->num_registers - command->result) ||
+        (results != 0 && (command->result <= entry->symbols.count ||
+                          (uint64_t)command->result + results >
+                              entry->num_registers)) ||
         (opcode == SPEC_COMMAND_DISPATCH &&
          command->index >= table->kernels.count) ||
         command->operands.count != count_operands(table, command) ||

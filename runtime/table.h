@@ -18,6 +18,14 @@ static inline const char *spec_text(const spec_table *table, spec_range range) {
   return SPEC_RECORDS(char, table, range);
 }
 
+/// Returns how many registers `command` writes, from its `result` on.
+static inline uint32_t spec_count_results(const spec_table_command *command) {
+  if (command->opcode == SPEC_COMMAND_STRIDES)
+    return command->index;
+  return command->opcode < SPEC_COMMAND_STRIDES ||
+         command->opcode == SPEC_COMMAND_LOOP;
+}
+
 /// Checks that a table of `size` bytes is one that this runtime can execute.
 /// All other code then trusts its offsets.
 spec_result spec_check_table(const spec_table *table, size_t size,
