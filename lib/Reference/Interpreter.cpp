@@ -87,7 +87,7 @@ public:
   Interpreter(const EntryPoint &entry, const Inputs &inputs,
               const RunOptions &options)
       : entry(entry), inputs(inputs), options(options),
-        known{{}, inputs.symbols}, random(options.noise) {}
+        known{{}, inputs.symbols}, random((options.noise + 1) / 2) {}
 
   llvm::Expected<Run> run();
 
@@ -184,7 +184,9 @@ void Interpreter::addNoise(Value value, Array &array) {
   Type element = getElementTypeOrSelf(value);
   for (auto [real, tolerance] : llvm::zip(array.reals, array.tolerances))
     if (std::isfinite(tolerance))
-      real = roundTo(real + (random() % 2 ? tolerance : -tolerance), element);
+      real = roundTo(
+          real + (random() % 2 == options.noise % 2 ? tolerance : -tolerance),
+          element);
 }
 
 Error Interpreter::runStep(StepOpInterface step) {

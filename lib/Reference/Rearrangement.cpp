@@ -114,7 +114,9 @@ Array reference::rearrange(Operation *op, const Environment &values,
       insertInto(result, box, *values.at(input));
       box.offsets[concat.getDim()] += box.sizes[concat.getDim()];
     }
-  } else if (!isa<tensor::EmptyOp>(op)) {
+  } else if (isa<tensor::EmptyOp>(op)) {
+    result.tolerances.assign(llvm::product_of(shape), INFINITY);
+  } else {
     result = *values.at(op->getOperand(0));
     result.shape.assign(shape);
   }

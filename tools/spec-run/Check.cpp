@@ -78,20 +78,29 @@ static Error checkElements(StringRef name, const Array &actual,
   return Error::success();
 }
 
-/// Widens the tolerances of `right` by how far a run with noise has strayed.
-static void allowForNoise(Array &right, const Array &noisy) {
+/// Widens the tolerances of `right` by how far a run with noise has strayed,
+/// in the elements that `counts`. What the noise does not reach stays exact.
+static void allowForNoise(Array &right, const Array &noisy,
+                          function_ref<bool(int64_t)> counts) {
   constexpr double kMargin = 3;
+  right.tolerances.resize(llvm::product_of(right.shape));
+  for (auto [index, x, y] : llvm::enumerate(noisy.integers, right.integers))
+    if (x != y && counts(index))
+      right.tolerances[index] = INFINITY;
+
   double squares = 0;
-  std::vector<double> gaps;
-  for (auto [x, y] : llvm::zip_equal(noisy.reals, right.reals)) {
-    gaps.push_back(std::isfinite(x - y) ? std::abs(x - y) : 0);
-    squares += gaps.back() * gaps.back();
+  std::vector<std::pair<size_t, double>> gaps;
+  for (auto [index, x, y] : llvm::enumerate(noisy.reals, right.reals)) {
+    if (x == y || !std::isfinite(x - y) || !counts(index))
+      continue;
+    gaps.emplace_back(index, std::abs(x - y));
+    squares += (x - y) * (x - y);
   }
   // One sample may come close by chance, which all of them do not.
-  right.tolerances.resize(llvm::product_of(right.shape));
-  for (auto [gap, tolerance] : llvm::zip(gaps, right.tolerances))
-    tolerance = std::max(
-        tolerance, kMargin * std::max(gap, std::sqrt(squares / gaps.size())));
+  for (auto [index, gap] : gaps)
+    right.tolerances[index] =
+        std::max(right.tolerances[index],
+                 kMargin * std::max(gap, std::sqrt(squares / gaps.size())));
 }
 
 namespace {
@@ -158,19 +167,25 @@ private:
   /// An op's tolerance holds for exact operands. In a program the errors of one
   /// op reach the next, and runs with such errors show what comes of them.
   Error runWithNoise() {
-    constexpr uint64_t kRuns = 4;
+    // Of two opposite runs, one crosses any rounding boundary that is near.
+    constexpr uint64_t kRuns = 6;
     for (uint64_t seed = 1; seed <= kRuns; ++seed) {
       Expected<reference::Run> noisy =
           reference::evaluate(entry, inputs, {seed});
       if (!noisy)
         return noisy.takeError();
-      SmallVector<int64_t> changed =
-          findDifferingRequests(noisy->outputs, /*onlyIntegers=*/true);
+      DenseSet<int64_t> changed(
+          llvm::from_range,
+          findDifferingRequests(noisy->outputs, /*onlyIntegers=*/true));
       unsteady.insert_range(changed);
-      // After another token, the numbers say nothing about rounding.
-      if (changed.empty())
-        for (auto [right, own] : llvm::zip_equal(exact.outputs, noisy->outputs))
-          allowForNoise(right, own);
+      // After another token, a request's numbers say nothing about rounding.
+      for (auto [right, own] : llvm::zip_equal(exact.outputs, noisy->outputs)) {
+        bool byRequest = isByRequest(right);
+        int64_t size = llvm::product_of(ArrayRef(right.shape).drop_front());
+        allowForNoise(right, own, [&](int64_t index) {
+          return byRequest ? !changed.contains(index / size) : changed.empty();
+        });
+      }
     }
     return Error::success();
   }

@@ -235,7 +235,9 @@ Expected<std::vector<Array>> spec::runOnDevice(const Library &library,
           library.get(), name.c_str(), tensors.data(), tensors.size(), &plan)))
     return error;
   spec_call_options options{};
-  options.workspace = memory.add(std::vector<char>(plan.workspace_bytes));
+  // These bytes are NaNs, which show up a read of what nothing has written.
+  options.workspace =
+      memory.add(std::vector<char>(plan.workspace_bytes, '\xff'));
   options.workspace_bytes = plan.workspace_bytes;
   auto callRepeatedly = [&](int times) {
     spec_result result = SPEC_OK;

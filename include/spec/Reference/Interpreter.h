@@ -57,7 +57,8 @@ llvm::Error checkNumDrafts(StepOpInterface step, int64_t drafts);
 
 struct RunOptions {
   /// Unless it is 0, seeds errors that each op adds to its results, as large as
-  /// its tolerances. They show how far a program's later ops may stray.
+  /// its tolerances. They show how far a program's later ops may stray. An even
+  /// seed gives the opposite errors of the one before it.
   uint64_t noise = 0;
   /// The requests to examine for near-ties, which takes five more evaluations.
   ArrayRef<int64_t> suspects = {};

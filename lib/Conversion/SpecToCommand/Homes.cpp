@@ -9,8 +9,16 @@
 using namespace mlir;
 using namespace mlir::spec;
 
+SmallVector<Value> ProgramLowering::getBuffers(const View &view) const {
+  SmallVector<Value> buffers{view.buffer};
+  while (Value initial = initialBuffers.lookup(buffers.back()))
+    buffers.push_back(initial);
+  return buffers;
+}
+
 void ProgramLowering::place(Value value, const View &view) {
-  residents[view.buffer].push_back(value);
+  for (Value buffer : getBuffers(view))
+    residents[buffer].push_back(value);
   views.insert_or_assign(value, View(view));
 }
 
@@ -117,7 +125,8 @@ std::optional<View> ProgramLowering::findHomeThrough(OpOperand &use,
 }
 
 std::optional<View> ProgramLowering::findHome(Value value, Operation *writer) {
-  if (auto known = homes.find(value); known != homes.end())
+  if (auto known = homes.find(value);
+      known != homes.end() && !blocked.contains(known->second.buffer))
     return known->second;
   // This bounds the recursion. A longer chain of views costs a copy.
   constexpr int kMaxLookAhead = 64;
@@ -127,7 +136,8 @@ std::optional<View> ProgramLowering::findHome(Value value, Operation *writer) {
   for (OpOperand &use : value.getUses()) {
     if (use.getOwner()->getBlock() != value.getParentBlock())
       continue;
-    if (std::optional<View> home = findHomeThrough(use, writer))
+    if (std::optional<View> home = findHomeThrough(use, writer);
+        home && !blocked.contains(home->buffer))
       return homes[value] = *home;
   }
   return std::nullopt;

@@ -29,10 +29,11 @@ View ProgramLowering::takeOver(OpOperand &use, Value result) {
   View old = views.at(use.get());
   if (isOursToWrite(old.buffer, op, &use))
     return old;
-  // A home that was promised to another tensor cannot serve as well.
-  View own = old.buffer == findHome(result, op).value_or(old).buffer
-                 ? allocate(result)
-                 : getHome(result, op);
+  // What is still needed there must outlast the ops that would fill that home.
+  if (std::optional<View> home = findHome(result, op);
+      home && home->buffer == old.buffer)
+    blocked.insert(old.buffer);
+  View own = getHome(result, op);
   copy(old, own, "its old value is an input, or is needed later");
   return own;
 }
@@ -77,11 +78,10 @@ LogicalResult ProgramLowering::lowerLoop(scf::ForOp loop) {
       continue;
     }
     View first = views.at(init.get()), next = allocate(result);
-    // The body's kernels are given no layout but a temporary's, or the
-    // caller's.
+    // The body is lowered for a temporary's layout.
     View usual = b.getUsual(first);
     usual.buffer = next.buffer;
-    if (!usual.isAt(next) && !isa<BlockArgument>(init.get()))
+    if (!usual.isAt(next))
       first = copyOut(first, "a loop carries whole tensors");
     alternating.push_back(
         {static_cast<unsigned>(position), static_cast<unsigned>(inits.size())});
@@ -106,10 +106,11 @@ LogicalResult ProgramLowering::lowerLoop(scf::ForOp loop) {
     destinations[&yields[position]] = next;
     owners[next.buffer] = body;
   }
-  // Within the body, such a buffer holds the carried tensor alone.
+  // Within the body, such a buffer holds carried tensors alone.
   DenseMap<Value, SmallVector<Value>> outerResidents;
   for (auto &[position, view] : updated) {
-    outerResidents[view.buffer] = std::exchange(residents[view.buffer], {});
+    if (!outerResidents.contains(view.buffer))
+      outerResidents[view.buffer] = std::exchange(residents[view.buffer], {});
     owners[view.buffer] = body;
     place(loop.getRegionIterArg(position), view);
   }
@@ -119,32 +120,31 @@ LogicalResult ProgramLowering::lowerLoop(scf::ForOp loop) {
     return failure();
 
   b.setLoc(body->getTerminator()->getLoc());
-  constexpr StringRef kReason = "the loop carries it to the next iteration";
+  SmallVector<Move, 0> moves;
   SmallVector<Value> nexts;
   for (auto [position, first] : alternating) {
     View next = destinations.at(&yields[position]);
-    copy(views.at(yields[position].get()), next, kReason);
+    moves.push_back({views.at(yields[position].get()), next});
     appendView(b, next, nexts);
     nexts.append({lowered.getRegionIterArg(nexts.size() + 1), next.buffer});
   }
   for (auto &[position, view] : updated)
-    copy(views.at(yields[position].get()), view, kReason);
+    moves.push_back({views.at(yields[position].get()), view});
+  copyAll(moves, "the loop carries it to the next iteration");
   scf::YieldOp::create(b, nexts);
   b.setInsertionPointAfter(lowered);
 
-  for (auto &[position, view] : updated) {
-    residents[view.buffer] = outerResidents[view.buffer];
-    owners[view.buffer] = loop->getBlock();
-    place(loop.getResult(position), view);
+  for (auto &[buffer, outer] : outerResidents) {
+    residents[buffer] = outer;
+    owners[buffer] = loop->getBlock();
   }
+  for (auto &[position, view] : updated)
+    place(loop.getResult(position), view);
   for (auto [position, first] : alternating) {
-    Value result = loop.getResult(position);
-    place(result, readView(b, lowered.getResults().drop_front(first),
-                           destinations.at(&yields[position])));
-    // After no iterations the result is still there, so it must not change.
-    Value initial = inits[first];
-    owners.erase(initial);
-    llvm::erase_if(cleared, [&](auto &view) { return view.buffer == initial; });
+    initialBuffers[lowered.getResult(first)] = inits[first];
+    place(loop.getResult(position),
+          readView(b, lowered.getResults().drop_front(first),
+                   destinations.at(&yields[position])));
   }
   return success();
 }

@@ -51,9 +51,10 @@ LogicalResult ProgramLowering::run() {
   if (failed(lowerTensorOps(body)))
     return failure();
   b.setLoc(body.getTerminator()->getLoc());
+  SmallVector<Move, 0> moves;
   for (OpOperand &use : results)
-    copy(views.at(use.get()), destinations.at(&use),
-         "no kernel could write it straight to the output");
+    moves.push_back({views.at(use.get()), destinations.at(&use)});
+  copyAll(moves, "no kernel could write it straight to the output");
   return success();
 }
 
@@ -205,6 +206,19 @@ void ProgramLowering::copy(const View &from, const View &to, StringRef reason) {
     emitRemark(b.getLoc(), "a tensor is copied here: ") << reason;
 }
 
+void ProgramLowering::copyAll(SmallVector<Move, 0> moves, StringRef reason) {
+  llvm::erase_if(moves, [](Move &move) { return move.from.isAt(move.to); });
+  DenseSet<Value> written;
+  for (Move &move : moves) {
+    written.insert(move.to.buffer);
+    if (llvm::any_of(getBuffers(move.from),
+                     [&](Value buffer) { return written.contains(buffer); }))
+      move.from = copyOut(move.from, "another tensor is to take its place");
+  }
+  for (const Move &move : moves)
+    copy(move.from, move.to, reason);
+}
+
 View ProgramLowering::copyOut(const View &from, StringRef reason,
                               bool isDense) {
   View own = b.allocate(from.element, from.sizes, isDense);
@@ -230,9 +244,21 @@ View ProgramLowering::placeResult(OpResult result, const KernelSource &kernel) {
   std::optional<View> home = findHome(result, call);
   if (home && !b.suits(*home, parameter))
     home.reset();
-  if (!exposesPadding(result, kernel))
-    return home ? *home : allocate(result);
+  if (exposesPadding(result, kernel))
+    return placePadded(result, kernel, home);
+  return home ? *home : allocate(result);
+}
 
+/// Returns the operand of `call` that says which rows each request has.
+static Value getRowOffsets(Operation *call, const KernelSource &kernel) {
+  SmallVector<Port> ports = StepOpInterface(kernel.step).getPorts();
+  Port *port = llvm::find_if(
+      ports, [](const Port &own) { return own.name == "row_offsets"; });
+  return call->getOperand(cast<BlockArgument>(port->value).getArgNumber());
+}
+
+View ProgramLowering::placePadded(OpResult result, const KernelSource &kernel,
+                                  std::optional<View> home) {
   auto clear = [&](const View &view) {
     dispatch(kernels.getClear(b.getLoc(), view.sizes.size(), view.element),
              llvm::map_to_vector(view.sizes,
@@ -242,17 +268,23 @@ View ProgramLowering::placeResult(OpResult result, const KernelSource &kernel) {
   };
   if (home)
     return clear(*home);
-  // All layers can share one buffer, which is cleared once.
+  // Layers that write the same rows share one buffer, which is cleared once.
+  Operation *call = result.getOwner();
+  Value rowOffsets = getRowOffsets(call, kernel);
+  Size drafts = sizes.getExtents(call).lookup(Extent::Drafts);
   Shape shape = sizes.getShape(result);
   Type element = getElementTypeOrSelf(result);
-  for (const View &view : cleared)
-    if (view.sizes == shape && view.element == element &&
-        isFree(view.buffer, call, /*use=*/nullptr))
-      return view;
+  for (const Cleared &own : cleared)
+    if (own.rowOffsets == rowOffsets && own.drafts == drafts &&
+        own.view.sizes == shape && own.view.element == element &&
+        isFree(own.view.buffer, call, /*use=*/nullptr))
+      return own.view;
   OpBuilder::InsertionGuard guard(b);
-  while (auto loop = dyn_cast<scf::ForOp>(b.getBlock()->getParentOp()))
-    b.setInsertionPoint(loop);
-  return cleared.emplace_back(clear(b.allocate(element, shape)));
+  for (Block *block = call->getBlock(); block != rowOffsets.getParentBlock();
+       block = block->getParentOp()->getBlock())
+    b.setInsertionPoint(b.getBlock()->getParentOp());
+  cleared.push_back({clear(b.allocate(element, shape)), rowOffsets, drafts});
+  return cleared.back().view;
 }
 
 LogicalResult ProgramLowering::lowerCall(func::CallOp call) {

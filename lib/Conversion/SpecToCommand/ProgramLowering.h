@@ -28,6 +28,17 @@ public:
   int64_t getNumCopies() const { return numCopies; }
 
 private:
+  struct Move {
+    View from, to;
+  };
+
+  /// A temporary whose padding is zero, for the rows of these requests.
+  struct Cleared {
+    View view;
+    Value rowOffsets;
+    Size drafts;
+  };
+
   // Signature.cpp
   void declareSymbols();
   View declare(const EntryPoint::Argument &argument, Value value,
@@ -44,10 +55,14 @@ private:
   void lowerCollapse(tensor::CollapseShapeOp op);
   void lowerInsert(tensor::InsertSliceOp op);
   View placeResult(OpResult result, const KernelSource &kernel);
+  View placePadded(OpResult result, const KernelSource &kernel,
+                   std::optional<View> home);
   /// Dispatches a formula that gives `result`.
   void dispatch(const KernelSource &kernel, ValueRange inputs,
                 const View &result);
   void copy(const View &from, const View &to, StringRef reason);
+  /// Copies to all the destinations, as if at the same time.
+  void copyAll(SmallVector<Move, 0> moves, StringRef reason);
   View copyOut(const View &from, StringRef reason, bool isDense = false);
 
   // Loops.cpp
@@ -65,6 +80,8 @@ private:
   View allocate(Value value);
   View getPiece(tensor::ConcatOp op, View whole, unsigned index) const;
   View getSlice(OffsetSizeAndStrideOpInterface op, View whole) const;
+  /// Returns the buffers that `view` may be in.
+  SmallVector<Value> getBuffers(const View &view) const;
   void place(Value value, const View &view);
   /// Whether `op` may overwrite `buffer`, which it reaches through `use`.
   bool isFree(Value buffer, Operation *op, OpOperand *use) const;
@@ -88,8 +105,11 @@ private:
   DenseMap<Value, SmallVector<Value>> residents;
   /// The block whose ops may overwrite a buffer.
   DenseMap<Value, Block *> owners;
-  /// Temporaries whose padding has been cleared.
-  SmallVector<View, 0> cleared;
+  /// The buffer that a loop's result is in, should the loop not run.
+  DenseMap<Value, Value> initialBuffers;
+  /// Buffers in which a tensor stands in the way of a home.
+  DenseSet<Value> blocked;
+  SmallVector<Cleared, 0> cleared;
   DenseMap<Operation *, int64_t> positions;
 };
 

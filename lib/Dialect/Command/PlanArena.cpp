@@ -105,8 +105,9 @@ static Value buildSlotBytes(ImplicitLocOpBuilder &b, const Slot &slot) {
   SetVector<Value> sizes;
   for (Temporary temporary : slot)
     sizes.insert(temporary.op.getBytes());
-  Value bytes = sizes.front();
-  for (Value size : llvm::drop_begin(sizes))
+  // Nothing checks the sizes in a loop that does not run.
+  Value bytes = arith::ConstantIndexOp::create(b, 0);
+  for (Value size : sizes)
     bytes = b.createOrFold<arith::MaxSIOp>(bytes, size);
   Value unit = arith::ConstantIndexOp::create(b, kSlotAlignment);
   bytes = b.createOrFold<arith::AddIOp>(
