@@ -3,6 +3,8 @@
 #   quick    ASan and UBSan in the runtime, the simulator, the bindings and our file parsers
 #   full     ASan and UBSan in the compiler too, with every test
 #   threads  TSan in the runtime and the simulator
+# It needs libclang-rt-22-dev. LLVM's and MLIR's libraries are not instrumented, so ASan's checks
+# of containers and arenas are off: they would give false reports.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/sanitized-build.sh

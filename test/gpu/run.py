@@ -1,4 +1,12 @@
-"""Runs the bundle that this file lies in, and writes a report."""
+"""Runs the bundle that this file lies in, and writes a report.
+
+Each round has processes of its own, with a time limit. Tests run side by side, while a timing has
+the machine to itself. After a crash, the remaining tests go on in a new process.
+
+To add a round, edit `plan_rounds` in rounds.py. A form of an op is a line of a table in cases.py,
+cache_cases.py, delta_cases.py or linear_cases.py, and a new op also needs a generator in
+inputs.py. A timing is a line of `CONTESTS` in contenders.py.
+"""
 
 import argparse
 import math

@@ -14,8 +14,8 @@ from spec_kernels._jit.cache import COMPILER
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 TUTORIALS = sorted(f"docs/tutorials/{path.name}" for path in ROOT.glob("docs/tutorials/*.md"))
-# These need more set-up, which the tests of their subjects have.
-TESTED_ELSEWHERE = {f"docs/{name}.md" for name in ("audit", "deployment")}
+# These need more set-up, which their own tests have.
+TESTED_ELSEWHERE = {f"docs/{name}.md" for name in ("audit", "deployment", "programs")}
 
 
 def find_blocks(page, language):
@@ -29,23 +29,73 @@ def test_python_examples(page):
     exec("\n".join(find_blocks(page, "python")), {})
 
 
-@pytest.mark.parametrize("page", ["architecture", "c-api", "commands"])
+def run_shell(script, folder):
+    path = [str(COMPILER.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
+    run = subprocess.run(
+        ["bash", "-ec", script],
+        cwd=folder,
+        env=os.environ | {"PATH": os.pathsep.join(path)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout[-2000:]
+    return run.stdout
+
+
+@pytest.mark.parametrize("page", ["c-api", "commands"])
 def test_shell_examples(page, tmp_path):
     for folder in ("build", "examples", "runtime"):
         (tmp_path / folder).symlink_to(ROOT / folder)
-    path = [str(COMPILER.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
     blocks = find_blocks(f"docs/{page}.md", "sh")
     assert blocks
     # The other depths and GPU would only take longer.
-    script = "".join(blocks).replace("1,2,4,8", "4").replace("sm_80,", "")
-    run = subprocess.run(
-        ["bash", "-ec", script],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": os.pathsep.join(path)},
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stderr[-2000:]
+    run_shell("".join(blocks).replace("1,2,4,8", "4").replace("sm_80,", ""), tmp_path)
+
+
+def test_the_c_example_compiles(tmp_path):
+    (source,) = find_blocks("docs/c-api.md", "c")
+    (tmp_path / "example.c").write_text(source)
+    run_shell(f"cc -c -Wall -Werror -I'{ROOT}/runtime/include' example.c", tmp_path)
+
+
+def is_excerpt(shown, output):
+    """Three dots stand for any text. Spaces and the names of SSA values may differ."""
+
+    def normalize(text):
+        return " ".join(re.sub(r"%[\w#-]+", "%", text).split())
+
+    rest = normalize(output)
+    for part in shown.split("..."):
+        _, found, rest = rest.partition(normalize(part)) if part.strip() else ("", True, rest)
+        if not found:
+            return False
+    return True
+
+
+def test_an_excerpt_must_be_whole_and_in_order():
+    output = "%0 = first %a\n  %1 = second %0\n  third"
+    assert is_excerpt("%x = first %y\n...\nthird\n", output)
+    assert not is_excerpt("%x = first %y\nthird", output)
+    assert not is_excerpt("third ... first", output)
+
+
+@pytest.mark.parametrize(("page", "name"), [("architecture", "head"), ("programs", "guide")])
+def test_the_compiler_prints_what_the_page_shows(page, name, tmp_path):
+    (tmp_path / f"{name}.mlir").write_text("\n".join(find_blocks(f"docs/{page}.md", "mlir")))
+    sessions = find_blocks(f"docs/{page}.md", "console")
+    assert sessions
+    for session in sessions:
+        command, shown = re.fullmatch(r"\$ (.*?[^\\])\n(.+)", session, re.S).groups()
+        assert is_excerpt(shown, run_shell(command, tmp_path)), command
+
+
+def test_the_guide_to_programs(tmp_path, monkeypatch):
+    page = "docs/programs.md"
+    (tmp_path / "guide.mlir").write_text("\n".join(find_blocks(page, "mlir")))
+    run_shell("".join(find_blocks(page, "sh")), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(find_blocks(page, "python")), {})
 
 
 def test_the_readmes_source_compiles():

@@ -1,5 +1,6 @@
 """The tutorials quote the project's real code, and their commands print what they say."""
 
+import ast
 import os
 import re
 import subprocess
@@ -18,19 +19,42 @@ def read(name):
 
 
 def find_quotations(page):
-    quotations = re.findall(r"^`(\S+)`\n\n```(?:cpp|tablegen)\n(.*?)```", page, re.S | re.M)
-    assert len(quotations) == len(re.findall(r"```(?:cpp|tablegen)", page)) > 0
-    return quotations
+    quotations = re.findall(r"^`(\S+)`\n\n```(cpp|tablegen|python)\n(.*?)```", page, re.S | re.M)
+    compiled = [language for _, language, _ in quotations if language != "python"]
+    assert len(compiled) == len(re.findall(r"```(?:cpp|tablegen)", page)) > 0
+    return [(path, code) for path, _, code in quotations]
 
 
-@pytest.fixture(params=["processor", "rule"])
+@pytest.fixture(params=["op", "processor", "rule"])
 def page(request):
     return read(request.param)
 
 
 def test_quoted_code_is_in_its_file(page):
     for path, code in find_quotations(page):
-        assert " ".join(code.split()) in " ".join((ROOT / path).read_text().split()), path
+        # A line of three dots stands for code that is left out.
+        parts = [" ".join(part.split()) for part in re.split(r"^ *\.\.\.$", code, flags=re.M)]
+        source = " ".join((ROOT / path).read_text().split())
+        assert re.search(".*".join(map(re.escape, parts)), source), path
+
+
+def names_embed(path):
+    """Tells whether a file's code defines the op or depends on its name. A call does neither."""
+    text = path.read_text()
+    if path.suffix != ".py":
+        return re.search(r'Embed(?!ding)|"(spec\.)?embed"', re.sub(r"//.*", "", text))
+    nodes = ast.walk(ast.parse(text))
+    return any(isinstance(n, ast.Constant) and n.value in ("embed", "spec.embed") for n in nodes)
+
+
+def test_the_op_takes_six_files_and_the_tutorial_quotes_each():
+    kinds = {".c", ".cmake", ".cpp", ".h", ".py", ".td", ".txt"}
+    folders = "cmake", "include", "lib", "python", "runtime", "tools"
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+    found = {str(p.relative_to(ROOT)) for p in files if p.suffix in kinds and names_embed(p)}
+    generated = {"python/spec_kernels/_ir/table.py"}
+    assert found - generated == {path for path, _ in find_quotations(read("op"))}
+    assert len(found - generated) <= 6
 
 
 def test_the_processor_is_all_quoted_in_under_a_hundred_lines():

@@ -10,6 +10,18 @@
 // The first two output words, high word first and with the lowest bit set, are
 // a 64-bit fraction u. Seeded output depends on all of this, so it must not
 // change. It is all that the lowerings and the reference interpreter share.
+//
+//   Draw                                      Position     Slot
+//   Draft token i                             The step's   i
+//   Rejection's or traversal's test of it     The step's   i
+//   Target-only's test at a node              The step's   The node's row
+//   The final token under those three rules   The step's   The path's last row
+//   Each token under match                    Its own      0
+//
+// A draw is a race, in which a contestant's score is its mass over an
+// exponential variate. Unlike an inverse CDF, it seldom changes its winner when
+// the logits change slightly. Its two levels take a hundredth of the noise that
+// a race among all tokens would.
 
 #ifndef SPEC_SUPPORT_RANDOM_H
 #define SPEC_SUPPORT_RANDOM_H

@@ -254,6 +254,8 @@ private:
   }
 
   /// Outlines `sweep` into a `spec_task`, and calls the parallel-for on it.
+  /// If the runtime ran each sweep as a stage instead, every stage would have
+  /// to replay the walk down the tree.
   void runInParallel(kernel::Builder &b, row::SweepOp sweep,
                      ArrayRef<row::ScatterOp> scatters) {
     SetVector<Value> used;

@@ -52,6 +52,9 @@ inline int64_t countRegisterTiles(int64_t rows, int64_t columns,
 /// holds d neighbours along K: one f32, or the two bf16s of a dot product. A
 /// contraction broadcasts words of its left operand, so every sum is one chain
 /// along K, whatever rows are computed beside it.
+///
+/// Vectors along the query rows would spare attention the transposition of its
+/// keys. But a decoding step may have one row, and would waste the other lanes.
 class SimdLowering : public TileLowering {
 public:
   SimdLowering(func::FuncOp kernel, const ConvertTileToSimdPassOptions &options)

@@ -63,7 +63,8 @@ Exprs repeatRolled(Expr count, const Exprs &state, kernel::Builder::Step body);
 /// The layout is that of every fragment of `mma.sync`: in a block of 8x8, lane
 /// `4 * row + column / 2` holds an element and its neighbour. So the sums of
 /// one product are the left operand of the next, with no exchange between
-/// lanes.
+/// lanes. Upstream's `convert-vector-to-gpu` does not serve, since it leaves a
+/// contraction that feeds a reduction alone.
 class WarpLowering : public TileLowering {
 public:
   /// The warps that copy tiles, whether or not they have rows to work on.

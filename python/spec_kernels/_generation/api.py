@@ -84,6 +84,16 @@ def generate(
 ) -> Generation:
     """Continues each prompt with exactly the distribution of `model`, drafted by `draft`.
 
+    `sequences` is as transformers returns it, except that Whisper's keep their start tokens. Each
+    row of a padded batch gets what its prompt would get alone, and only `max_length` counts the
+    padding. A logits processor of yours gets the whole batch, once for each position and in order,
+    with logits of 0 for a sequence that has ended.
+
+    Under a `json_schema`, properties come in the schema's order. These keywords are refused:
+    `contains`, `uniqueItems` beyond a small `enum`, most fractional uses of `multipleOf`,
+    lookarounds in a `pattern`, formats beside an `enum`, external references, and some uses of
+    `not`, `oneOf`, `if` and `minProperties`.
+
     Args:
         model: A transformers language model, accelerated or not. It is left unchanged.
         input_ids: [B, length]. For an encoder-decoder, the encoder's input.

@@ -161,6 +161,9 @@ class CostProfile:
     ) -> "CostProfile":
         """Times the powers of two below `batch`, and `batch`. Each point keeps its least time.
 
+        It stops at the depth where a step costs twice a plain one, and goes on in a straight line.
+        For stairs beyond that depth, build the `CostCurve`s yourself.
+
         Args:
             time_step: Gets a batch size, a depth and a context length, and returns the seconds of
                 one such step, without the drafter's passes. The first call at a point may compile.

@@ -17,6 +17,14 @@ def load(
 ) -> Any:
     """Returns an accelerated model, packed layer by layer from a safetensors checkpoint.
 
+    Quantised, ONNX and pickle checkpoints are refused, and so is one that lacks a weight. So are
+    `use_safetensors=False`, `gguf_file`, `output_loading_info`, a dict for `dtype` and a path for
+    `config`. Merging an adapter rounds each sum to the model's type, so its logits can differ
+    slightly from the unmerged adapter's.
+
+    The tokenizer and the head for `draft="mtp"` are read on first use, from the same commit and
+    cache. A `token` is not kept, so for a private repository, log in or pass `tokenizer=`.
+
     Args:
         name_or_path: A name on the Hugging Face Hub, or a folder. A LoRA is merged into its base.
         weights: A format of `pack`. By default the values that `from_pretrained` gives are kept.

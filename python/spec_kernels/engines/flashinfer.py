@@ -1,4 +1,9 @@
-"""`flashinfer.sampling.chain_speculative_sampling`, as of FlashInfer 0.7.8."""
+"""`flashinfer.sampling.chain_speculative_sampling`, as of FlashInfer 0.7.8.
+
+Unlike the original, it adds to an int64 counter too, and it raises if a CUDA graph is captured
+without `seed` and `offset`, since the replays would repeat their noise. A token whose probability
+is NaN fails as a draft and is never drawn, and a row with no other token gives token 0.
+"""
 
 import sys
 import threading

@@ -8,6 +8,11 @@ Both walk a tree of N nodes for each of B requests, and write into the caller's 
 
 `candidates` holds each node's token, `retrive_index` its slot, `retrive_next_token` its first child
 and `retrive_next_sibling` its next sibling, or -1. All four are [B, N], and node 0 is the root.
+
+The caller's uniforms give the original's tokens, but for rounding. If rounding rejects children
+that hold all the mass, the last of them is emitted, where the original emits token V - 1. A token
+whose probability is NaN fails as a draft and is never drawn, and its later siblings pass only by
+`threshold_single`. A tree whose root has no slot gets no token.
 """
 
 import math

@@ -6,6 +6,41 @@
 // to call from any thread, and none needs cuInit. Those that return an int
 // return a CUresult: 0 on success, or else see spec_sim_last_error.
 //
+// A kernel may touch memory from cuMemAlloc, its module's variables, and the
+// tensors that the calling thread has declared. A launch is synchronous, and
+// returns its own error, which leaves later launches unaffected:
+//
+//   INVALID_PTX          The text is malformed, is for a newer device, or has
+//                        an instruction that tools/simulator/Instructions
+//                        lacks. A cubin gets NO_BINARY_FOR_GPU.
+//   INVALID_VALUE        The grid, block or shared memory exceeds a limit.
+//   ILLEGAL_ADDRESS      An access leaves its tensor, falls in the gap of a
+//                        strided view, or writes an input.
+//   MISALIGNED_ADDRESS   An address is no multiple of the access's size.
+//   LAUNCH_FAILED        There is a race, or poison reaches global memory, an
+//                        address, an atomic, a member mask or a guard.
+//   ILLEGAL_INSTRUCTION  A block's threads wait at different barriers, a warp's
+//                        member masks disagree, or a borrow is read as a carry.
+//   LAUNCH_TIMEOUT       A block exceeds the bound on its instructions. Blocks
+//                        run in turn, so one that waits for a later one does.
+//
+// *Poison* is an undefined bit. Registers, shared and local memory and new
+// allocations start as poison. It is traced through each instruction, so poison
+// that is dropped does no harm. cuMemcpyDtoH copies it as 0xff.
+//
+// Two threads *race* if they touch a byte, one of them writes, and nothing
+// orders them. Lanes are ordered by bar.warp.sync or a block's barrier, and
+// blocks by a release and an acquire of one flag at .gpu or .sys scope. A chain
+// through two flags is reported as a race. Two reads are remembered for each
+// byte, so a race with a third reader can be missed.
+//
+// Launches on a stream from cuStreamCreate can be captured and replayed.
+// Waiting, copying, allocating, freeing or a default stream breaks a capture.
+//
+// The PTX runs as written. ptxas may fuse a mul and an add, run out of
+// registers, or refuse a modifier that is accepted here. Approximate
+// instructions are rounded correctly, so their last bits differ from a GPU's.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef SPEC_SIMULATOR_H

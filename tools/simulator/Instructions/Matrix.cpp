@@ -114,6 +114,9 @@ struct MatrixMultiply {
 
 /// One step of a tensor core: it aligns the terms to their largest exponent,
 /// truncates each, adds them exactly, and truncates the sum to f32.
+/// This follows the models of the A100 and the H100 in
+/// https://github.com/north-numerical-computing/MATLAB-tensor-core. The other
+/// devices are assumed to behave like one of those two.
 static double addTruncating(const Term *terms, unsigned count,
                             const Device &device) {
   double plainSum = 0;
