@@ -99,7 +99,8 @@ static spec_result compute(const spec_frame *frame, uint32_t opcode,
     break;
   case SPEC_COMMAND_COPY:
   case SPEC_COMMAND_NARROW:
-    overflows = opcode == SPEC_COMMAND_NARROW && a != (int32_t)a;
+    if (opcode == SPEC_COMMAND_NARROW && a != (int32_t)a)
+      return fail_in_entry(frame, "overflows an i32; compute with index");
     *result = a;
     break;
   default:

@@ -77,18 +77,21 @@ static spec_result read_view(const spec_frame *frame, uint32_t rank,
   return SPEC_OK;
 }
 
+static const char *name_owner(const spec_frame *frame, int64_t argument) {
+  return argument == SPEC_ARENA ? "workspace" : spec_get_name(frame, argument);
+}
+
 /// Checks what the kernel's code assumes. `like` has the strides that the
-/// kernel will use instead, if it is not null.
+/// kernel will use instead, if it is not null. `like_owner` is their argument.
 static spec_result check_layout(const spec_frame *frame,
                                 const spec_table_parameter *parameter,
-                                const view *tensor, const uint64_t *like) {
+                                const view *tensor, const uint64_t *like,
+                                int64_t like_owner) {
   int last = parameter->rank - 1;
   for (int i = 0; i <= last; ++i)
     if (tensor->sizes[i] == 0)
       return SPEC_OK;
-  const char *name = tensor->argument == SPEC_ARENA
-                         ? "workspace"
-                         : spec_get_name(frame, tensor->argument);
+  const char *name = name_owner(frame, tensor->argument);
   const char *along =
       spec_text(frame->library->table, parameter->last_dimension);
   uint64_t dense = 1, offsets = tensor->address;
@@ -105,9 +108,8 @@ static spec_result check_layout(const spec_frame *frame,
                  : spec_fail(SPEC_ERROR_SHAPE,
                              "each %s of '%s' must be contiguous", along, name);
     if (like && like[i] != stride)
-      return spec_fail(SPEC_ERROR_SHAPE,
-                       "'%s' must have the strides of the first of its list",
-                       name);
+      return spec_fail(SPEC_ERROR_SHAPE, "'%s' must have the strides of '%s'",
+                       name, name_owner(frame, like_owner));
     if (i != last)
       offsets |= stride * parameter->element_bytes;
   }
@@ -127,6 +129,7 @@ static spec_result add_words(const spec_frame *frame,
   spec_range range = launch->kernel->parameters;
   // Where the strides of each parameter are among the words.
   uint16_t strides[SPEC_MAX_WORDS];
+  int64_t owners[SPEC_MAX_WORDS];
   for (uint32_t p = 0; p < range.count; ++p) {
     const spec_table_parameter *parameter =
         SPEC_RECORDS(spec_table_parameter, frame->library->table, range) + p;
@@ -134,6 +137,7 @@ static spec_result add_words(const spec_frame *frame,
     uint64_t *own = words + launch->num_words;
     strides[p] = launch->num_words + 1 + rank;
     launch->num_words += spec_count_words(rank, parameter->like);
+    owners[p] = SPEC_ARENA;
     if (rank == 0) {
       own[0] = spec_evaluate(frame, *operands++);
       continue;
@@ -141,10 +145,12 @@ static spec_result add_words(const spec_frame *frame,
     view tensor;
     SPEC_TRY(read_view(frame, rank, operands, &tensor));
     operands += spec_count_operands(rank);
+    owners[p] = tensor.argument;
     bool is_like = parameter->like >= 0;
     if (!frame->launcher)
       SPEC_TRY(check_layout(frame, parameter, &tensor,
-                            is_like ? words + strides[parameter->like] : NULL));
+                            is_like ? words + strides[parameter->like] : NULL,
+                            owners[is_like ? (uint32_t)parameter->like : p]));
     own[0] = tensor.address;
     for (uint32_t i = 0; !is_like && i < rank; ++i) {
       own[1 + i] = tensor.sizes[i];

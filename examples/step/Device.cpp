@@ -6,7 +6,6 @@
 
 #include "Device.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -32,19 +31,18 @@ void Device::cuda(const char *function, Arguments... arguments) {
     fail(function + (" gave CUDA error " + std::to_string(error)));
 }
 
-Device::Device(const char *libraryPath, bool isCuda) {
-  spec_device device = {isCuda ? SPEC_DEVICE_CUDA : SPEC_DEVICE_CPU, 0};
-  check(spec_library_open(libraryPath, device, &library), "cannot start");
+Device::Device(bool isCuda) {
   if (!isCuda)
     return;
-  // The runtime has loaded and initialised this driver.
+  // The runtime loads the same driver.
   const char *path = getenv("SPEC_CUDA_DRIVER");
   driver = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW);
   if (!driver)
     fail(dlerror());
   int gpu = 0;
   void *context = nullptr;
-  cuda("cuDeviceGet", &gpu, device.index);
+  cuda("cuInit", 0U);
+  cuda("cuDeviceGet", &gpu, 0);
   cuda("cuDevicePrimaryCtxRetain", &context, gpu);
   cuda("cuCtxSetCurrent", context);
   // With no flags, the stream and the copies below wait for each other.
@@ -58,15 +56,18 @@ Device::Device(const char *libraryPath, bool isCuda) {
 Device::~Device() {
   for (; !cleanups.empty(); cleanups.pop_back())
     cleanups.back()();
-  spec_library_close(library);
+}
+
+const spec_library *Device::open(const char *path) {
+  spec_library *library = nullptr;
+  spec_device device = {driver ? SPEC_DEVICE_CUDA : SPEC_DEVICE_CPU, 0};
+  check(spec_library_open(path, device, &library), "cannot start");
+  cleanups.emplace_back([library] { spec_library_close(library); });
+  return library;
 }
 
 Tensor Device::allocate(DLDataType type, const std::vector<int64_t> &shape) {
-  Tensor tensor = {nullptr, driver ? kDLCUDA : kDLCPU, type, shape, shape};
-  int64_t stride = 1;
-  for (size_t dim = shape.size(); dim--; stride *= shape[dim])
-    tensor.strides[dim] = stride;
-
+  Tensor tensor = {nullptr, driver ? kDLCUDA : kDLCPU, type, shape};
   char *&data = tensor.data;
   if (driver) {
     cuda("cuMemAlloc_v2", &data, tensor.bytes());
@@ -95,26 +96,46 @@ std::vector<int32_t> Device::read(const Tensor &tensor) {
   return values;
 }
 
-void Device::reserve(const std::map<std::string, int64_t> &entries,
-                     int64_t batch) {
-  for (const auto &[entry, drafts] : entries) {
-    size_t bytes = 0;
-    check(spec_workspace_size(library, entry.c_str(), batch, drafts, &bytes),
-          entry);
-    options.workspace_bytes = std::max(options.workspace_bytes, bytes);
-  }
-  auto words = static_cast<int64_t>(options.workspace_bytes / sizeof(int32_t));
-  options.workspace = allocate(kI32, {words + 1}).data;
-}
-
-void Device::call(const char *entry, std::vector<Tensor> arguments) {
+static std::vector<DLTensor> describe(std::vector<Tensor> &tensors) {
   std::vector<DLTensor> views;
-  views.reserve(arguments.size());
-  for (Tensor &tensor : arguments)
+  views.reserve(tensors.size());
+  for (Tensor &tensor : tensors)
     views.push_back({tensor.data, DLDevice{tensor.device, 0},
                      static_cast<int>(tensor.shape.size()), tensor.type,
-                     tensor.shape.data(), tensor.strides.data(), 0});
-  check(spec_call(library, entry, views.data(), views.size(), &options), entry);
+                     tensor.shape.data(), /*strides=*/nullptr, 0});
+  return views;
+}
+
+std::vector<Tensor> Device::allocateOutputs(const spec_library *library,
+                                            const char *entry,
+                                            std::vector<Tensor> inputs,
+                                            size_t count) {
+  std::vector<Tensor> outputs(count,
+                              {nullptr, kDLCPU, kI32, std::vector<int64_t>(5)});
+  std::vector<DLTensor> views = describe(outputs);
+  check(spec_describe_outputs(library, entry, describe(inputs).data(),
+                              inputs.size(), views.data(), count),
+        entry);
+  for (size_t i = 0; i < count; ++i)
+    outputs[i] = allocate(views[i].dtype,
+                          {views[i].shape, views[i].shape + views[i].ndim});
+  return outputs;
+}
+
+Device::Work Device::bind(const spec_library *library, const char *entry,
+                          std::vector<Tensor> arguments) {
+  std::vector<DLTensor> views = describe(arguments);
+  spec_call_plan plan;
+  check(spec_plan_call(library, entry, views.data(), views.size(), &plan),
+        entry);
+  Tensor workspace =
+      allocate(kI32, {static_cast<int64_t>(plan.workspace_bytes / 4 + 1)});
+  spec_bound_call *call = nullptr;
+  check(spec_bind(library, entry, views.data(), views.size(), workspace.data,
+                  workspace.bytes(), &call),
+        entry);
+  cleanups.emplace_back([call] { spec_unbind(call); });
+  return [this, call, entry] { check(spec_run(call, &options), entry); };
 }
 
 Device::Work Device::capture(const Work &work) {

@@ -5,7 +5,7 @@
 // GPU is one graph launch. The same requests are then decoded plainly, with no
 // graphs, and must get the same tokens.
 //
-//   step-example libstep.so cpu|cuda|sim
+//   step-example libstep.so libweights.so cpu|cuda|sim
 
 #include "Step.h"
 
@@ -29,11 +29,14 @@ struct Request {
   /// The prompt is one token, so there is nothing to prefill.
   Tokens tokens;
   Tokens pages = {};
+  /// The drafts that its latest step verified, and the tokens that it emitted.
+  int32_t depth = 0, count = 0;
+  int32_t status = SPEC_REQUEST_OK;
 };
 
 class Server {
 public:
-  Server(Device &device, bool speculates);
+  Server(Device &device, Step &step, bool speculates);
   void serve(std::vector<Request> &requests);
 
 private:
@@ -42,7 +45,7 @@ private:
   void collect();
 
   Device &device;
-  Step step;
+  Step &step;
   bool speculates;
   /// By rows, and by whether the drafter runs.
   std::map<std::pair<int, bool>, Device::Work> graphs;
@@ -58,15 +61,14 @@ static const std::map<int, float> kPassCosts = {
     {kBatch, 1.0}, {2 * kBatch, 1.4}, {kMaxRows, 2.6}};
 constexpr float kDraftingCost = 0.35;
 
-Server::Server(Device &device, bool speculates)
-    : device(device), step(device), speculates(speculates) {
+Server::Server(Device &device, Step &step, bool speculates)
+    : device(device), step(step), speculates(speculates) {
   std::iota(freePages.begin(), freePages.end(), 0);
-  Device::Work plain = [this] { step.enqueue(kBatch, false); };
+  Device::Work plain = step.bind(kBatch, /*levels=*/0);
   graphs[{kBatch, false}] = speculates ? device.capture(plain) : plain;
   if (speculates)
     for (auto [rows, cost] : kPassCosts)
-      graphs[{rows, true}] =
-          device.capture([this, rows = rows] { step.enqueue(rows, true); });
+      graphs[{rows, true}] = device.capture(step.bind(rows, kLevels));
 }
 
 void Server::join(Request &request, int place) {
@@ -75,7 +77,7 @@ void Server::join(Request &request, int place) {
   for (; request.pages.size() < kPagesEach; freePages.pop_front())
     request.pages.push_back(freePages.front());
   auto set = [&](const Tensor &tensor, const auto &values) {
-    device.write(tensor.select(0, place), values);
+    device.write(tensor.row(place), values);
   };
   set(step.history, request.tokens);
   set(step.pages, request.pages);
@@ -83,23 +85,25 @@ void Server::join(Request &request, int place) {
   set(step.temperatures, std::vector{request.temperature});
   // The estimate forgets the place's last request.
   set(step.record, std::vector<float>(2));
-  set(step.counts, Tokens{0});
 }
 
 void Server::runStep() {
-  Tokens limits(kBatch, -1), lengths(kBatch), positions(kBatch), maxNew(kBatch);
+  Tokens limits(kBatch, -1), lengths(kBatch), maxNew(kBatch);
+  Tokens depths(kBatch), counts(kBatch);
   for (int place = 0; place < kBatch; ++place) {
     if (const Request *request = places[place]) {
       limits[place] = kDrafts;
-      positions[place] = request->tokens.size();
-      lengths[place] = positions[place] - 1;
-      maxNew[place] = request->finalLength - positions[place];
+      lengths[place] = request->tokens.size() - 1;
+      maxNew[place] = request->finalLength - request->tokens.size();
+      depths[place] = request->depth;
+      counts[place] = request->count;
     }
   }
   device.write(step.limits, limits);
   device.write(step.lengths, lengths);
-  device.write(step.positions, positions);
   device.write(step.maxNew, maxNew);
+  device.write(step.lastDepths, depths);
+  device.write(step.lastCounts, counts);
 
   // A step costs what its graph does, which makes a staircase.
   std::vector<float> costs(step.cost.count(), INFINITY);
@@ -117,10 +121,9 @@ void Server::runStep() {
 }
 
 void Server::collect() {
-  step.checkStatuses();
   lastBest = device.read(step.best)[0];
   Tokens depths = device.read(step.depths), counts = device.read(step.counts);
-  Tokens emitted = device.read(step.emitted);
+  Tokens emitted = device.read(step.tokens), status = device.read(step.status);
   for (int place = 0; place < kBatch; ++place) {
     Request *request = places[place];
     if (speculates)
@@ -129,7 +132,11 @@ void Server::collect() {
       continue;
     auto first = emitted.begin() + place * (kDrafts + 1);
     request->tokens.insert(request->tokens.end(), first, first + counts[place]);
-    if (request->tokens.size() < request->finalLength)
+    request->depth = depths[place];
+    request->count = counts[place];
+    request->status = status[place];
+    if (request->status == SPEC_REQUEST_OK &&
+        request->tokens.size() < request->finalLength)
       continue;
     for (int32_t page : request->pages)
       freePages.push_front(page);
@@ -153,7 +160,7 @@ void Server::serve(std::vector<Request> &requests) {
   printf("%s: %d steps\n", speculates ? "speculative" : "plain", steps);
 }
 
-/// A trickle, a burst, and a straggler.
+/// A trickle, a burst, a straggler, and a prompt that is not in the vocabulary.
 static std::vector<Request> makeRequests() {
   std::vector<Request> requests;
   for (int arrival : {0, 2, 6, 6, 6, 6, 6, 6, 6, 7, 7, 18}) {
@@ -161,26 +168,36 @@ static std::vector<Request> makeRequests() {
     size_t length = arrival < 6 || arrival > 7 ? 36 : 10 + number;
     requests.push_back({arrival, number % 2 ? 3.0F : 0.1F, length, {number}});
   }
+  requests.push_back({20, 1.0F, 10, {kVocabulary}});
   return requests;
 }
 
 int main(int argc, char **argv) {
-  std::string kind = argc == 3 ? argv[2] : "";
+  std::string kind = argc == 4 ? argv[3] : "";
   if (kind != "cpu" && kind != "cuda" && kind != "sim")
-    fail("usage: step-example libstep.so cpu|cuda|sim");
+    fail("usage: step-example libstep.so libweights.so cpu|cuda|sim");
   if (kind == "sim")
     setenv("SPEC_CUDA_DRIVER", "libspec_simulator.so", /*replace=*/1);
-  Device device(argv[1], kind != "cpu");
+  Device device(kind != "cpu");
+  const spec_library *library = device.open(argv[1]);
+  Step step(device, library, device.open(argv[2]));
   printf("Tokens emitted / rows verified at each step, on %s:\n",
-         device.getTarget());
+         spec_library_target(library));
 
   std::vector<Request> requests = makeRequests(), plain = requests;
-  Server(device, /*speculates=*/true).serve(requests);
-  Server(device, /*speculates=*/false).serve(plain);
-  for (size_t number = 0; number < requests.size(); ++number)
+  Server(device, step, /*speculates=*/true).serve(requests);
+  Server(device, step, /*speculates=*/false).serve(plain);
+  int served = 0;
+  for (size_t number = 0; number < requests.size(); ++number) {
     if (requests[number].tokens != plain[number].tokens)
       fail("request " + std::to_string(number) +
            " differs from plain decoding");
-  printf("All %zu requests got the tokens of plain decoding.\n", plain.size());
+    if (requests[number].status == SPEC_REQUEST_OK)
+      ++served;
+    else
+      printf("Request %zu failed with status %d, after %zu tokens.\n", number,
+             requests[number].status, requests[number].tokens.size() - 1);
+  }
+  printf("All %d requests got the tokens of plain decoding.\n", served);
   return EXIT_SUCCESS;
 }

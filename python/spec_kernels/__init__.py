@@ -17,7 +17,7 @@ from spec_kernels._generation.depth_table import DepthTable
 from spec_kernels._jit.cache import CompileError, MissingKernelError, forbid_compiling
 from spec_kernels._jit.calls import simulator_counts
 from spec_kernels._jit.deployment import precompile, warm_up
-from spec_kernels._jit.library import EntryPoint, Library
+from spec_kernels._jit.library import BoundCall, EntryPoint, Library
 from spec_kernels._jit.precompiled import use_precompiled
 from spec_kernels._models import Acceleration, accelerate, load, load_mtp
 from spec_kernels._native import LibraryError
@@ -47,6 +47,7 @@ __all__ = [
     "AuditReport",
     "AuditRequest",
     "AuditStep",
+    "BoundCall",
     "Candidates",
     "Children",
     "Commit",

@@ -1,7 +1,7 @@
 """The array libraries that callers use, and the devices that their arrays live on."""
 
 from spec_kernels._arrays.devices import CPU, Device, DeviceKind
-from spec_kernels._arrays.framework import NUMPY, Framework, adopt_in_place
+from spec_kernels._arrays.framework import NUMPY, Framework, adopt_in_place, adopt_uncopied
 from spec_kernels._arrays.host import (
     as_float32,
     copy_to_host,
@@ -45,6 +45,7 @@ __all__ = [
     "Producer",
     "Tensor",
     "adopt_in_place",
+    "adopt_uncopied",
     "as_float32",
     "choose_device",
     "copy_rows",

@@ -137,6 +137,15 @@ def adopt_in_place(name: str, value: Any) -> Operand:
     """Like `Framework.adopt_rows`, for an array to be written, of which a copy will not do."""
     if type(value) is ndarray and value.dtype in _PLAIN_TYPES and value.flags.writeable:
         return value
+    view = adopt_uncopied(name, value, "is written")
+    array = view[0] if isinstance(view, tuple) else view
+    if isinstance(array, ndarray) and not array.flags.writeable:
+        raise ValueError(f"'{name}' is written, but it is read-only")
+    return view
+
+
+def adopt_uncopied(name: str, value: Any, why: str) -> Operand:
+    """Refuses what `Framework.adopt_rows` would copy. `why` follows the name in that error."""
     if is_torch_tensor(value):
         if is_plain := not value.is_neg():
             tensor: Array = value.detach() if value.requires_grad else value
@@ -144,11 +153,7 @@ def adopt_in_place(name: str, value: Any) -> Operand:
     elif isinstance(value, ndarray):
         is_plain = value.dtype.isnative
     elif not (is_plain := hasattr(value, "__dlpack__")):
-        raise TypeError(f"'{name}' is written, so it must be an array, not {type(value).__name__}")
+        raise TypeError(f"'{name}' {why}, so it must be an array, not {type(value).__name__}")
     if not is_plain:
-        raise TypeError(f"'{name}' is written, so it cannot be a byte-swapped or negated view")
-    view = NUMPY.adopt_rows(name, value)
-    array = view[0] if isinstance(view, tuple) else view
-    if isinstance(array, ndarray) and not array.flags.writeable:
-        raise ValueError(f"'{name}' is written, but it is read-only")
-    return view
+        raise TypeError(f"'{name}' {why}, so it cannot be a byte-swapped or negated view")
+    return NUMPY.adopt_rows(name, value)

@@ -8,12 +8,16 @@ from typing import Any
 
 from spec_kernels import _native
 from spec_kernels._arrays import (
+    NUMPY,
     Array,
     Framework,
     Operand,
     adopt_in_place,
+    adopt_uncopied,
     choose_device,
     framework_of,
+    framework_of_ids,
+    is_torch_tensor,
 )
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
@@ -24,6 +28,11 @@ def _format_size(symbol: str, offset: int) -> str:
     if not symbol:
         return str(offset)
     return f"{symbol}{offset:+}" if offset and symbol != "?" else symbol
+
+
+def _hold_memory(array: Any) -> Any:
+    """A tensor lets go of its memory when its `data` is set, as `Module.to` does. A view cannot."""
+    return array.detach() if is_torch_tensor(array) else array
 
 
 class _Argument:
@@ -57,15 +66,16 @@ class _Argument:
 
     def adopt(self, name: str, value: Any, framework: Framework, is_kept: bool) -> Operand:
         """A call that `is_kept` must see later changes, so it can take no copy."""
-        if is_kept and self.dims and isinstance(value, list | tuple):
-            raise TypeError(f"a bound call keeps '{name}', so it must be an array, not a list")
+        value = _hold_memory(value) if is_kept else value
         if self.is_updated:
             return adopt_in_place(name, value)
+        if is_kept and self.dims:
+            framework_of_ids(name, value)  # This refuses an array whose stream is unknown.
+            return adopt_uncopied(name, value, "is kept by the bound call")
         if not self.dims or isinstance(value, list | tuple):
             value = self._convert(value)
         # A scalar stays on the host.
-        owner = framework_of(name, value) if is_kept and self.dims else framework
-        return owner.adopt_rows(name, value) if self.dims else value
+        return framework.adopt_rows(name, value) if self.dims else value
 
     def _convert(self, value: Any) -> Any:
         """Gives a number or a list this argument's type, unless that would change an integer."""
@@ -150,7 +160,7 @@ class EntryPoint:
         if not isinstance(out, list | tuple) or len(out) != len(self._outputs):
             raise TypeError(f"out must list {len(self._outputs)} arrays, for {self!r}")
         pairs = zip(self._outputs, out, strict=True)
-        return [adopt_in_place(output.name, array) for output, array in pairs]
+        return [adopt_in_place(output.name, _hold_memory(array)) for output, array in pairs]
 
     def __call__(
         self, /, *positional: Any, out: Sequence[Array] | None = None, **named: Any
@@ -172,9 +182,13 @@ class EntryPoint:
     ) -> BoundCall:
         """Takes what a call does, and returns that call ready to be made many times.
 
-        It keeps the arrays, and the values of the scalars.
+        It keeps the arrays' memory, and the values of the scalars. It refuses an input that it
+        would have to copy, such as a list of numbers. New outputs are torch's, CuPy's or NumPy's.
         """
         inputs, framework = self._read_inputs(positional, named, is_kept=True)
+        if framework.lender is None:
+            # Another library may copy what it is given, and would not see a later run.
+            framework = NUMPY
         outputs = self._make_outputs(inputs, framework) if out is None else self._adopt_outputs(out)
         call = _native.BoundCall(
             self._library, self._name, inputs, tuple(outputs), framework.workspace

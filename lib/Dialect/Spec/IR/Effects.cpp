@@ -24,6 +24,8 @@ void TreeAttentionOp::getEffects(Effects &effects) {
   readMemRefs(*this, effects);
 }
 
+void PackRowsOp::getEffects(Effects &effects) { readMemRefs(*this, effects); }
+
 void TopConfidenceOp::getEffects(Effects &effects) {
   readMemRefs(*this, effects);
 }

@@ -77,12 +77,14 @@ def Spec_ScheduleOp : Spec_StepOp<"schedule", [AttrSizedOperandSegments,
   let hasVerifier = 0;
 }
 
-def Spec_PackRowsOp : Spec_StepOp<"pack_rows"> {
+def Spec_PackRowsOp : Spec_ImpureStepOp<"pack_rows",
+    [AlwaysSpeculatable, Spec_ReadsState]> {
   let summary = "Lays out the tokens and positions of a pass on packed rows";
   let description = [{
     A request's first row is its root, which `history` holds at index
     `context_len`. Its other rows are its first drafts. A row's position is the
-    context's length plus its depth.
+    context's length plus its depth. The history is a tensor, or a memref if
+    another op of the program writes it.
 
     ```mlir
     %tokens, %positions, %status = spec.pack_rows %capacity
@@ -99,7 +101,7 @@ def Spec_PackRowsOp : Spec_StepOp<"pack_rows"> {
     Spec_Scalar<I32, "T", gives = "T">:$capacity,
     Spec_Port<Spec_Ids<[1]>, "B+1">:$row_offsets,
     Spec_Port<Spec_Ids<[2]>, "B, N", name = "draft_tokens">:$drafts,
-    Spec_Port<Spec_Ids<[2]>, "B, H">:$history,
+    Spec_Port<Spec_State<[I32, I64], 2>, "B, H">:$history,
     Spec_Port<Spec_Ids<[1]>, "B">:$context_lens,
     Spec_Port<Optional<Spec_Ids<[2]>>, "B, N", "by default chains">:$parents);
   let results = (outs Spec_Port<Spec_I32s<1>, "T">:$tokens,
