@@ -84,6 +84,16 @@ FailureOr<Program> Program::parse(llvm::MemoryBufferRef text,
 }
 
 namespace {
+/// Kernels that become one object file, or one module of PTX.
+struct Part {
+  Part(ModuleOp module, const Target &target) : module(module) {
+    image.target = &target;
+  }
+
+  OwningOpRef<ModuleOp> module;
+  TargetImage image;
+};
+
 /// One run of the compiler.
 class Compilation {
 public:
@@ -110,23 +120,28 @@ public:
     const Target *host = findHost();
     if (!host)
       return failure();
-    SmallVector<OwningOpRef<ModuleOp>> modules;
-    auto targets =
-        llvm::filter_to_vector(options.targets, [&](const Target *target) {
-          return !isRedundant(*target);
-        });
-    SmallVector<TargetImage, 0> images(targets.size());
-    for (auto [target, image] : llvm::zip_equal(targets, images))
-      if (!modules.emplace_back(lower(*target, image)))
+    SmallVector<Part, 0> parts;
+    for (const Target *target : options.targets)
+      if (!isRedundant(*target))
+        llvm::move(divide(*target), std::back_inserter(parts));
+    for (Part &part : parts)
+      if (failed(lower(part)))
         return failure();
-    auto generateOne = [&](size_t i) {
-      return generate(*modules[i], images[i], OutputKind::Library);
-    };
-    if (failed(
-            failableParallelForEachN(context, 0, images.size(), generateOne)))
+    if (failed(failableParallelForEach(context, parts, [&](Part &part) {
+          return generate(part, OutputKind::Library);
+        })))
       return failure();
 
+    SmallVector<TargetImage, 0> images;
     SmallVector<std::string> objects(1);
+    for (const Part &part : parts) {
+      if (!part.image.target->isGPU())
+        objects.push_back(part.image.code);
+      if (images.empty() || images.back().target != part.image.target)
+        images.push_back(part.image);
+      else
+        llvm::append_range(images.back().kernels, part.image.kernels);
+    }
     if (failed(
             take(generateDataObject(SPEC_TABLE_SYMBOL,
                                     writeTable(program.source, options.pipeline,
@@ -134,9 +149,6 @@ public:
                                     *host),
                  objects.front())))
       return failure();
-    for (const TargetImage &image : images)
-      if (!image.target->isGPU())
-        objects.push_back(image.code);
     std::string library;
     if (failed(take(linkSharedObject(objects), library)))
       return failure();
@@ -159,15 +171,15 @@ public:
     if (kind == OutputKind::Cubin && options.ptxas.empty())
       return error() << "a cubin needs ptxas, from the CUDA toolkit";
 
-    TargetImage image;
-    OwningOpRef<ModuleOp> module = lower(target, image);
-    if (!module)
+    Part whole(fused->clone(), target);
+    TargetImage &image = whole.image;
+    if (failed(lower(whole)))
       return failure();
     if (kind == OutputKind::MLIR) {
-      llvm::raw_string_ostream(image.code) << *module << "\n";
+      llvm::raw_string_ostream(image.code) << *whole.module << "\n";
       return image.code;
     }
-    if (failed(generate(*module, image, kind)))
+    if (failed(generate(whole, kind)))
       return failure();
     return kind == OutputKind::Cubin ? image.cubin : image.code;
   }
@@ -206,9 +218,25 @@ private:
     return host ? host : &getHostBaseline();
   }
 
-  /// Returns the program in the LLVM dialect, and lists its kernels in `image`.
-  OwningOpRef<ModuleOp> lower(const Target &target, TargetImage &image) {
-    OwningOpRef<ModuleOp> module = fused->clone();
+  /// A CPU's kernels are linked, so they can be generated side by side. A GPU's
+  /// driver loads one module.
+  SmallVector<Part, 0> divide(const Target &target) {
+    SmallVector<Part, 0> parts;
+    for (auto kernel : fused->getOps<func::FuncOp>()) {
+      if (parts.empty() || !target.isGPU())
+        parts.emplace_back(ModuleOp::create(fused->getLoc()), target);
+      parts.back().module->push_back(kernel.clone());
+    }
+    // A program may do nothing but check its arguments.
+    if (parts.empty())
+      parts.emplace_back(ModuleOp::create(fused->getLoc()), target);
+    return parts;
+  }
+
+  /// Brings the module into the LLVM dialect, and lists its kernels.
+  LogicalResult lower(Part &part) {
+    auto &[module, image] = part;
+    const Target &target = *image.target;
     PassManager pm(context);
     buildDecomposePipeline(pm, options.pipeline.completeFor(target));
     buildSchedulePipeline(pm, target, options.pipeline);
@@ -219,9 +247,8 @@ private:
     buildLowerPipeline(lowering, target);
     if (failed(pm.run(*module)) || failed(lowering.run(*module)) ||
         failed(verify(*module)))
-      return nullptr;
+      return failure();
 
-    image.target = &target;
     for (auto function : module->getOps<LLVM::LLVMFuncOp>()) {
       std::optional<kernel::Launch> launch = kernel::Launch::get(function);
       if (!launch)
@@ -234,14 +261,15 @@ private:
       function.setName(symbol);
       image.kernels.push_back({symbol, *launch});
     }
-    return module;
+    return success();
   }
 
-  LogicalResult generate(ModuleOp module, TargetImage &image, OutputKind kind) {
+  LogicalResult generate(Part &part, OutputKind kind) {
+    TargetImage &image = part.image;
     const Target &target = *image.target;
     llvm::LLVMContext llvmContext;
     std::unique_ptr<llvm::Module> code =
-        translateModuleToLLVMIR(module, llvmContext, "spec-kernels");
+        translateModuleToLLVMIR(*part.module, llvmContext, "spec-kernels");
     if (!code ||
         failed(take(generateCode(*code, target, kind == OutputKind::LLVM),
                     image.code)))

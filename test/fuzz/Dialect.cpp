@@ -2,9 +2,10 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 // What parses must print as text that parses again, and is then read as a
-// program, as spec-compile would.
+// program and turned into commands, as spec-compile would.
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "spec/Target/Compiler.h"
 #include "spec/Target/SourceLimits.h"
@@ -44,6 +45,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (!parse(printed, context))
     llvm::report_fatal_error("this does not parse again:\n" + Twine(printed));
   llvm::SourceMgr sources;
-  std::ignore = Program::parse({text, "input"}, sources, context);
+  FailureOr<Program> program =
+      Program::parse({text, "input"}, sources, context);
+  if (failed(program))
+    return 0;
+  PassManager pm(&context);
+  pm.enableVerifier(false);
+  buildFusePipeline(pm, {});
+  buildCommandPipeline(pm, {});
+  if (succeeded(pm.run(*program->module)) && failed(verify(*program->module)))
+    llvm::report_fatal_error("this becomes invalid commands:\n" +
+                             Twine(printed));
   return 0;
 }
