@@ -115,9 +115,10 @@ static bool are_sound_commands(const spec_table *table,
     if (opcode >= SPEC_NUM_OPCODES ||
         ((opcode >= SPEC_COMMAND_LOOP || opcode == SPEC_COMMAND_STRIDES) &&
          i < entry->num_sizing_commands) ||
-        (results != 0 && (command->result <= entry->symbols.count ||
-                          (uint64_t)command->result + results >
-                              entry->num_registers)) ||
+        (opcode == SPEC_COMMAND_STRIDES && results == 0) ||
+        (results != 0 &&
+         (command->result <= entry->symbols.count ||
+          (uint64_t)command->result + results > entry->num_registers)) ||
         (opcode == SPEC_COMMAND_DISPATCH &&
          command->index >= table->kernels.count) ||
         command->operands.count != count_operands(table, command) ||

@@ -10,7 +10,7 @@ list(GET MLIR_INCLUDE_DIRS 0 MLIR_MAIN_INCLUDE_DIR)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 add_custom_target(runtime-tests)
-foreach(test caches concurrency damage errors leaks limits linear team threads)
+foreach(test bound caches concurrency damage errors leaks limits linear team threads)
   add_executable(runtime-${test} EXCLUDE_FROM_ALL Runtime/${test}.c)
   target_link_libraries(runtime-${test} PRIVATE spec_runtime Threads::Threads)
   add_dependencies(runtime-tests runtime-${test})

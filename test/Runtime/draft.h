@@ -6,23 +6,7 @@
 
 #include "support.h"
 
-#include <stdlib.h>
-
 enum { kVocabulary = 300, kBatch = 2 };
-
-static inline void require(spec_result result) {
-  if (result == SPEC_OK)
-    return;
-  report(result);
-  exit(EXIT_FAILURE);
-}
-
-static inline spec_library *open_library(const char *path,
-                                         spec_device_kind kind) {
-  spec_library *library = NULL;
-  require(spec_library_open(path, (spec_device){kind, 0}, &library));
-  return library;
-}
 
 /// Draws a token for each request, and returns them as one number.
 static inline int draft(const spec_library *library, int64_t seed) {

@@ -59,13 +59,6 @@ static void describe_head(call *c, const char *entry, int64_t batch,
   add(c, view(results[3], kDLInt, 32, 1, c->x_shape));
 }
 
-static void require(spec_result result) {
-  if (result == SPEC_OK)
-    return;
-  report(result);
-  exit(1);
-}
-
 static spec_call_plan plan(const spec_library *library, const call *c) {
   spec_call_plan planned;
   require(spec_plan_call(library, c->entry, c->arguments, c->count, &planned));

@@ -7,6 +7,7 @@
 #include "spec/runtime.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static inline DLTensor view(void *data, int code, int bits, int rank,
                             int64_t *shape) {
@@ -15,6 +16,20 @@ static inline DLTensor view(void *data, int code, int bits, int rank,
 
 static inline void report(spec_result result) {
   printf("%d: %s\n", result, result == SPEC_OK ? "ok" : spec_last_error());
+}
+
+static inline void require(spec_result result) {
+  if (result == SPEC_OK)
+    return;
+  report(result);
+  exit(EXIT_FAILURE);
+}
+
+static inline spec_library *open_library(const char *path,
+                                         spec_device_kind kind) {
+  spec_library *library = NULL;
+  require(spec_library_open(path, (spec_device){kind, 0}, &library));
+  return library;
 }
 
 #endif // SPEC_TEST_RUNTIME_SUPPORT_H

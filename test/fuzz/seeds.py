@@ -35,24 +35,6 @@ ret;
 }
 """
 
-# It has a loop, a list, views, scalars and an arena, and its kernels are small.
-TABLE_PROGRAM = """!rows = tensor<?x8xf32>
-func.func @stack(%x: !rows, %weights: !spec.list<2 x tensor<8xf32>>, %count: i32)
-    -> tensor<?x4xf32> {
-  %zero = arith.constant 0 : index
-  %one = arith.constant 1 : index
-  %end = arith.index_cast %count : i32 to index
-  %y = scf.for %i = %zero to %end step %one iter_args(%h = %x) -> !rows {
-    %weight = spec.element %weights[%i] : !spec.list<2 x tensor<8xf32>>
-    %next = spec.rms_norm %h : !rows -> !rows epsilon(0.5) weight(%weight : tensor<8xf32>)
-    scf.yield %next : !rows
-  }
-  %batch = tensor.dim %x, %zero : !rows
-  %half = tensor.extract_slice %y[0, 4] [%batch, 4] [1, 1] : !rows to tensor<?x4xf32>
-  return %half : tensor<?x4xf32>
-}
-"""
-
 
 def compile_source(source, *flags):
     with tempfile.TemporaryDirectory() as folder:
@@ -94,9 +76,10 @@ def cut_table(library):
 def list_table():
     sources = [(INPUTS / "version-2.mlir").read_text(), cache_sources.commit("counts", "history")]
     sources += [read_input(INPUTS / name) for name in ("confidences.mlir", "ngram.mlir")]
-    for source in [*sources, TABLE_PROGRAM]:
+    program = (INPUTS / "stack.mlir").read_text()
+    for source in [*sources, program]:
         yield cut_table(compile_source(source, "--target=x86-64"))
-    yield cut_table(compile_source(TABLE_PROGRAM, "--target=sm_80", "--ptxas=none"))
+    yield cut_table(compile_source(program, "--target=sm_80", "--ptxas=none"))
 
 
 def list_npy():

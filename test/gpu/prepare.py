@@ -17,8 +17,10 @@ def copy_tests(bundle: Path) -> None:
     unwanted = shutil.ignore_patterns("__pycache__", ".*")
     for folder in "test/gpu", "test/python":
         shutil.copytree(ROOT / folder, bundle / folder, ignore=unwanted)
-    shutil.copy(ROOT / "examples/step.mlir", bundle / "test/gpu")
-    shutil.copy(ROOT / "build/bin/step-example", bundle / "test/gpu")
+    for path in "examples/step.mlir", "examples/step/weights.mlir", "build/bin/step-example":
+        shutil.copy(ROOT / path, bundle / "test/gpu")
+    (bundle / "test/Inputs").mkdir()
+    shutil.copy(ROOT / "test/Inputs/stack.mlir", bundle / "test/Inputs")
 
 
 def archive_peers(archive: Path) -> None:

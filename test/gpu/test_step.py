@@ -1,4 +1,4 @@
-"""A whole step from one library, which holds the scheduler's kernels among the others."""
+"""Whole programs: the example's step, and a loop that is called or bound."""
 
 import os
 import subprocess
@@ -16,28 +16,34 @@ from spec_kernels._jit.cache import compile_source
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(scope="module")
-def path(machine, tmp_path_factory):
-    target = _native.device_target(DeviceKind[machine.device.upper()], 0)
-    flags = ["--depths=6", "--rows=32", f"--target={target}", "--ptxas=none"]
-    built = tmp_path_factory.mktemp("step") / "libstep.so"
-    built.write_bytes(compile_source((HERE / "step.mlir").read_text(), flags))
-    return built
+@pytest.fixture
+def build(machine, tmp_path):
+    def compile_file(source):
+        target = _native.device_target(DeviceKind[machine.device.upper()], 0)
+        flags = ["--depths=6", "--rows=32", f"--target={target}", "--ptxas=none"]
+        built = tmp_path / f"lib{source.stem}.so"
+        built.write_bytes(compile_source(source.read_text(), flags))
+        return built
+
+    return compile_file
 
 
-def test_a_whole_step_is_one_graph(path):
+def test_a_whole_step_is_one_graph(build):
     """On the simulator too this is the driver's own graph, as the simulator is the driver."""
     folders = [str(PREFIX / "lib"), os.environ.get("LD_LIBRARY_PATH")]
     environment = os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
-    command = [HERE / "step-example", path, "cuda"]
+    libraries = build(HERE / "step.mlir"), build(HERE / "weights.mlir")
+    command = [HERE / "step-example", *libraries, "cuda"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "got the tokens of plain decoding" in result.stdout, result.stderr
 
 
-def test_a_library_runs_on_the_current_stream(path, machine):
-    library = sk.Library(path, machine.device)
-    weight = torch.randn(256, 64).bfloat16().float().to(machine.memory)
-    tokens = torch.tensor([3, 200], dtype=torch.int32, device=machine.memory)
-    (table,) = library.pack_table(weight)
-    found, _ = machine.capture(lambda: library.embed(tokens, table))()
-    assert found.float().equal(weight[tokens])
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_a_program_runs_on_the_current_stream(build, machine, is_bound):
+    stack = sk.Library(build(HERE.parent / "Inputs/stack.mlir"), machine.device).stack
+    x, gains = torch.randn(5, 2048).to(machine.memory), torch.randn(3, 2048).to(machine.memory)
+    replay = machine.capture(stack.bind(x, gains, 3) if is_bound else lambda: stack(x, gains, 3))
+    right = x.normal_().double()
+    for gain in gains.double():
+        right = right + torch.nn.functional.rms_norm(right, [2048], gain, eps=1e-12)
+    torch.testing.assert_close(replay()[0], right[:, 1024:].float())
