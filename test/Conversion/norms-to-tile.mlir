@@ -19,9 +19,8 @@
 // CHECK: vector.store {{.*}} vector<32xi8>
 // CHECK: tile.project
 func.func @prologue(%x: !states, %w: !spec.packed<8192x4096xi4>) -> tensor<?x8192xf32> {
-  // expected-remark @+1 {{spec.rms_norm is fused into spec.linear}}
+  // expected-remark @+1 {{spec.rms_norm is fused into 'spec.linear'}}
   %n = spec.rms_norm %x : !states -> !states epsilon(1.0e-5)
-  // expected-note @+1 {{which is here}}
   %y = spec.linear %n, %w : !states, !spec.packed<8192x4096xi4> -> tensor<?x8192xf32>
   return %y : tensor<?x8192xf32>
 }
@@ -35,20 +34,17 @@ func.func @prologue(%x: !states, %w: !spec.packed<8192x4096xi4>) -> tensor<?x819
 // CHECK-NOT: tile.jobs
 // CHECK: return
 func.func @keys(%x: !heads, %positions: !grid, %f: tensor<64xf32>, %k: !cache, %v: !cache, %lens: !ids) -> !ids {
-  // expected-remark @+1 {{spec.layer_norm is fused into spec.rotary}}
+  // expected-remark @+1 {{spec.layer_norm is fused into 'spec.rotary'}}
   %n = spec.layer_norm %x : !heads -> !heads epsilon(1.0e-5)
-  // expected-note @+2 {{which is here}}
-  // expected-remark @+1 {{spec.rotary is fused into spec.append_kv}}
+  // expected-remark @+1 {{spec.rotary is fused into 'spec.append_kv'}}
   %keys = spec.rotary %n, %positions, %f : !heads, !grid, tensor<64xf32>
-  // expected-note @+1 {{which is here}}
   %status = spec.append_kv rows(%keys, %x : !heads) cache(%k, %v : !cache) context_lens(%lens : !ids)
   return %status : !ids
 }
 
 func.func @twice(%x: !heads, %positions: !grid, %f: tensor<64xf32>) -> !heads {
-  // expected-remark @+1 {{spec.rotary is not fused into spec.rotary: a rotary op computes only a norm of its 'x'}}
+  // expected-remark-re @+1 {{spec.rotary is not fused into 'spec.rotary' on line {{[0-9]+}}: a rotary op computes only a norm of its 'x'}}
   %once = spec.rotary %x, %positions, %f : !heads, !grid, tensor<64xf32>
-  // expected-note @+1 {{which is here}}
   %y = spec.rotary %once, %positions, %f : !heads, !grid, tensor<64xf32>
   return %y : !heads
 }

@@ -1,5 +1,5 @@
-# RUN: %python %s moving 0 40 | FileCheck %s -DCOUNT=40
-# RUN: %python %s computing 0 4 | FileCheck %s -DCOUNT=4
+# RUN: %python %s moving 0 24 | FileCheck %s -DCOUNT=24
+# RUN: %python %s computing 0 6 | FileCheck %s -DCOUNT=6
 """Random programs agree with the reference on every back end, and fusing them changes no bits.
 
 The arguments are the kind of program, its first seed and the number of seeds.

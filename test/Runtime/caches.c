@@ -68,7 +68,7 @@ static void test_lists(void) {
   arguments[kKeys].strides = (int64_t[]){0, 32, 16, 1};
   arguments[kValues].strides = (int64_t[]){96, 32, 16, 1};
   call(library);
-  // CHECK-NEXT: 2: 'cache_2' must have the strides of 'cache_0'
+  // CHECK-NEXT: 2: 'cache_2' must have the strides of 'cache'
   arguments[kValues].strides = (int64_t[]){96, 32, 16, 1};
   call(library);
   // CHECK-NEXT: 2: 'cache_2' must be {{.*}} 'cache' gives page_size = 3, but

@@ -135,3 +135,17 @@ func.func @bias_through_a_later_block(%p: tensor<?x?x8xf32>, %ids: !ids, %drafts
   %all = arith.maxsi %drafts, %drafts : !tokens
   cf.br ^use
 }
+
+// -----
+
+func.func @formula_of_itself(%ids: tensor<?xi64>, %slot: i32) {
+  // expected-error @+2 {{uses operand #0 before it is defined}}
+  // expected-note @+1 {{it is defined here}}
+  %p = spec.map_logits(%p : tensor<?x8xf32>) -> tensor<?x8xf32> {
+  ^bb0(%logit: f32):
+    spec.yield %logit : f32
+  }
+  %tokens, %status = spec.draft %p : tensor<?x8xf32>
+      rng(%ids, %ids : tensor<?xi64>, tensor<?xi64>) slot(%slot)
+  return
+}

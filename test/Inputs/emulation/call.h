@@ -18,6 +18,8 @@ typedef struct shared_tensor {
 typedef struct shared_call {
   char entry[256];
   size_t count;
+  /// So many of the arguments are outputs that the guest is only to describe.
+  size_t num_blanks;
   shared_tensor arguments[];
 } shared_call;
 

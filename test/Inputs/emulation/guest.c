@@ -33,6 +33,14 @@ int main(int argc, char **argv) {
     tensors[i].data = (char *)call + shared->offset;
     tensors[i].shape = shared->shape;
   }
+  if (call->num_blanks) {
+    size_t first = call->count - call->num_blanks;
+    check(spec_describe_outputs(library, call->entry, tensors, first,
+                                tensors + first, call->num_blanks));
+    for (size_t i = first; i < call->count; ++i)
+      call->arguments[i].tensor = tensors[i];
+    return EXIT_SUCCESS;
+  }
   spec_call_plan plan;
   check(spec_plan_call(library, call->entry, tensors, call->count, &plan));
   spec_call_options options = {.workspace = malloc(plan.workspace_bytes),

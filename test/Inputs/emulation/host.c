@@ -54,9 +54,8 @@ static shared_tensor place(const DLTensor *tensor, size_t *end) {
   return shared;
 }
 
-spec_result spec_call(const spec_library *library, const char *entry,
-                      const DLTensor *arguments, size_t count,
-                      const spec_call_options *options) {
+static shared_call *ask_guest(const char *entry, const DLTensor *arguments,
+                              size_t count, size_t num_blanks) {
   shared_tensor placed[count];
   size_t size = sizeof(shared_call) + sizeof(placed);
   for (size_t i = 0; i < count; ++i)
@@ -68,15 +67,42 @@ spec_result spec_call(const spec_library *library, const char *entry,
       mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   (void)snprintf(call->entry, sizeof(call->entry), "%s", entry);
   call->count = count;
+  call->num_blanks = num_blanks;
   memcpy(call->arguments, placed, sizeof(placed));
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count - num_blanks; ++i)
     memcpy((char *)call + placed[i].offset, arguments[i].data, placed[i].bytes);
 
   char command[64];
   (void)snprintf(command, sizeof(command), "$GUEST \"$LIBRARY\" /dev/fd/%d",
                  file);
   free(run_guest(command));
+  return call;
+}
+
+spec_result spec_describe_outputs(const spec_library *library,
+                                  const char *entry, const DLTensor *inputs,
+                                  size_t num_inputs, DLTensor *outputs,
+                                  size_t num_outputs) {
+  DLTensor all[num_inputs + num_outputs];
+  memcpy(all, inputs, num_inputs * sizeof(DLTensor));
+  memcpy(all + num_inputs, outputs, num_outputs * sizeof(DLTensor));
+  shared_call *call =
+      ask_guest(entry, all, num_inputs + num_outputs, num_outputs);
+  for (size_t i = 0; i < num_outputs; ++i) {
+    const shared_tensor *output = call->arguments + num_inputs + i;
+    outputs[i].dtype = output->tensor.dtype;
+    outputs[i].ndim = output->tensor.ndim;
+    memcpy(outputs[i].shape, output->shape, outputs[i].ndim * sizeof(int64_t));
+  }
+  return SPEC_OK;
+}
+
+spec_result spec_call(const spec_library *library, const char *entry,
+                      const DLTensor *arguments, size_t count,
+                      const spec_call_options *options) {
+  shared_call *call = ask_guest(entry, arguments, count, /*num_blanks=*/0);
   for (size_t i = 0; i < count; ++i)
-    memcpy(arguments[i].data, (char *)call + placed[i].offset, placed[i].bytes);
+    memcpy(arguments[i].data, (char *)call + call->arguments[i].offset,
+           call->arguments[i].bytes);
   return SPEC_OK;
 }

@@ -17,6 +17,8 @@ static bool isIdentifier(StringRef name) {
                       [](char c) { return llvm::isAlnum(c) || c == '_'; });
 }
 
+static constexpr StringRef kNameKey = SpecDialect::NameAttrHelper::getNameStr();
+
 namespace {
 /// Names a function's arguments and results after the ports that they meet.
 class SignatureBuilder {
@@ -29,17 +31,27 @@ public:
     });
   }
 
-  FailureOr<EntryPoint::Argument> describe(Value value, StringAttr chosenName,
-                                           StringRef fallback) {
+  /// Keeps the names that the author chose from being given to others.
+  LogicalResult reserve(ArrayAttr attributes, ValueRange values) {
+    if (!attributes)
+      return success();
+    for (auto [own, value] :
+         llvm::zip(attributes.getAsRange<DictionaryAttr>(), values))
+      if (auto name = own.getAs<StringAttr>(kNameKey);
+          name && (!isIdentifier(name) || !names.insert(name).second))
+        return emitError(value.getLoc(), "spec.name ")
+               << name << " must be a C identifier that is not in use";
+    return success();
+  }
+
+  EntryPoint::Argument describe(Value value, StringAttr chosenName,
+                                StringRef fallback) {
     SmallVector<Value> sources = findSources(value);
     StringRef stem =
         sources.empty() ? fallback : portNames.lookup_or(sources[0], fallback);
     std::string name = (chosenName ? chosenName.strref() : stem).str();
-    if (chosenName && (!isIdentifier(name) || names.contains(name)))
-      return emitError(value.getLoc(), "spec.name ")
-             << chosenName << " must be a C identifier that is not in use";
     for (int &suffix = suffixes.try_emplace(stem, 2).first->second;
-         !names.insert(name).second; ++suffix)
+         !chosenName && !names.insert(name).second; ++suffix)
       name = (stem + "_" + Twine(suffix)).str();
 
     auto list = dyn_cast<ListType>(value.getType());
@@ -87,22 +99,19 @@ FailureOr<EntryPoint> EntryPoint::analyze(func::FuncOp function) {
 
   EntryPoint entry{function, std::move(*sizes), {}, {}};
   SignatureBuilder builder(function, entry.sizes);
-  StringRef key = SpecDialect::NameAttrHelper::getNameStr();
-  for (auto [index, argument] : llvm::enumerate(function.getArguments())) {
-    FailureOr<Argument> input = builder.describe(
-        argument, function.getArgAttrOfType<StringAttr>(index, key), "input");
-    if (failed(input))
-      return failure();
-    entry.inputs.push_back(*input);
-  }
-  for (auto [index, result] :
-       llvm::enumerate(function.front().getTerminator()->getOperands())) {
-    FailureOr<Argument> output = builder.describe(
-        result, function.getResultAttrOfType<StringAttr>(index, key), "output");
-    if (failed(output))
-      return failure();
-    entry.outputs.push_back(*output);
-  }
+  ValueRange results = function.front().getTerminator()->getOperands();
+  if (failed(builder.reserve(function.getAllArgAttrs(),
+                             function.getArguments())) ||
+      failed(builder.reserve(function.getAllResultAttrs(), results)))
+    return failure();
+  for (auto [index, argument] : llvm::enumerate(function.getArguments()))
+    entry.inputs.push_back(builder.describe(
+        argument, function.getArgAttrOfType<StringAttr>(index, kNameKey),
+        "input"));
+  for (auto [index, result] : llvm::enumerate(results))
+    entry.outputs.push_back(builder.describe(
+        result, function.getResultAttrOfType<StringAttr>(index, kNameKey),
+        "output"));
   return entry;
 }
 

@@ -107,6 +107,10 @@ static LogicalResult verifyOrder(Operation *op) {
     if (producer && !spec::detail::isWrittenBefore(producer, op))
       return spec::detail::emitLateDefinition(op, "operand #" + Twine(index),
                                               operand);
+    // MLIR verifies an op that is isolated from above after its users.
+    if (auto late = operand.getDefiningOp<MapLogitsOp>();
+        late && failed(late->getName().verifyInvariants(late)))
+      return failure();
   }
   return success();
 }

@@ -4,6 +4,8 @@
 #include "OpSupport.h"
 #include "mlir/IR/DialectImplementation.h"
 
+#include <mutex>
+
 using namespace mlir;
 using namespace mlir::spec;
 
@@ -143,8 +145,12 @@ bool isWrittenBefore(Operation *producer, Operation *user) {
   user = region->findAncestorOpInRegion(*user);
   if (!user)
     return false;
-  if (producer->getBlock() == user->getBlock())
+  if (producer->getBlock() == user->getBlock()) {
+    // This numbers the block's ops, and MLIR verifies formulas in parallel.
+    static std::mutex numbering;
+    std::scoped_lock lock(numbering);
     return producer->isBeforeInBlock(user);
+  }
   return llvm::any_of(
       llvm::make_range(producer->getBlock()->getIterator(), region->end()),
       [&](Block &block) { return &block == user->getBlock(); });

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "spec/Dialect/Spec/Analysis/Flow.h"
 #include "spec/Dialect/Spec/Analysis/KernelSource.h"
 #include "spec/Dialect/Spec/Analysis/Sizes.h"
@@ -153,6 +154,9 @@ struct FusePass : spec::impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     function.walk(measureRawLogits);
+    // Merging formulas may have left an op unused, and a kernel needs a result.
+    IRRewriter rewriter(function);
+    (void)runRegionDCE(rewriter, function.getBody());
     SmallVector<Operation *> steps, originals;
     function.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (isa<StepOpInterface>(op))
