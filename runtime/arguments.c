@@ -180,17 +180,28 @@ void spec_get_strides(const DLTensor *tensor, int64_t *strides) {
   }
 }
 
-/// Two threads would update a tensor at once if it were given twice.
-static spec_result check_is_new(const binder *state, const argument *arg) {
-  for (ptrdiff_t back = arg->tensor - state->frame->arguments; back > 0; --back)
-    if ((arg->expected - back)->is_updated &&
-        spec_get_address(arg->tensor - back) == spec_get_address(arg->tensor))
-      return spec_fail(SPEC_ERROR_ARGUMENT, "'%s' is given twice", arg->name);
+static bool is_written(const spec_frame *frame, size_t index) {
+  return index >= frame->entry->num_inputs ||
+         spec_get_expected(frame, index)->is_updated;
+}
+
+/// A kernel would overwrite what another thread, or a later kernel, reads.
+static spec_result check_is_unshared(const spec_frame *frame, size_t index,
+                                     size_t count) {
+  const DLTensor *tensor = frame->arguments + index;
+  for (size_t other = 0; other < count; ++other) {
+    const DLTensor *twin = frame->arguments + other;
+    if (other == index || spec_get_address(twin) != spec_get_address(tensor) ||
+        twin->ndim == 0 || is_empty(twin) || is_empty(tensor))
+      continue;
+    return spec_fail(SPEC_ERROR_ARGUMENT,
+                     "'%s' is written, so it cannot also be given as '%s'",
+                     spec_get_name(frame, index), spec_get_name(frame, other));
+  }
   return SPEC_OK;
 }
 
-static spec_result check_memory(const binder *state, const argument *arg,
-                                bool is_written) {
+static spec_result check_memory(const argument *arg, bool is_written) {
   const DLTensor *tensor = arg->tensor;
   if (is_empty(tensor))
     return SPEC_OK;
@@ -204,7 +215,7 @@ static spec_result check_memory(const binder *state, const argument *arg,
     if (tensor->shape[i] != 1 && tensor->strides[i] == 0)
       return spec_fail(SPEC_ERROR_SHAPE, "the output '%s' has a stride of 0",
                        arg->name);
-  return arg->expected->is_updated ? check_is_new(state, arg) : SPEC_OK;
+  return SPEC_OK;
 }
 
 static spec_result bind_each(binder *state, size_t begin, size_t end) {
@@ -215,11 +226,10 @@ static spec_result bind_each(binder *state, size_t begin, size_t end) {
         frame->arguments + i, expected,
         SPEC_RECORDS(spec_table_value, state->table, expected->sizes),
         spec_get_name(frame, i)};
-    bool is_written = i >= frame->entry->num_inputs || expected->is_updated;
     SPEC_TRY(check_type(&arg));
     SPEC_TRY(check_shape(state, &arg));
     SPEC_TRY(check_device(&arg, frame->library->device));
-    SPEC_TRY(expected->rank ? check_memory(state, &arg, is_written)
+    SPEC_TRY(expected->rank ? check_memory(&arg, is_written(frame, i))
                             : bind_scalar(state, &arg));
   }
   return SPEC_OK;
@@ -250,4 +260,11 @@ spec_result spec_bind_arguments(spec_frame *frame) {
   SPEC_TRY(check_limits(&state));
   SPEC_TRY(spec_run_commands(frame, 0, entry->num_sizing_commands));
   return bind_each(&state, entry->num_inputs, frame->num_arguments);
+}
+
+spec_result spec_check_sharing(const spec_frame *frame, size_t count) {
+  for (size_t index = count; index-- > 0;)
+    if (is_written(frame, index))
+      SPEC_TRY(check_is_unshared(frame, index, count));
+  return SPEC_OK;
 }

@@ -75,6 +75,7 @@ static spec_result launch_each(const void *checked, spec_launcher launcher,
 spec_result spec_list_launches(spec_frame *frame, void *workspace, size_t bytes,
                                spec_launches *launches) {
   size_t needed = get_workspace_bytes(frame), given = workspace ? bytes : 0;
+  SPEC_TRY(spec_check_sharing(frame, frame->num_arguments));
   frame->workspace = workspace;
   *launches =
       (spec_launches){frame->entry,        frame->arguments, workspace, needed,
@@ -110,7 +111,7 @@ spec_result spec_workspace_size(const spec_library *library, const char *entry,
     return spec_fail(
         SPEC_ERROR_SHAPE,
         "the workspace of '%s' also depends on %s; ask "
-        "spec_plan_call about the largest call",
+        "spec_plan_call about each call",
         entry, spec_text(library->table, frame.entry->workspace_depends_on));
   int64_t registers[frame.entry->num_registers];
   memset(registers, 0, sizeof(registers));
@@ -167,6 +168,8 @@ spec_result spec_plan_call(const spec_library *library, const char *entry,
   int64_t registers[frame.entry->num_registers];
   frame.registers = registers;
   SPEC_TRY(spec_check_call(&frame));
+  // A host may plan before its outputs have memory of their own.
+  SPEC_TRY(spec_check_sharing(&frame, frame.entry->num_inputs));
   *plan =
       (spec_call_plan){spec_evaluate(&frame, frame.entry->batch), frame.depth,
                        frame.num_stages, get_workspace_bytes(&frame)};

@@ -79,10 +79,10 @@ static spec_result compute(const spec_frame *frame, uint32_t opcode,
     break;
   case SPEC_COMMAND_DIVIDE:
   case SPEC_COMMAND_REMAINDER:
-    if (b == 0)
+    if (b == 0 && frame->arguments)
       return fail_in_entry(frame, "divides by zero");
     overflows = a == INT64_MIN;
-    if (!overflows)
+    if (!overflows && b != 0)
       *result = opcode == SPEC_COMMAND_DIVIDE ? a / b : a % b;
     break;
   case SPEC_COMMAND_MIN:
@@ -114,12 +114,14 @@ static spec_result compute(const spec_frame *frame, uint32_t opcode,
 static spec_result run_loop(spec_frame *frame, const spec_table_command *loop,
                             uint32_t body, const int64_t *operands) {
   int64_t begin = operands[0], end = operands[1], step = operands[2];
+  // No iteration needs more memory than the first.
+  if (!frame->arguments && is_size(begin)) {
+    end = begin + 1;
+    step = 1;
+  }
   if (step <= 0 || !is_size(step) || !is_size(begin) || !is_size(end))
     return fail_in_entry(frame, "has a loop whose step is not positive, or "
                                 "whose bounds are too large");
-  // No iteration needs more memory than the first.
-  if (!frame->arguments)
-    end = begin + 1;
   int64_t count = end > begin ? (end - begin + step - 1) / step : 0;
   if (count > SPEC_MAX_ITERATIONS - frame->iterations)
     return fail_in_entry(frame, "repeats its loops over 1,048,576 times");

@@ -67,6 +67,10 @@ void spec_get_strides(const DLTensor *tensor, int64_t *strides);
 /// outputs. Then checks the outputs, if they are given.
 spec_result spec_bind_arguments(spec_frame *frame);
 
+/// Checks that none of the first `count` arguments that is written starts where
+/// another of them does.
+spec_result spec_check_sharing(const spec_frame *frame, size_t count);
+
 /// Runs the entry point's commands from `begin` up to `end`.
 spec_result spec_run_commands(spec_frame *frame, uint32_t begin, uint32_t end);
 

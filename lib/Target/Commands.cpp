@@ -78,9 +78,31 @@ void Assembler::noteWorkspace(ArrayRef<spec_table_value> operands) {
     program.workspaceDependsOn = findDependence(operands);
 }
 
+/// Whether the result may fall as an operand rises.
+static bool mayShrink(spec_opcode opcode, const TableValues &operands) {
+  auto varies = [](spec_table_value value) { return value.reg != 0; };
+  auto isNegative = [](spec_table_value value) {
+    return value.reg == 0 && value.offset < 0;
+  };
+  switch (opcode) {
+  case SPEC_COMMAND_SUBTRACT:
+    return varies(operands[1]);
+  case SPEC_COMMAND_DIVIDE:
+    return varies(operands[1]) || isNegative(operands[1]);
+  case SPEC_COMMAND_MULTIPLY:
+    return llvm::any_of(operands, isNegative);
+  default:
+    return opcode == SPEC_COMMAND_REMAINDER || opcode == SPEC_COMMAND_LESS;
+  }
+}
+
 spec_table_value Assembler::compute(spec_opcode opcode,
                                     const TableValues &operands) {
-  spec_table_value result = addRegister(findDependence(operands));
+  StringRef dependence = findDependence(operands);
+  // The largest batch then need not be the one that takes the most memory.
+  if (dependence.empty() && mayShrink(opcode, operands))
+    dependence = "a size that may shrink as the batch grows";
+  spec_table_value result = addRegister(dependence);
   program.commands.push_back({opcode, result.reg, operands});
   return result;
 }

@@ -118,7 +118,9 @@ private:
                    SmallVectorImpl<spec_table_argument> &records) {
     DLDataType element = getDataType(op.getElement());
     bool isTensor = isa<command::BufferType>(op.getType());
-    uint32_t length = op.getListLength();
+    DLDataType packed =
+        op.getPacked() ? getDataType(*op.getPacked()) : DLDataType{};
+    uint16_t length = op.getListLength();
     spec_table_argument record{
         addText(op.getName()),
         addArray(sizes),
@@ -126,7 +128,9 @@ private:
         element.bits,
         static_cast<uint8_t>(isTensor ? sizes.size() : 0),
         op.getUpdated(),
-        length};
+        length,
+        packed.code,
+        packed.bits};
     if (length == 0)
       records.push_back(record);
     for (uint32_t index : llvm::seq(length)) {

@@ -31,10 +31,11 @@ static nb::tuple describe(const spec_table *table,
     hasPackedRows |=
         reg && (!isSymbol || symbols[reg - 1].role == SPEC_ROLE_ROWS);
   }
-  return nb::make_tuple(spec_text(table, argument.name),
-                        nb::make_tuple(argument.type_code, argument.type_bits),
-                        shape, argument.list_length, argument.is_updated != 0,
-                        hasPackedRows);
+  return nb::make_tuple(
+      spec_text(table, argument.name),
+      nb::make_tuple(argument.type_code, argument.type_bits),
+      nb::make_tuple(argument.packed_code, argument.packed_bits), shape,
+      argument.list_length, argument.is_updated != 0, hasPackedRows);
 }
 
 /// Takes as many threads as torch's own ops would. Asking torch also makes it
@@ -102,7 +103,7 @@ nb::dict Library::getEntries() const {
         SPEC_RECORDS(spec_table_argument, table, entry.arguments);
     nb::list inputs, outputs;
     for (uint32_t i = 0; i < entry.arguments.count;
-         i += std::max(1U, arguments[i].list_length))
+         i += std::max<uint32_t>(1, arguments[i].list_length))
       (i < entry.num_inputs ? inputs : outputs)
           .append(describe(table, entry, arguments[i]));
     described[spec_text(table, entry.name)] = nb::make_tuple(inputs, outputs);

@@ -1,9 +1,11 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-# The name, DLPack's code and bits, each dimension's symbol and offset, the length of a list,
-# whether it is updated, and whether it may have rows that belong to no request.
-_Argument: TypeAlias = tuple[str, tuple[int, int], list[tuple[str, int]], int, bool, bool]
+# The name, DLPack's code and bits for its elements and for any packed weights, each dimension's
+# symbol and offset, the length of a list, whether it is updated, and whether it may have rows that
+# belong to no request.
+_Type: TypeAlias = tuple[int, int]
+_Argument: TypeAlias = tuple[str, _Type, _Type, list[tuple[str, int]], int, bool, bool]
 
 class LibraryError(RuntimeError): ...
 

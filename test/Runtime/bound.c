@@ -1,6 +1,7 @@
 // RUN: spec-compile %S/../Inputs/stack.mlir --target=cpu,sm_90 --ptxas=none \
 // RUN:     -o %t.so
-// RUN: runtime-bound %t.so | FileCheck %s
+// RUN: spec-compile %S/../Inputs/workspaces.mlir -o %t.workspaces.so
+// RUN: runtime-bound %t.so %t.workspaces.so | FileCheck %s
 
 #include "support.h"
 
@@ -137,6 +138,16 @@ static void test_errors(const spec_library *library) {
   report(spec_run(NULL, NULL));
 }
 
+static void test_workspaces(const char *path) {
+  spec_library *library = open_library(path, SPEC_DEVICE_CPU);
+  size_t bytes = 0;
+  // CHECK-NEXT: also depends on a size that may shrink as the batch grows
+  report(spec_workspace_size(library, "remainder", 4, 0, &bytes));
+  // CHECK-NEXT: 0: ok
+  report(spec_workspace_size(library, "stepped", 4, 0, &bytes));
+  spec_library_close(library);
+}
+
 int main(int argc, char **argv) {
   reset();
   spec_library *cpu = open_library(argv[1], SPEC_DEVICE_CPU);
@@ -144,6 +155,7 @@ int main(int argc, char **argv) {
   test_sizes(cpu);
   test_costs(cpu);
   test_errors(cpu);
+  test_workspaces(argv[2]);
   // CHECK-COUNT-2: {{^}}10, then 17{{$}}
   test_runs(cpu);
   test_runs(simulated);

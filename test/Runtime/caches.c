@@ -74,7 +74,7 @@ static void test_lists(void) {
   // CHECK-NEXT: 2: 'cache_2' must be {{.*}} 'cache' gives page_size = 3, but
   arguments[kValues].shape = (int64_t[]){1, 2, kHeads, kHeadSize};
   call(library);
-  // CHECK-NEXT: 1: 'cache_2' is given twice
+  // CHECK-NEXT: 1: 'cache_2' is written, so it cannot also be given as
   arguments[kValues].data = caches[0];
   call(library);
   // CHECK-NEXT: 2: 'cache' must have a stride of 1 along the head

@@ -6,6 +6,7 @@ its outputs and whatever it updates.
 
 import inspect
 from collections.abc import Callable, Iterator
+from itertools import compress
 from pathlib import Path
 from types import CodeType
 
@@ -38,14 +39,18 @@ class TravellingLibrary:
         with Mirror(_view(arguments, outputs)) as mirror:
             return self._library.plan(entry, _gather(mirror.send()), ())
 
+    def output_shapes(self, entry: str, arguments: _native.Tensors, count: int) -> list:
+        with Mirror(_view(arguments, ())) as mirror:
+            return self._library.output_shapes(entry, _gather(mirror.send()), count)
+
     def call(
         self, entry: str, arguments: _native.Tensors, outputs: tuple, _: object, stream: int
     ) -> None:
         views, (inputs, _) = _view(arguments, outputs), self._library.entries()[entry]
         with Mirror(views) as mirror:
             self._library.call(entry, _gather(mirror.send()), (), mirror.make_workspace, stream)
-            updated = [view for view, fields in zip(views, inputs, strict=False) if fields[-1]]
-            mirror.fetch(updated + views[len(inputs) :])
+            flags = [is_updated for *_, length, is_updated, _ in inputs for _ in range(length or 1)]
+            mirror.fetch([*compress(views, flags), *views[len(flags) :]])
         TravellingLibrary.calls += 1
 
 

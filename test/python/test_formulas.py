@@ -53,8 +53,7 @@ func.func @rank{rank}(%part: tensor<?x150xf32>, %weight: !line, %seeds: !ids, %r
                       %journal: memref<?xi32>, %progress: memref<?x2xi32>) -> tensor<?xi32> {{
   %group = spec.group {rank} of 2 offset {offset} round(%round)
       journal(%journal : memref<?xi32>) progress(%progress : memref<?x2xi32>)
-  %negated = arith.negf %part : tensor<?x150xf32>
-  %in = spec.shard %negated in %group : tensor<?x150xf32> to !whole
+  %in = spec.shard %part in %group : tensor<?x150xf32> to !whole
   {processor}
 }}
 """
@@ -194,7 +193,7 @@ def test_ranks_draw_what_one_device_does(library):
     for round_ in range(8):
         results = [
             library[f"rank{rank}"](part, *others, round_, journal, progress)[0].tolist()
-            for rank, part in enumerate(np.split(-logits, 2, axis=1))
+            for rank, part in enumerate(np.split(logits, 2, axis=1))
         ]
         if not progress[:, 0].any():
             break

@@ -295,7 +295,7 @@ def test_wrong_arguments_of_append():
         sk.append_kv(keys, values.float(), *cache)
     with pytest.raises(ValueError, match="KV heads is 1 in 'keys', but 2 in 'k_cache'"):
         sk.append_kv(keys[:, :, :1], values[:, :, :1], *cache)
-    with pytest.raises(ValueError, match="'v_cache' is given twice"):
+    with pytest.raises(ValueError, match="'v_cache' is written, so it cannot also be given as"):
         sk.append_kv(keys, values, cache.k, cache.k, cache.table, cache.lens)
     with pytest.raises(ValueError, match="'keys' gives N = 5"):
         sk.append_kv(keys, values[:, :5], *cache)

@@ -82,7 +82,7 @@ def test_a_size_is_refused_before_anything_compiles(limit, call, monkeypatch):
 
 def test_history():
     assert look_up(history=2**30 - 1).tolist() == [[0]]
-    with pytest.raises(ValueError, match="a history has at most 1073741823 tokens, not 1073741824"):
+    with pytest.raises(ValueError, match="H = 1073741824, but the limit is 1073741823"):
         look_up(history=2**30)
 
 
@@ -97,5 +97,5 @@ def test_batch():
 
 def test_rows_of_a_schedule():
     batch = 2**25 + 1
-    with pytest.raises(ValueError, match="a schedule has at most 67108864 rows"):
+    with pytest.raises(ValueError, match="needs at most 67108864 rows"):
         sk.schedule(rows(batch, 1), np.broadcast_to(np.float32(1), batch + 1))

@@ -87,3 +87,25 @@ def test_a_bound_call_writes_given_outputs(path):
 def test_binding_names_a_wrong_input(path, change, error, message):
     with pytest.raises(error, match=message):
         sk.Library(path).stack.bind(**{"x": draw(1), "gains": draw(3), "count": 3} | change)
+
+
+def test_an_output_cannot_be_an_input(path):
+    x = draw(2)
+    with pytest.raises(ValueError, match="is written, so it cannot also be given as 'x'"):
+        sk.Library(path).stack(x, draw(3), 3, out=[x[:, : WIDTH // 2]])
+    assert (x == draw(2)).all()
+
+
+def test_packed_weights_must_have_the_sources_format(tmp_path):
+    source = """
+    func.func @look_up(%ids: tensor<?xi32>, %table: !spec.packed<2x2xbf16>) -> tensor<?x2xf32> {
+      %y:2 = spec.embed %ids, %table : tensor<?xi32>, !spec.packed<2x2xbf16>
+          -> tensor<?x2xf32>, tensor<?xi32>
+      return %y#0 : tensor<?x2xf32>
+    }
+    """
+    subprocess.run([COMPILER, "-", "-o", tmp_path / "a.so"], input=source, text=True, check=True)
+    look_up, table = sk.Library(tmp_path / "a.so").look_up, np.eye(2, dtype=np.float32)
+    assert look_up([1], sk.pack(table, "bf16"))[0].tolist() == [[0, 1]]
+    with pytest.raises(TypeError, match="must be packed as bf16, but it is packed as f16"):
+        look_up([1], sk.pack(table, "f16"))

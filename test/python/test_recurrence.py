@@ -169,7 +169,7 @@ def test_a_commit_refuses_layers_that_differ():
     for changes, message in [
         ({"records": buffers["records"]}, "'state' has 2 layers, but 'records' has 1"),
         ({"state": [buffers["state"], buffers["state"][:, :2]]}, "layer 1's 'state' differs"),
-        ({"state": [buffers["state"]] * 2}, "'state_2' is given twice"),
+        ({"state": [buffers["state"]] * 2}, "'state_2' is written, so it cannot also be"),
     ]:
         with pytest.raises(ValueError, match=message):
             sk.commit_state(**pairs | changes, **step)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import spec_kernels as sk
+from spec_kernels._jit.cache import COMPILER
 
 # The package of commit f664270 made it with the compiler of 0dc3f23. It ran `make_calls` in
 # `sk.precompile(folder, "x86-64", general=False)`, which gave these results.
@@ -39,8 +40,7 @@ def make_calls():
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the stored kernels are for x86-64")
 def test_an_upgraded_folder_serves_with_no_compiler(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "kernels")
-    compiler = Path(sk.__file__).parent / "bin" / "spec-compile"
-    subprocess.run([compiler, "--upgrade", folder], check=True)
+    subprocess.run([COMPILER, "--upgrade", folder], check=True)
     environment = os.environ | {
         "SPEC_KERNELS_PRECOMPILED": str(folder),
         "SPEC_KERNELS_FORBID_COMPILING": "1",

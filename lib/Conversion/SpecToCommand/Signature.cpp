@@ -35,7 +35,9 @@ View ProgramLowering::declare(const EntryPoint::Argument &argument, Value value,
   Value declared = command::ArgumentOp::create(
       b, argument.isScalar() ? element : b.getType<command::BufferType>(),
       argument.name, shape, element, argument.listLength, argument.isUpdated(),
-      isOutput);
+      isOutput,
+      argument.packed ? TypeAttr::get(argument.packed.getFormat())
+                      : TypeAttr());
   if (!isOutput)
     scalars.map(value, declared);
   // The strides are read later, once all arguments have been checked.

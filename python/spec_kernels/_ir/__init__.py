@@ -14,7 +14,7 @@ from spec_kernels._ir.ports import (
     listed_names,
 )
 from spec_kernels._ir.processors import process_drafters_logits, process_laws
-from spec_kernels._ir.signature import Signature
+from spec_kernels._ir.signature import Signature, name_dtype
 from spec_kernels._ir.types import Type, array_type
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "is_updated",
     "list_cases",
     "listed_names",
+    "name_dtype",
     "process_drafters_logits",
     "process_laws",
     "writes",

@@ -9,7 +9,7 @@ _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: 
 _DLPACK_FLOAT8 = (10, 8)
 
 
-def _name_dtype(code: int, bits: int) -> str:
+def name_dtype(code: int, bits: int) -> str:
     if (code, bits) == _DLPACK_FLOAT8:
         return "float8_e4m3fn"
     return f"{kind}{bits}" if (kind := _DLPACK_KINDS.get(code)) else f"another {bits}-bit type"
@@ -21,7 +21,7 @@ class Signature:
     def __init__(self, op: str, names: tuple[str, ...], tensors: _native.Tensors) -> None:
         self._op = op
         self._is_packed = "row_offsets" in names
-        self.dtypes = {name: _name_dtype(*tensors.dtype(i)) for i, name in enumerate(names)}
+        self.dtypes = {name: name_dtype(*tensors.dtype(i)) for i, name in enumerate(names)}
         self.read_along: set[str] = set()
         """The arguments that need a stride of 1 in their last dimension."""
         self.types = {name: self._infer(name, tensors.shape(i)) for i, name in enumerate(names)}

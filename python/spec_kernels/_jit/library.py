@@ -19,9 +19,9 @@ from spec_kernels._arrays import (
     framework_of_ids,
     is_torch_tensor,
 )
-
-_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
-_FLOAT8 = 10
+from spec_kernels._ir import name_dtype
+from spec_kernels._packed import PackedWeight
+from spec_kernels._types.packing import find_format
 
 
 def _format_size(symbol: str, offset: int) -> str:
@@ -40,15 +40,16 @@ class _Argument:
         self,
         name: str,
         dlpack_type: tuple[int, int],
+        packed_type: tuple[int, int],
         sizes: list[tuple[str, int]],
         list_length: int,
         is_updated: bool,
         has_padding: bool,
     ) -> None:
-        code, bits = dlpack_type
         self.name = name.removesuffix("[0]")
         self.list_length, self.is_updated, self.has_padding = list_length, is_updated, has_padding
-        self.dtype = "float8_e4m3fn" if code == _FLOAT8 else f"{_KINDS[code]}{bits}"
+        self.dtype = name_dtype(*dlpack_type)
+        self.format = find_format(name_dtype(*packed_type))
         self.dims = [_format_size(*size) for size in sizes]
 
     def __str__(self) -> str:
@@ -59,10 +60,18 @@ class _Argument:
     def spread(self, value: Any) -> list[tuple[str, Any]]:
         """Returns the name and the value of each element, of which only a list has several."""
         if not self.list_length:
-            return [(self.name, value)]
+            return [self._unwrap(self.name, value)]
         if not hasattr(value, "__len__") or len(value) != self.list_length:
             raise ValueError(f"'{self.name}' must be a list of {self.list_length} arrays")
-        return [(f"{self.name}[{index}]", element) for index, element in enumerate(value)]
+        return [self._unwrap(f"{self.name}[{index}]", own) for index, own in enumerate(value)]
+
+    def _unwrap(self, name: str, value: Any) -> tuple[str, Any]:
+        if not isinstance(value, PackedWeight):
+            return name, value
+        if value.format != self.format:
+            wanted = f"packed as {self.format}" if self.format else f"an array of {self.dtype}"
+            raise TypeError(f"'{name}' must be {wanted}, but it is packed as {value.format}")
+        return name, value.data
 
     def adopt(self, name: str, value: Any, framework: Framework, is_kept: bool) -> Operand:
         """A call that `is_kept` must see later changes, so it can take no copy."""
@@ -167,8 +176,9 @@ class EntryPoint:
     ) -> tuple[Any, ...]:
         """Returns the outputs, which are new arrays like the first input unless `out` lists them.
 
-        Arrays must have the entry point's types. Numbers and lists are converted. A
-        `!spec.list` is a list of arrays. On a GPU it runs on the current stream.
+        Arrays must have the entry point's types. Numbers and lists are converted. A `!spec.packed`
+        is a `PackedWeight` or its `data`, and a `!spec.list` is a list. No output may overlap
+        another argument. On a GPU it runs on the current stream.
         """
         inputs, framework = self._read_inputs(positional, named, is_kept=False)
         outputs = self._make_outputs(inputs, framework) if out is None else self._adopt_outputs(out)

@@ -101,7 +101,10 @@ typedef struct spec_table_argument {
   /// Nonzero for an input that is updated in place.
   uint8_t is_updated;
   /// The length of the list that it starts, or 0.
-  uint32_t list_length;
+  uint16_t list_length;
+  /// The type of each of its packed weights, or no bits if it holds none.
+  uint8_t packed_code;
+  uint8_t packed_bits;
 } spec_table_argument;
 
 /// The operands of a command are a, b and c below.

@@ -178,7 +178,7 @@ func.func @"not-c"(%p: tensor<?x8xf32>, %ids: tensor<?xi32>, %slot: i32) -> tens
 // -----
 
 // expected-error @+1 {{spec.name "seeds" must be a C identifier that is not in use}}
-func.func @same_name(%p: tensor<?x8xf32>, %ids: tensor<?xi32>, %slot: i32 {spec.name = "seeds"}) -> tensor<?xi32> {
+func.func @same_name(%p: tensor<?x8xf32>, %ids: tensor<?xi32> {spec.name = "seeds"}, %slot: i32 {spec.name = "seeds"}) -> tensor<?xi32> {
   %r:2 = spec.draft %p : tensor<?x8xf32> rng(%ids, %ids : tensor<?xi32>, tensor<?xi32>) slot(%slot)
   return %r#0 : tensor<?xi32>
 }

@@ -2,8 +2,11 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "spec/Dialect/Spec/Analysis/Flow.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::spec;
@@ -65,39 +68,61 @@ static bool areSameOperands(Value a, Value b) {
                     matchPattern(b, m_Constant(&second)) && first == second);
 }
 
+static bool shareASource(Value a, Value b) {
+  SmallVector<Value> sources = findSources(b);
+  return llvm::any_of(findSources(a), [&](Value source) {
+    return llvm::is_contained(sources, source);
+  });
+}
+
+/// A setting that differs by row is gathered, as the logits are.
+static bool areSameSettings(Value a, Value b) {
+  auto type = dyn_cast<ShapedType>(a.getType());
+  return areSameOperands(a, b) ||
+         (type && type.getRank() > 1 && shareASource(a, b));
+}
+
+/// The two sides number their dimensions differently, but for the last.
+static bool areSameFormulas(Region &a, Region &b) {
+  IRMapping twins;
+  twins.map(a.getArguments(), b.getArguments());
+  auto isLastDim = [](IndexOp op) {
+    auto formula = cast<FormulaOpInterface>(op->getParentOp());
+    return op.getDimAttr().getInt() == formula.getResultType().getRank() - 1;
+  };
+  return llvm::equal(a.getOps(), b.getOps(), [&](Operation &x, Operation &y) {
+    if (x.getName() != y.getName() ||
+        !llvm::equal(x.getResultTypes(), y.getResultTypes()))
+      return false;
+    twins.map(x.getResults(), y.getResults());
+    if (auto index = dyn_cast<IndexOp>(x))
+      return isLastDim(index) == isLastDim(cast<IndexOp>(y));
+    return x.getAttrDictionary() == y.getAttrDictionary() &&
+           llvm::equal(x.getOperands(), y.getOperands(), [&](Value p, Value q) {
+             return twins.lookupOrNull(p) == q;
+           });
+  });
+}
+
 /// Compares all that does not depend on how the rows are laid out.
 static bool areAlike(LogitProcessorOpInterface a, LogitProcessorOpInterface b) {
-  if (a->getName() != b->getName())
-    return false;
   auto getSettings = [](LogitProcessorOpInterface op) {
     return llvm::filter_to_vector(op->getOperands(), [&](Value operand) {
-      auto type = dyn_cast<ShapedType>(operand.getType());
-      return operand != op.getRowOffsets() && !isHistory(operand) &&
-             (!type || type.getRank() == 1);
+      return operand != op.getLogits() && operand != op.getRowOffsets() &&
+             !isHistory(operand);
     });
   };
-  if (!llvm::equal(getSettings(a), getSettings(b), areSameOperands))
-    return false;
-  return llvm::equal(
-      a->getRegions(), b->getRegions(), [](Region &x, Region &y) {
-        return llvm::equal(x.getOps(), y.getOps(), [](auto &p, auto &q) {
-          return isa<IndexOp>(p)
-                     ? isa<IndexOp>(q)
-                     : p.getName() == q.getName() &&
-                           p.getAttrDictionary() == q.getAttrDictionary();
-        });
-      });
+  return a->getName() == b->getName() &&
+         llvm::equal(getSettings(a), getSettings(b), areSameSettings) &&
+         llvm::equal(a->getRegions(), b->getRegions(), areSameFormulas);
 }
 
 static LogicalResult verifyLaw(AcceptOp op, Operation *draft) {
-  if (!op.getDraftLogits() || !isa_and_present<DraftOp, DraftSiblingsOp>(draft))
+  if (!op.getDraftLogits() || !isa<DraftOp, DraftSiblingsOp>(draft))
     return success();
   ProcessorChain drawn(draft->getOperand(0)), given(op.getDraftLogits());
-  SmallVector<Value> sources = findSources(given.raw);
   StringRef fault;
-  if (llvm::none_of(findSources(drawn.raw), [&](Value source) {
-        return llvm::is_contained(sources, source);
-      }))
+  if (!shareASource(drawn.raw, given.raw))
     fault = "its draft_logits are not made of the logits that the drafts were "
             "drawn from";
   else if (!llvm::equal(drawn.processors, given.processors, areAlike))
@@ -107,22 +132,70 @@ static LogicalResult verifyLaw(AcceptOp op, Operation *draft) {
     return success();
   InFlightDiagnostic error = op.emitOpError("would bias the output: ");
   error << fault
-        << "; gather the same raw logits and process them alike, or vouch for "
-           "the drafts with spec.assume_drawn";
+        << "; gather the very logits that the draft's first processor reads, "
+           "after any arithmetic, and process them alike, or vouch for the "
+           "drafts with spec.assume_drawn";
   error.attachNote(draft->getLoc()) << "the drafts are drawn here";
+  return error;
+}
+
+/// Returns the operands that choose a draft's noise, if it draws with any.
+static SmallVector<Value, 3> getNoiseKey(Operation *draft) {
+  return TypeSwitch<Operation *, SmallVector<Value, 3>>(draft)
+      .Case<DraftOp, DraftSiblingsOp>([](auto op) -> SmallVector<Value, 3> {
+        return {op.getSeeds(), op.getPositions(), op.getSlot()};
+      })
+      .Default({});
+}
+
+static bool isSameOnEachTrip(Value value, scf::ForOp loop) {
+  Operation *op = value.getDefiningOp();
+  return loop.isDefinedOutsideOfLoop(value) ||
+         (op && isa<arith::ConstantOp, arith::IndexCastOp>(op) &&
+          llvm::all_of(op->getOperands(), [&](Value operand) {
+            return isSameOnEachTrip(operand, loop);
+          }));
+}
+
+/// Drafts that are drawn with one noise are not independent, as the rules need.
+static LogicalResult verifyOwnNoise(AcceptOp op, Operation *draft,
+                                    ArrayRef<Operation *> earlier) {
+  SmallVector<Value, 3> key = getNoiseKey(draft);
+  if (key.empty())
+    return success();
+  auto loop = draft->getParentOfType<scf::ForOp>();
+  bool repeats =
+      loop && !loop->isAncestor(op) && llvm::all_of(key, [&](Value operand) {
+        return isSameOnEachTrip(operand, loop);
+      });
+  if (!repeats && llvm::none_of(earlier, [&](Operation *other) {
+        return llvm::equal(getNoiseKey(other), key, areSameOperands);
+      }))
+    return success();
+  InFlightDiagnostic error =
+      op.emitOpError("would bias the output: two of its drafts are drawn with "
+                     "one slot; give draft token i the slot i");
+  error.attachNote(draft->getLoc()) << "this op repeats a slot";
   return error;
 }
 
 LogicalResult spec::verifyDraftFlow(AcceptOp op) {
   if (!op.readsDraftLaw() || op.getLossy())
     return success();
+  SmallVector<Operation *> drafts;
   for (Value source : findBeginnings(op.getDrafts())) {
     DrawnAttr drawn = getDeclaredOrigin(source);
     if (!drawn)
       return reportUnknownOrigin(op, source);
-    if (failed(verifyIsLossless(op, {drawn, source})) ||
-        failed(verifyLaw(op, source.getDefiningOp())))
+    if (failed(verifyIsLossless(op, {drawn, source})))
       return failure();
+    Operation *draft = source.getDefiningOp();
+    if (!draft)
+      continue;
+    if (failed(verifyLaw(op, draft)) ||
+        failed(verifyOwnNoise(op, draft, drafts)))
+      return failure();
+    drafts.push_back(draft);
   }
   return success();
 }

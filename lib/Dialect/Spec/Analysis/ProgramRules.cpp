@@ -62,9 +62,13 @@ static StringRef suggestFor(Operation *op) {
   if (isa<scf::SCFDialect>(op->getDialect()))
     return "its only control flow is scf.for; choose between tensors with "
            "arith.select, or let a loop run zero times";
+  if (isa<arith::SelectOp>(op) &&
+      isa<PackedType, MemRefType>(op->getResult(0).getType()))
+    return "choose weights or a cache from a list, with spec.element";
   if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
-    return "on scalars it has only signed arithmetic on i32 and index; compute "
-           "this on tensors, or pass it as an argument";
+    return "on scalars it has only addi, subi, muli, divsi, remsi, minsi, "
+           "maxsi, signed cmpi, select and index_cast, on i32 and index; "
+           "compute this on tensors, or pass it as an argument";
   if (isa<tensor::TensorDialect>(op->getDialect()))
     return "of the tensor dialect it has cast, collapse_shape, concat, dim, "
            "empty, expand_shape, extract_slice, insert_slice and splat";

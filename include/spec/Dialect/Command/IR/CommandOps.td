@@ -45,11 +45,11 @@ def Command_ArgumentOp : Command_NamedOp<"argument"> {
   let description = [{
     The result is a buffer, or the value of a scalar. An input's sizes are
     constants, or symbols plus constants. A scalar may have one size, which it
-    must equal. Outputs come last.
+    must equal. Outputs come last. `packed` is the format of packed weights.
   }];
   let arguments = (ins StrAttr:$name, Variadic<Index>:$sizes, TypeAttr:$element,
       DefaultValuedAttr<I64Attr, "0">:$list_length, UnitAttr:$updated,
-      UnitAttr:$output);
+      UnitAttr:$output, OptionalAttr<TypeAttr>:$packed);
   let results = (outs AnyTypeOf<[Command_Buffer, I32, I64, F32]>:$result);
   let assemblyFormat = [{
     $name ` ` `[` $sizes `]` `of` $element attr-dict `:` type($result)

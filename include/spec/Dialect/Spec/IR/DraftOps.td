@@ -29,7 +29,8 @@ def Spec_DraftOp : Spec_DraftingOp<"draft"> {
   let description = [{
     Draws one token from the softmax of each row. The noise depends on the
     request's seed and position and on the slot, and is independent of all the
-    noise that `spec.accept` uses. A token whose logit is -inf is never drawn.
+    noise that `spec.accept` uses. Each draft of a step needs a slot of its own.
+    A token whose logit is -inf is never drawn.
 
     A row with a NaN, with +inf or with nothing above -inf fails its request,
     whose token is then -1.
