@@ -80,20 +80,18 @@ add_spec_library(SpecCompiler
   LINK SpecPipelines lldELF lldCommon)
 target_include_directories(SpecCompiler SYSTEM PRIVATE ${LLD_INCLUDE_DIRS})
 
-# The planner includes no MLIR, so the precompiled header would only slow it.
-add_library(SpecPlanner STATIC
-  Planner/Blocks.cpp
-  Planner/Config.cpp
-  Planner/Cost.cpp
-  Planner/Device.cpp
-  Planner/Fields.cpp
-  Planner/JsonReport.cpp
-  Planner/Model.cpp
-  Planner/Modules.cpp
-  Planner/Plan.cpp
-  Planner/Quantization.cpp
-  Planner/TextReport.cpp
-  Planner/Tree.cpp)
-target_link_libraries(SpecPlanner PUBLIC SpecUsesMLIR)
-add_dependencies(SpecPlanner SpecIncGen)
-spec_unite_folders(SpecPlanner)
+# These include no MLIR, so the precompiled header would only slow them.
+function(add_plain_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+    ${folder}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC SpecUsesMLIR ${ARGN})
+  add_dependencies(${name} SpecIncGen)
+  spec_unite_folders(${name})
+endfunction()
+add_plain_library(SpecModel Model)
+add_plain_library(SpecPlanner Planner SpecModel)
+
+file(GLOB import CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  Model/Import/*.cpp)
+add_spec_library(SpecImport ${import} LINK SpecModel SpecDialect KernelDialect)

@@ -19,6 +19,7 @@ add_spec_tool(spec-run
   spec-run/Npy.cpp
   spec-run/spec-run.cpp
   LINK SpecCompiler SpecReference spec_runtime SpecDriver)
+add_spec_tool(spec-translate spec-translate/spec-translate.cpp LINK SpecImport)
 add_spec_tool(spec-plan spec-plan/Options.cpp spec-plan/spec-plan.cpp APART
   LINK SpecPlanner)
 # Loading libMLIR would take longer than a plan does.

@@ -112,7 +112,8 @@ int64_t Deployment::getRidge() const {
 double Deployment::getSequenceBytes(int64_t rows) const {
   double bytes = 0;
   for (const Layer &layer : model.layers) {
-    if (const std::optional<Attention> &attention = layer.attention)
+    if (const std::optional<Attention> &attention = layer.attention;
+        attention && !attention->cacheOwner)
       bytes += (getVisible(*this, *attention) + rows - 1) * attention->cached *
                kv.bytes;
     bytes += kStateBytes * layer.state * (hasSnapshots ? rows : 1);

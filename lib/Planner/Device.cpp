@@ -3,12 +3,13 @@
 
 #include "spec/Planner/Device.h"
 
-#include "Fields.h"
+#include "spec/Model/Fields.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <cmath>
 
 using namespace llvm;
+using namespace mlir::spec::model;
 using namespace mlir::spec::planner;
 
 namespace {

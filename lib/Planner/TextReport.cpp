@@ -30,7 +30,7 @@ std::vector<std::string> planner::getNotes(const Question &question,
   std::vector<std::string> notes;
   const std::optional<Deployment> &drafter = question.drafter.deployment;
   for (const std::optional<Deployment> *served : {&question.target, &drafter})
-    if (*served && !(*served)->model.isChecked)
+    if (*served && !(*served)->model.isChecked())
       notes.push_back("The model_type '" + (*served)->model.type +
                       "' is not one that the planner knows, and is read as if "
                       "it were Llama's. Check its number of weights.");

@@ -3,6 +3,7 @@
 
 #include "Evaluation.h"
 #include "Packed.h"
+#include "spec/Support/Limits.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -44,10 +45,10 @@ static std::vector<std::vector<double>> readRows(const Array &x,
 namespace {
 /// The weights and the bias of one output.
 struct Neuron {
-  Neuron(const Environment &values, TypedValue<PackedType> packed, Value biases,
-         int64_t output)
+  Neuron(const Environment &values, TypedValue<PackedType> packed,
+         int64_t output, Value biases = {}, int64_t biasIndex = 0)
       : weights(unpack(packed.getType(), *values.lookup(packed), output)),
-        bias(biases ? values.lookup(biases)->reals[output] : 0) {}
+        bias(biases ? values.lookup(biases)->reals[biasIndex] : 0) {}
 
   Approx apply(ArrayRef<double> x) const {
     double sum = bias, magnitude = std::abs(bias);
@@ -89,6 +90,17 @@ static Approx activate(Activation activation, Approx z) {
   return inF32({activate(activation, z.value), kMaxSlope * z.error + own});
 }
 
+template <typename OpTy>
+static Approx respond(OpTy op, const Neuron &gate,
+                      const std::optional<Neuron> &up, ArrayRef<double> row) {
+  Approx z = gate.apply(row);
+  if (std::optional<Activation> activation = op.getActivation())
+    z = activate(*activation, z);
+  if (up)
+    z = inF32(z * up->apply(row));
+  return roundWithError(z, op.getType().getElementType());
+}
+
 static void evaluateLinear(LinearOp op, const Environment &values,
                            Batch &batch) {
   const Array &x = *values.lookup(op.getX());
@@ -100,17 +112,12 @@ static void evaluateLinear(LinearOp op, const Environment &values,
   y.reals.resize(rows.size() * outputs);
   y.tolerances.resize(y.reals.size());
   for (int64_t output : llvm::seq(outputs)) {
-    Neuron gate(values, op.getWeight(), op.getBias(), output);
+    Neuron gate(values, op.getWeight(), output, op.getBias(), output);
     std::optional<Neuron> up;
     if (op.getUp())
-      up.emplace(values, op.getUp(), op.getUpBias(), output);
+      up.emplace(values, op.getUp(), output, op.getUpBias(), output);
     for (auto [index, row] : llvm::enumerate(rows)) {
-      Approx z = gate.apply(row);
-      if (std::optional<Activation> activation = op.getActivation())
-        z = activate(*activation, z);
-      if (up)
-        z = inF32(z * up->apply(row));
-      z = roundWithError(z, op.getType().getElementType());
+      Approx z = respond(op, gate, up, row);
       y.reals[index * outputs + output] = z.value;
       y.tolerances[index * outputs + output] = z.error;
     }
@@ -119,3 +126,36 @@ static void evaluateLinear(LinearOp op, const Environment &values,
 }
 
 static const DefinedWhole<LinearOp, evaluateLinear> kLinearReference;
+
+static void evaluateGroupedLinear(GroupedLinearOp op, const Environment &values,
+                                  Batch &batch) {
+  const Array &x = *values.lookup(op.getX());
+  const Array &experts = *values.lookup(op.getExperts());
+  std::vector<std::vector<double>> rows = readRows(x, op.getWeight().getType());
+  int64_t outputs = op.getType().getDimSize(2);
+  auto padded = static_cast<int64_t>(llvm::alignTo(outputs, kPanelOutputs));
+
+  Array y{{experts.shape[0], experts.shape[1], outputs}, {}, {}};
+  for (auto [pair, expert] : llvm::enumerate(experts.integers)) {
+    ArrayRef<double> row =
+        rows[x.shape.size() == 3 ? pair : pair / op.getNumChosen()];
+    for (int64_t output : llvm::seq(outputs)) {
+      Approx z{NAN};
+      if (expert >= 0 && expert < op.getNumExperts()) {
+        int64_t own = expert * op.getNumMatrices() * padded + output;
+        std::optional<Neuron> up;
+        if (op.getGated())
+          up.emplace(values, op.getWeight(), own + padded);
+        Neuron gate(values, op.getWeight(), own, op.getBias(),
+                    expert * outputs + output);
+        z = respond(op, gate, up, row);
+      }
+      y.reals.push_back(z.value);
+      y.tolerances.push_back(z.error);
+    }
+  }
+  batch.written[op.getY()] = std::move(y);
+}
+
+static const DefinedWhole<GroupedLinearOp, evaluateGroupedLinear>
+    kGroupedLinearReference;

@@ -32,7 +32,8 @@ static uint64_t estimateWork(const KernelSource &kernel) {
   int64_t work = 1024, vocabulary = 0;
   for (const KernelSource::Parameter &parameter : kernel.parameters) {
     // A request's heads are work enough to share, and so are a block's panels.
-    if (getNoun(parameter.extent) == "head" || isa<LinearOp>(*kernel.step))
+    if (getNoun(parameter.extent) == "head" ||
+        isa<RowBlockOpInterface>(*kernel.step))
       return UINT32_MAX;
     if (parameter.extent == Extent::Vocabulary)
       vocabulary = std::max(vocabulary,

@@ -26,7 +26,20 @@ _BART = {
     **{f"{side}_attention_heads": 4 for side in ("encoder", "decoder")},
     **{f"{side}_ffn_dim": 128 for side in ("encoder", "decoder")},
 }
-PAGED = {
+_MIXTURE = {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 32}
+_GRANITE = _LLAMA | {
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.6,
+    "attention_multiplier": 0.2,
+    "logits_scaling": 1.5,
+}
+_GEMMA4 = _ALTERNATING | {
+    "global_head_dim": 32,
+    "vocab_size_per_layer_input": VOCABULARY,
+    "hidden_size_per_layer_input": 0,
+    "final_logit_softcapping": 3.0,
+}
+DENSE = {
     "GPT2": {"n_embd": 64, "n_inner": 128, "n_layer": 2, "n_head": 4, "initializer_range": 0.15},
     "Llama": _LLAMA,
     "Qwen2": _LLAMA,
@@ -35,6 +48,34 @@ PAGED = {
     "Gemma": _LLAMA,
     "Gemma2": _ALTERNATING | {"attn_logit_softcapping": 1.0, "attn_implementation": "eager"},
     "Gemma3Text": _ALTERNATING,
+    # Its last layers read the caches of earlier ones, and each has an embedding of its own.
+    "Gemma4Text": _GEMMA4
+    | {
+        "num_hidden_layers": 4,
+        "layer_types": _ALTERNATING["layer_types"] * 2,
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+        "hidden_size_per_layer_input": 8,
+    },
+    "Granite": _GRANITE,
+    "Phi3": _LLAMA | {"partial_rotary_factor": 0.5},
+    "Olmo2": _LLAMA,
+    "SmolLM3": _LLAMA | {"no_rope_layer_interval": 2},
+}
+MIXTURES = {
+    "Mixtral": _LLAMA | _MIXTURE,
+    "Qwen3Moe": _LLAMA | {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32},
+    "GraniteMoe": _GRANITE | _MIXTURE,
+    "GptOss": _ALTERNATING | _MIXTURE,
+    "Gemma4Text-mixture": _GEMMA4
+    | {
+        "enable_moe_block": True,
+        "num_experts": 4,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 32,
+        "attention_k_eq_v": True,
+        "num_global_key_value_heads": 1,
+    },
 }
 _DELTA_NETS = _LLAMA | {
     "num_hidden_layers": 3,
@@ -55,6 +96,7 @@ HYBRID = {
     "Qwen3_5MoeText": _DELTA_NETS | _EXPERTS,
     "Qwen3Next": _DELTA_NETS | _EXPERTS,
 }
+COMPILED = DENSE | MIXTURES | HYBRID
 OTHERS = {
     "Olmo": _LLAMA | {"num_key_value_heads": 4},
     "T5": {
@@ -74,8 +116,8 @@ OTHERS = {
 
 def make_model(family, seed=0, dtype=torch.float32, **changes):
     torch.manual_seed(seed)
-    config = getattr(transformers, f"{family}Config")(
-        **_TOKENS | (PAGED | HYBRID | OTHERS)[family] | changes
+    config = getattr(transformers, f"{family.partition('-')[0]}Config")(
+        **_TOKENS | (COMPILED | OTHERS)[family] | changes
     )
     kind = "SpeechSeq2Seq" if family == "Whisper" else "Seq2SeqLM"
     auto = getattr(transformers, f"AutoModelFor{kind if config.is_encoder_decoder else 'CausalLM'}")
@@ -87,6 +129,9 @@ def make_model(family, seed=0, dtype=torch.float32, **changes):
         # So would a state that forgets at once.
         if name.endswith("A_log"):
             weight.data -= 5
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer += 0.3 * torch.randn(buffer.shape)
     return model
 
 

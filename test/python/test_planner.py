@@ -28,7 +28,7 @@ LLAMA = {
 FAMILIES = [
     name
     for strings in re.findall(
-        r'^    \{((?:"[\w ]+"\s*)+)', (ROOT / "lib/Planner/Families.h").read_text(), re.M
+        r'^    Family\(((?:"[\w ]+"\s*)+)', (ROOT / "lib/Model/Families.cpp").read_text(), re.M
     )
     for name in re.findall(r"\w+", strings)
 ]

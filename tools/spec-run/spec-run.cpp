@@ -134,7 +134,7 @@ static Expected<PipelineOptions> chooseVariants(const EntryPoint &entry,
     constexpr int64_t kAmpleDepth = 64;
     if (isa<SpecializableOpInterface>(*step))
       options.depths.push_back(drafts.value_or(kAmpleDepth));
-    if (isa<LinearOp>(step))
+    if (isa<RowBlockOpInterface>(*step))
       options.rows.push_back(std::clamp<int64_t>(
           inputs.evaluate(needs.count).value_or(kMaxLinearRows), 1,
           kMaxLinearRows));

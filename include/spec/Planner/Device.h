@@ -4,9 +4,16 @@
 #ifndef SPEC_PLANNER_DEVICE_H
 #define SPEC_PLANNER_DEVICE_H
 
-#include "spec/Planner/Model.h"
+#include "spec/Model/Model.h"
 
 namespace mlir::spec::planner {
+
+using model::Attention;
+using model::Experts;
+using model::Format;
+using model::Layer;
+using model::Model;
+using model::Weights;
 
 /// Measured seconds for each number that a kernel streams, by the rows that
 /// share it.

@@ -34,8 +34,11 @@ def Spec_MaxCandidates
 def Spec_MaxNgram
     : Spec_Constant<1024, "The longest suffix that a lookup matches.">;
 
-def Spec_MaxHeadSize : Spec_Constant<256,
+def Spec_MaxHeadSize : Spec_Constant<512,
     "A GPU's warp keeps its rows' queries and sums in registers.">;
+
+def Spec_MaxStateSize : Spec_Constant<256,
+    "A GPU's thread keeps a column of a recurrent state in registers.">;
 
 def Spec_MaxCaches : Spec_Constant<384,
     "Each cache's address is a kernel parameter, of which a GPU takes 512.">;
@@ -50,6 +53,12 @@ def Spec_MaxInputs : Spec_Constant<!shl(1, 20),
 
 def Spec_MaxLinearRows : Spec_Constant<64,
     "The rows of one pass over weights, which a GPU's shared memory holds.">;
+
+def Spec_MaxExperts : Spec_Constant<1024,
+    "Ranking a row's experts takes time in the square of this.">;
+
+def Spec_MaxChosenExperts : Spec_Constant<32,
+    "A block's choices are sorted in a GPU's shared memory.">;
 
 def Spec_MaxRotaryPairs : Spec_Constant<512,
     "A token's sines and cosines are in a GPU's shared memory.">;

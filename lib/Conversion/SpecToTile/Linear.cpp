@@ -3,6 +3,8 @@
 
 #include "Linear.h"
 
+#include "Runs.h"
+
 using namespace mlir;
 using namespace mlir::spec;
 
@@ -24,6 +26,15 @@ LinearOptions::LinearOptions(Tuner &tuner)
   jobGroups = tuner.choose("job-groups", {128, 512});
 }
 
+int64_t LinearOptions::countPanelsPerJob(PackedType weights, int64_t count,
+                                         int64_t streams) const {
+  int64_t bytes =
+      streams * weights.getNumGroups() * weights.getPacking().getBlockBytes();
+  // Threads finish together only if each has several jobs.
+  constexpr int64_t kEnoughJobs = 32;
+  return std::max<int64_t>(1, std::min(jobBytes / bytes, count / kEnoughJobs));
+}
+
 RowBlock::RowBlock(Request &request, LinearOp op) : capacity(*op.getRows()) {
   request.setBlockRows(capacity);
   Value x = findStoredRows(op.getX());
@@ -41,6 +52,21 @@ Exprs RowBlock::locate(Expr row, Expr column) const {
     return {first + row, column};
   auto [request, own] = kernel::divide(first + row, rowsPerRequest);
   return {request, own, column};
+}
+
+/// Sums are in buffers whose rows start at multiples of 16 bytes.
+static llvm::Align getSumAlignment(int64_t length) {
+  return llvm::Align(std::min<int64_t>(16, length * sizeof(float)));
+}
+
+Expr spec::makeSums(kernel::Builder &b, int64_t layers, int64_t rows,
+                    const LinearOptions &options) {
+  return makeScratch(b, {layers, rows, kPanel + options.sumPadding},
+                     b.getF32Type());
+}
+
+Expr spec::loadSums(Expr sums, ArrayRef<Expr> indices, int64_t length) {
+  return loadRun(sums, indices, length, getSumAlignment(length));
 }
 
 /// Returns the groups of one split over k. That depends on the weights' shape
@@ -74,15 +100,8 @@ public:
   }
 
 private:
-  /// Returns `[layer, row, output]` sums, which the job's threads share.
-  Expr makeSums(int64_t layers) {
-    return b.make<tile::ScratchOp>(MemRefType::get(
-        {layers, block.getCapacity(), kPanel + options.sumPadding},
-        b.getF32Type()));
-  }
-
   Expr multiply(Expr panel, Expr firstGroup, Expr numGroups) {
-    Expr sums = makeSums(numLayers);
+    Expr sums = makeSums(b, numLayers, block.getCapacity(), options);
     b.forEach(numLayers, [&](Expr layer) {
       Expr weights =
           op.getUp() ? request.pickBuffer({op.getWeight(), op.getUp()}, layer)
@@ -94,13 +113,8 @@ private:
     return sums;
   }
 
-  /// Sums are in buffers whose rows start at multiples of 16 bytes.
-  static llvm::Align getAlignment(int64_t length) {
-    return llvm::Align(std::min<int64_t>(16, length * sizeof(float)));
-  }
-
   Expr multiplyTwins(Expr panel, Value twin, Expr twinPanel) {
-    Expr sums = makeSums(2);
+    Expr sums = makeSums(b, 2, block.getCapacity(), options);
     tile::project(inputs,
                   {request.getBuffer(op.getWeight()), type.getFormat(), panel,
                    b.i32(0), b.i32(type.getNumGroups()),
@@ -113,12 +127,7 @@ private:
   /// panels.
   void forEachPanel(int64_t count, int64_t streams,
                     function_ref<void(Expr)> body) {
-    int64_t bytes =
-        streams * type.getNumGroups() * type.getPacking().getBlockBytes();
-    // Threads finish together only if each has several jobs.
-    constexpr int64_t kEnoughJobs = 32;
-    int64_t perJob = std::max<int64_t>(
-        1, std::min(options.jobBytes / bytes, count / kEnoughJobs));
+    int64_t perJob = options.countPanelsPerJob(type, count, streams);
     int64_t numJobs = llvm::divideCeilSigned(count, perJob);
     tile::jobs(b.index(numJobs), numJobs, [&](Expr job) {
       Expr first = job * perJob;
@@ -131,8 +140,8 @@ private:
   void finish(Expr panel, Expr sums, Expr firstLayer) {
     finishPanel(request, op, block, panel, options,
                 [&](int64_t layer, Expr row, Expr column, int64_t length) {
-                  return loadRun(sums, {firstLayer + layer, row, column},
-                                 length, getAlignment(length));
+                  return loadSums(sums, {firstLayer + layer, row, column},
+                                  length);
                 });
   }
 
@@ -178,10 +187,9 @@ private:
       tile::threads(block.getCount() * (kPanel / kRun), [&](Expr item) {
         auto [row, run] = kernel::divide(item, kPanel / kRun);
         for (int64_t layer = 0; layer < numLayers; ++layer)
-          storeRun(loadRun(sums, {b.i32(layer), row, run * kRun}, kRun,
-                           getAlignment(kRun)),
+          storeRun(loadSums(sums, {b.i32(layer), row, run * kRun}, kRun),
                    partials, {job, b.i32(layer), row, run * kRun},
-                   getAlignment(kRun));
+                   getSumAlignment(kRun));
       });
     });
 
@@ -189,9 +197,9 @@ private:
       auto merge = [&](int64_t layer, Expr row, Expr column, int64_t length) {
         Expr sum;
         for (int64_t split = 0; split < numSplits; ++split) {
-          Expr part = loadRun(
+          Expr part = loadSums(
               partials, {panel * numSplits + split, b.i32(layer), row, column},
-              length, getAlignment(length));
+              length);
           sum = sum ? sum + part : part;
         }
         return sum;
@@ -216,14 +224,19 @@ static void lowerLinear(Request &request, LinearOp op, Tuner &tuner) {
   LinearBuilder(request, op, options).build();
 }
 
-static bool linearDiffers(LinearOp op, const Target &target,
-                          const Target &lower) {
-  Type format = op.getWeight().getType().getFormat();
+bool spec::multipliesDifferently(PackedType weights, const Target &target,
+                                 const Target &lower) {
+  Type format = weights.getFormat();
   if (target.streamsIntoL1() != lower.streamsIntoL1())
     return true;
   if (format.isInteger())
     return target.hasVNNI() != lower.hasVNNI();
   return target.multipliesNarrow(format) != lower.multipliesNarrow(format);
+}
+
+static bool linearDiffers(LinearOp op, const Target &target,
+                          const Target &lower) {
+  return multipliesDifferently(op.getWeight().getType(), target, lower);
 }
 
 static const LowersToTiles<LinearOp, lowerLinear, linearDiffers>

@@ -13,6 +13,11 @@ namespace mlir::spec {
 struct LinearOptions {
   explicit LinearOptions(Tuner &tuner);
 
+  /// Returns how many of `count` panels a job takes, where each stands for
+  /// `streams` of them.
+  int64_t countPanelsPerJob(PackedType weights, int64_t count,
+                            int64_t streams) const;
+
   const Target &target;
   /// Of the ops that fuse into its prologue.
   RowSourceOptions sources;
@@ -50,6 +55,38 @@ private:
   /// Null if x has one dimension of rows.
   Expr rowsPerRequest;
 };
+
+/// Inputs in the form that `tile.project` takes, in a request's workspace.
+class StagedInputs {
+public:
+  /// One group of one row. Only integer formats have factors.
+  struct Group {
+    Expr operands, factors;
+  };
+
+  StagedInputs(Request &request, PackedType weights, Type input, int64_t rows,
+               const LinearOptions &options);
+
+  /// Converts or quantises a group of inputs.
+  Group convert(Expr values) const;
+  void store(const Group &converted, Expr row, Expr group) const;
+  tile::Inputs getRows(Expr first, Expr count) const {
+    return {operands, factors, first, count};
+  }
+
+private:
+  Packing packing;
+  Expr operands, factors;
+};
+
+/// Returns `[layer, row, output]` sums, which a job's threads share.
+Expr makeSums(kernel::Builder &b, int64_t layers, int64_t rows,
+              const LinearOptions &options);
+Expr loadSums(Expr sums, ArrayRef<Expr> indices, int64_t length);
+
+/// Whether the two targets multiply by such weights in different ways.
+bool multipliesDifferently(PackedType weights, const Target &target,
+                           const Target &lower);
 
 /// Returns the block's inputs as `tile.project` takes them. That may take jobs
 /// that convert or quantise them.

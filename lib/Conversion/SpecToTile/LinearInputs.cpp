@@ -55,6 +55,31 @@ static std::pair<Expr, Expr> quantize(Expr inputs, Packing packing) {
   return {codes, kernel::fromElements({scale.bitcast(b.getI32Type()), offset})};
 }
 
+StagedInputs::StagedInputs(Request &request, PackedType weights, Type input,
+                           int64_t rows, const LinearOptions &options)
+    : packing(weights.getPacking()) {
+  int64_t numGroups = weights.getNumGroups();
+  operands = request.allocate(getRowsType(
+      rows, numGroups * kGroup, chooseOperand(input, packing, options)));
+  if (packing.isQuantized())
+    factors = request.allocate(
+        getRowsType(rows, 2 * numGroups, request.getBuilder().getI32Type()));
+}
+
+StagedInputs::Group StagedInputs::convert(Expr values) const {
+  Expr own;
+  if (factors)
+    std::tie(values, own) = quantize(values.toF32(), packing);
+  return {values.to(operands.getElementType()), own};
+}
+
+void StagedInputs::store(const Group &converted, Expr row, Expr group) const {
+  if (factors)
+    storeRun(converted.factors, factors, {row, group * 2}, llvm::Align(8));
+  storeRun(converted.operands, operands, {row, group * kGroup},
+           llvm::Align(16));
+}
+
 tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
                                  const RowBlock &block,
                                  const LinearOptions &options) {
@@ -66,7 +91,6 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
   Type input = getElementTypeOrSelf(x);
   Type operand = chooseOperand(input, packing, options);
   int64_t width = type.getNumInputs();
-  llvm::Align ofStaged(16);
   if (isStored && options.target.hasAlignedRows() &&
       spec_row_alignment(width * input.getIntOrFloatBitWidth() / 8) == 16 &&
       operand == input && !packing.isQuantized() && op.getType().getRank() == 2)
@@ -74,20 +98,9 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
             block.getCount()};
 
   int64_t rows = block.getCapacity(), numGroups = type.getNumGroups();
-  Expr staged =
-      request.allocate(getRowsType(rows, numGroups * kGroup, operand));
-  Expr factors;
-  if (packing.isQuantized())
-    factors =
-        request.allocate(getRowsType(rows, 2 * numGroups, b.getI32Type()));
-
+  StagedInputs staged(request, type, input, rows, options);
   auto stage = [&](Expr values, Expr row, Expr group) {
-    if (factors) {
-      auto [codes, own] = quantize(values.toF32(), packing);
-      storeRun(own, factors, {row, group * 2}, llvm::Align(8));
-      values = codes;
-    }
-    storeRun(values.to(operand), staged, {row, group * kGroup}, ofStaged);
+    staged.store(staged.convert(values), row, group);
   };
   auto always = [&](Expr) { return b.boolean(true); };
 
@@ -101,7 +114,7 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
     };
     shareItems(block.getCount() * numGroups, rows * numGroups,
                options.jobGroups, always, stageStored);
-    return {staged, factors, b.i32(0), block.getCount()};
+    return staged.getRows(b.i32(0), block.getCount());
   }
 
   // A producer needs whole rows, so no two jobs share one.
@@ -121,5 +134,5 @@ tile::Inputs spec::prepareInputs(Request &request, LinearOp op,
     });
   };
   shareRanges(block.getCount(), rows, perJob, always, stageComputed);
-  return {staged, factors, b.i32(0), block.getCount()};
+  return staged.getRows(b.i32(0), block.getCount());
 }

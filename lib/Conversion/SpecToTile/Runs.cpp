@@ -59,6 +59,11 @@ void Runs::store(Expr elements, Value buffer, ArrayRef<Expr> row,
   storeRun(elements, buffer, getIndices(row, run), getAlignment(buffer));
 }
 
+Expr spec::makeScratch(kernel::Builder &b, ArrayRef<int64_t> shape,
+                       Type element) {
+  return b.make<tile::ScratchOp>(MemRefType::get(shape, element));
+}
+
 void spec::storeElement(Expr value, Value buffer, ArrayRef<Expr> indices) {
   kernel::Builder &b = value.getBuilder();
   Type element = getElementTypeOrSelf(buffer);

@@ -51,6 +51,9 @@ private:
 void prefetchRun(Expr buffer, ArrayRef<Expr> indices, int64_t length,
                  kernel::Cache cache);
 
+/// Returns a buffer that a job's threads share.
+Expr makeScratch(kernel::Builder &b, ArrayRef<int64_t> shape, Type element);
+
 /// Writes one element from code that is not uniform.
 void storeElement(Expr value, Value buffer, ArrayRef<Expr> indices);
 

@@ -23,8 +23,8 @@ static LogicalResult convert(func::FuncOp function, Tuner &tuner) {
   if (failed(source))
     return failure();
   Operation *step = source->step;
-  auto linear = dyn_cast<LinearOp>(step);
-  if (linear && !linear.getRows())
+  auto linear = dyn_cast<RowBlockOpInterface>(step);
+  if (linear && !linear.getVariantRows())
     return linear.emitOpError("has no rows; run spec-specialize first");
   FailureOr<int64_t> depth = findKernelDepth(step);
   if (failed(depth))

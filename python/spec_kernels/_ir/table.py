@@ -17,11 +17,13 @@ LINES = Size("rows", "number of rows", 4194304, has_unit_stride=False)
 VALUE_HEADS = Size("Hv", "number of value heads", 4194304, has_unit_stride=False)
 KEY_SIZE = Size("Dk", "key size", 4194304, has_unit_stride=False)
 HEADS = Size("H", "number of heads", 4194304, has_unit_stride=False)
+CHOSEN = Size("K", "number of chosen experts", 4194304, has_unit_stride=False)
 TAPS = Size("W", "convolution width", 4194304, has_unit_stride=False)
 VOCABULARY = Size("V", "vocabulary size", 4194304, has_unit_stride=True)
 WIDTH = Size("X", "row width", 4194304, has_unit_stride=True)
 OUTPUTS = Size("out", "number of outputs", 4194304, has_unit_stride=True)
 COLUMNS = Size("columns", "number of columns", 4194304, has_unit_stride=True)
+EXPERTS = Size("E", "number of experts", 4194304, has_unit_stride=True)
 PAIRS = Size("P", "number of pairs", 4194304, has_unit_stride=True)
 CHANNELS = Size("C", "number of channels", 4194304, has_unit_stride=True)
 HEAD_SIZE = Size("D", "head size", 4194304, has_unit_stride=True)
@@ -292,6 +294,17 @@ OPS = {
             Port("result", ("float32",)),
         ),
     ),
+    "gather": Op(
+        operands=(
+            Port("ids", ("int32", "int64"), shapes=(("B",),)),
+            Port("table", ("float32", "float16", "bfloat16"), shapes=(("T", COLUMNS),)),
+        ),
+        results=(
+            Port("y", ("float32", "float16", "bfloat16"), shapes=(("B", COLUMNS),)),
+        ),
+        same_dtypes=(("table", "y"),),
+        is_step=True,
+    ),
     "group": Op(
         operands=(
             Port("round", ("int32",), shapes=((),)),
@@ -306,6 +319,23 @@ OPS = {
             Attribute("ranks", "i64"),
             Attribute("offset", "i64"),
         ),
+    ),
+    "grouped_linear": Op(
+        operands=(
+            Port("x", ("float32", "float16", "bfloat16"), shapes=(("B", INPUTS), ("B", CHOSEN, INPUTS))),
+            Port("weight", shapes=((PANELS, PANEL_WORDS),), is_listed=True, mnemonic="packed"),
+            Port("experts", ("int32", "int64"), shapes=(("B", CHOSEN),)),
+            Port("bias", ("float32", "float16", "bfloat16"), shapes=((EXPERTS, OUTPUTS),)),
+        ),
+        results=(
+            Port("y", ("float32", "float16", "bfloat16"), shapes=(("B", CHOSEN, OUTPUTS),)),
+        ),
+        attributes=(
+            Attribute("activation", "i32", cases={"gelu": 0, "gelu_tanh": 1, "silu": 2, "relu": 3}),
+            Attribute("gated"),
+            Attribute("rows", "i64"),
+        ),
+        is_step=True,
     ),
     "history": Op(
         operands=(
@@ -507,6 +537,20 @@ OPS = {
             Attribute("interleaved"),
         ),
         same_dtypes=(("x", "y"),),
+        is_step=True,
+    ),
+    "route": Op(
+        operands=(
+            Port("router_logits", ("float32", "float16", "bfloat16"), shapes=(("B", EXPERTS),)),
+            Port("scales", ("float32", "float16", "bfloat16"), shapes=((EXPERTS,),)),
+        ),
+        results=(
+            Port("experts", ("int32",), shapes=(("B", CHOSEN),)),
+            Port("weights", ("float32",), shapes=(("B", CHOSEN),)),
+        ),
+        attributes=(
+            Attribute("renormalize"),
+        ),
         is_step=True,
     ),
     "sglang_greedy": Op(

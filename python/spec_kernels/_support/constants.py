@@ -15,8 +15,10 @@ MAX_CANDIDATES = 4096
 """Ranking takes time in the square of this."""
 MAX_NGRAM = 1024
 """The longest suffix that a lookup matches."""
-MAX_HEAD_SIZE = 256
+MAX_HEAD_SIZE = 512
 """A GPU's warp keeps its rows' queries and sums in registers."""
+MAX_STATE_SIZE = 256
+"""A GPU's thread keeps a column of a recurrent state in registers."""
 MAX_CACHES = 384
 """Each cache's address is a kernel parameter, of which a GPU takes 512."""
 MAX_RECURRENT_LAYERS = 128
@@ -27,6 +29,10 @@ MAX_INPUTS = 1048576
 """Offsets within a panel of weights, and within a block of rows, are i32s."""
 MAX_LINEAR_ROWS = 64
 """The rows of one pass over weights, which a GPU's shared memory holds."""
+MAX_EXPERTS = 1024
+"""Ranking a row's experts takes time in the square of this."""
+MAX_CHOSEN_EXPERTS = 32
+"""A block's choices are sorted in a GPU's shared memory."""
 MAX_ROTARY_PAIRS = 512
 """A token's sines and cosines are in a GPU's shared memory."""
 MAX_LIST_LENGTH = 4096

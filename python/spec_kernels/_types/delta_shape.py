@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spec_kernels._support.limits import (
     HEAD_STEP,
-    MAX_HEAD_SIZE,
+    MAX_STATE_SIZE,
     MAX_TAPS,
     MAX_VOCABULARY,
     RECORD_STEP,
@@ -17,9 +17,9 @@ def measure_record(state: Sequence[int], conv_state: Sequence[int]) -> int:
     (heads, key_size, value_size), (lag, channels) = state, conv_state
     check_integer("the number of value heads", heads, 1, MAX_VOCABULARY)
     for size in (key_size, value_size):
-        if not 0 < size <= MAX_HEAD_SIZE or size % HEAD_STEP:
+        if not 0 < size <= MAX_STATE_SIZE or size % HEAD_STEP:
             raise ValueError(
-                f"a state's heads must be multiples of {HEAD_STEP} up to {MAX_HEAD_SIZE} "
+                f"a state's heads must be multiples of {HEAD_STEP} up to {MAX_STATE_SIZE} "
                 f"in size, not {key_size} by {value_size}"
             )
     if not 0 < lag < MAX_TAPS:

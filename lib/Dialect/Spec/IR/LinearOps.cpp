@@ -114,6 +114,10 @@ LogicalResult LinearOp::verify() {
   return success();
 }
 
+ArrayRef<int64_t> LinearOp::getRowShape() {
+  return getType().getShape().drop_back();
+}
+
 /// It runs on rows, whichever requests they belong to.
 void LinearOp::adjustDispatch(const ExtentSizes &extents, Dispatch &dispatch) {
   dispatch.count = dispatch.count * extents.lookup_or(Extent::Rows, 1);

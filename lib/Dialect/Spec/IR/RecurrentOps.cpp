@@ -28,9 +28,9 @@ static LogicalResult verifyState(Operation *op, const StateOperands &operands) {
   DeltaShape shape = operands.getShape();
   // R1
   for (int64_t size : {shape.keySize, shape.valueSize})
-    if (size > kMaxHeadSize || size % kHeadStep != 0)
+    if (size > kMaxStateSize || size % kHeadStep != 0)
       return op->emitOpError("needs head sizes that are multiples of ")
-             << kHeadStep << ", up to " << kMaxHeadSize << ", but has "
+             << kHeadStep << ", up to " << kMaxStateSize << ", but has "
              << operands.state.getType();
   if (shape.lag >= kMaxTaps)
     return op->emitOpError("needs a convolution of width 2 to ")

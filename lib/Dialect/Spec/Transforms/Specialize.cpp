@@ -30,12 +30,13 @@ static std::set<int64_t> chooseDepths(Operation *op,
   return {requested.begin(), requested.end()};
 }
 
-static std::set<int64_t> chooseRows(LinearOp op, ArrayRef<int64_t> requested) {
-  if (op.getRows())
-    return {op.getRowsAttr().getInt()};
-  if (RankedTensorType y = op.getType(); y.hasStaticShape())
-    return {std::clamp<int64_t>(y.getNumElements() / y.getShape().back(), 1,
-                                kMaxLinearRows)};
+static std::set<int64_t> chooseRows(RowBlockOpInterface op,
+                                    ArrayRef<int64_t> requested) {
+  if (std::optional<int64_t> rows = op.getVariantRows())
+    return {*rows};
+  if (ArrayRef<int64_t> shape = op.getRowShape();
+      ShapedType::isStaticShape(shape))
+    return {std::clamp<int64_t>(llvm::product_of(shape), 1, kMaxLinearRows)};
   if (requested.empty())
     return {8, 16, 32, 64};
   return {requested.begin(), requested.end()};
@@ -59,10 +60,11 @@ static void specialize(func::FuncOp function,
   entry.setAttr(function, function.getNameAttr());
 
   Operation *step = KernelSource::findStep(function);
-  if (auto linear = dyn_cast_or_null<LinearOp>(step)) {
+  if (auto linear = dyn_cast_or_null<RowBlockOpInterface>(step)) {
     for (int64_t rows : chooseRows(linear, requested.rows))
-      cast<LinearOp>(addVariant(function, "_r" + Twine(rows), symbols))
-          .setRows(rows);
+      cast<RowBlockOpInterface>(
+          addVariant(function, "_r" + Twine(rows), symbols))
+          .specialize(rows);
     symbols.erase(function);
   } else if (isa_and_present<SpecializableOpInterface>(step)) {
     for (int64_t depth : chooseDepths(step, requested.depths))

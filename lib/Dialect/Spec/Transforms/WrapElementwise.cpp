@@ -220,6 +220,9 @@ struct WrapElementwisePass
       if (auto formula = dyn_cast<FormulaOpInterface>(op)) {
         dropFlags(formula);
         absorbWhatItMust(formula);
+      } else if (auto sum = dyn_cast<CombineOp>(op)) {
+        ImplicitLocOpBuilder builder(op->getLoc(), op);
+        IRRewriter(builder).replaceOp(op, sum.buildFormula(builder));
       } else if (needsWrapping(op)) {
         FailureOr<ElementwiseOp> wrapped = wrap(op);
         if (failed(wrapped))

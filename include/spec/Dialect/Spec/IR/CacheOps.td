@@ -122,7 +122,7 @@ def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
     - (K1) There is one of `context_lens` and `last_page_lens`, and the second
       needs `page_indices`.
     - (K2) There is at most one of `page_table` and `page_indices`.
-    - (K3) D is at most 256, and D elements are a multiple of 4 bytes.
+    - (K3) D is at most 512, and D elements are a multiple of 4 bytes.
     - (K4) Hq is a multiple of Hkv.
     - (K5) The cache has the query's element type, or a narrower one.
     - (K6) There is at most one of `tree` and `parents`, and `tree` or `depth`

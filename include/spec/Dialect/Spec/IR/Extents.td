@@ -71,6 +71,7 @@ let isStatic = true in {
   def Spec_ValueHeads : Spec_Extent<"Hv", "number of value heads">;
   def Spec_KeySize : Spec_Extent<"Dk", "key size">;
   def Spec_Heads : Spec_Extent<"H", "number of heads", "of a token">;
+  def Spec_Chosen : Spec_Extent<"K", "number of chosen experts", "of a row">;
   def Spec_Taps : Spec_Extent<"W", "convolution width">;
 }
 
@@ -80,6 +81,7 @@ let isStatic = true, hasUnitStride = true in {
   def Spec_Outputs
       : Spec_Extent<"out", "number of outputs", "of a linear layer">;
   def Spec_Columns : Spec_Extent<"columns", "number of columns", "of a matrix">;
+  def Spec_Experts : Spec_Extent<"E", "number of experts">;
   def Spec_Pairs : Spec_Extent<"P", "number of pairs", "of a rotary op">;
   def Spec_Channels
       : Spec_Extent<"C", "number of channels", "of a convolution">;

@@ -77,8 +77,31 @@ def Spec_EmbedOp : Spec_TypedStepOp<"embed", [Pure]> {
   }];
 }
 
+def Spec_GatherOp : Spec_TypedStepOp<"gather",
+    [Pure, AllElementTypesMatch<["table", "y"]>]> {
+  let summary = "Copies rows of a matrix";
+  let description = [{
+    `y[b]` is `table[ids[b]]`, or NaNs if the table has no such row. This looks
+    tokens up in embeddings that are not packed, and picks a pass's rows for its
+    head.
+
+    ```mlir
+    %y = spec.gather %ids, %table
+        : tensor<?xi32>, tensor<?x768xbf16> -> tensor<?x768xbf16>
+    ```
+  }];
+  let arguments = (ins Spec_Port<Spec_Ids<[1]>, "B">:$ids,
+                       Spec_Port<Spec_Floats<[2]>, "T, columns">:$table);
+  let results = (outs Spec_Port<Spec_Floats<[2]>, "B, columns">:$y);
+  let assemblyFormat = [{
+    $ids `,` $table `:` type($ids) `,` type($table) `->` type($y) attr-dict
+  }];
+  let hasVerifier = 0;
+}
+
 def Spec_LinearOp : Spec_TypedStepOp<"linear", [Pure, AttrSizedOperandSegments,
     DeclareOpInterfaceMethods<Spec_DispatchOpInterface>,
+    DeclareOpInterfaceMethods<Spec_RowBlockOpInterface>,
     DeclareOpInterfaceMethods<Spec_FusingOpInterface,
                               ["refuseProducer", "refuseConsumer"]>,
     OptionalTypesMatchWith<"up has the type of weight", "weight", "up",

@@ -78,6 +78,24 @@ def Spec_SpecializableOpInterface
   ];
 }
 
+def Spec_RowBlockOpInterface
+    : OpInterface<"RowBlockOpInterface", [Spec_StepOpInterface]> {
+  let cppNamespace = "::mlir::spec";
+  let description = [{
+    A step whose kernels are compiled for the number of rows that one pass over
+    its weights serves.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns that number, once it is set.",
+      "::std::optional<int64_t>", "getVariantRows", (ins), [{}],
+      "return $_op.getRows();">,
+    InterfaceMethod<"Sets it.", "void", "specialize", (ins "int64_t":$rows),
+      [{}], "$_op.setRows(rows);">,
+    InterfaceMethod<"Returns the dimensions of its result that count rows.",
+      "::llvm::ArrayRef<int64_t>", "getRowShape">
+  ];
+}
+
 def Spec_FusingOpInterface : OpInterface<"FusingOpInterface"> {
   let cppNamespace = "::mlir::spec";
   let description = [{

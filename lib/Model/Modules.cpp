@@ -9,7 +9,7 @@
 
 using namespace llvm;
 using namespace mlir::spec;
-using namespace mlir::spec::planner;
+using namespace mlir::spec::model;
 
 namespace {
 /// Each holds spellings, with a space between them.
@@ -60,7 +60,7 @@ static Spellings getSpellings(Role role) {
   llvm_unreachable("unknown role");
 }
 
-std::vector<std::string> planner::listModuleNames(Role role, int64_t layer) {
+std::vector<std::string> model::listModuleNames(Role role, int64_t layer) {
   auto [blocks, matrices] = getSpellings(role);
   std::vector<std::string> names;
   for (StringRef matrix : split(matrices, ' ')) {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 using namespace llvm;
-using namespace mlir::spec::planner;
+using namespace mlir::spec::model;
 
 /// Into a mixer, the update of its cache, the mixer itself, and out of it.
 static constexpr int64_t kMixerCalls = 4;
@@ -33,7 +33,40 @@ int64_t BlockReader::readKvHeads(int64_t heads) const {
   return kvHeads;
 }
 
-void BlockReader::addAttention(Layer &layer) const {
+bool BlockReader::sharesCache() const {
+  return family.has(Gemma4Layers) &&
+         layerIndex >=
+             config.getInteger({"num_hidden_layers"}) -
+                 config.findInteger({"num_kv_shared_layers"}, 0).value_or(0);
+}
+
+void BlockReader::adjustToLayer(Attention &attention, bool isSliding) const {
+  bool joinsFullLayers = config.findFlag({"attention_k_eq_v"}) == true;
+  attention.valuesAreKeys = joinsFullLayers && !isSliding;
+  // The caller finds the layer that owns it.
+  if (sharesCache())
+    attention.cacheOwner = layerIndex;
+
+  std::optional<int64_t> size, kvHeads;
+  if (std::optional<Fields> all = config.findObject({"per_layer_config"})) {
+    for (StringRef key : all->getNames()) {
+      std::optional<Fields> own = all->findObject(key);
+      if (int64_t index = 0;
+          !own || key.getAsInteger(10, index) || index != layerIndex)
+        continue;
+      size = own->findInteger({"head_dim"});
+      kvHeads = own->findInteger({"num_key_value_heads"});
+    }
+  } else if (!isSliding) {
+    size = config.findInteger({"global_head_dim"});
+    if (joinsFullLayers)
+      kvHeads = config.findInteger({"num_global_key_value_heads"});
+  }
+  attention.keySize = attention.valueSize = size.value_or(attention.keySize);
+  attention.kvHeads = kvHeads.value_or(attention.kvHeads);
+}
+
+void BlockReader::addAttention(Layer &layer, bool isSliding) const {
   layer.calls += kMixerCalls;
   const StringRef names[] = {"num_attention_heads", "n_head", "n_heads"};
   int64_t heads = config.getInteger(names);
@@ -46,12 +79,18 @@ void BlockReader::addAttention(Layer &layer) const {
     config.fail(names, "is more than the hidden size");
   int64_t size = config.findInteger({"head_dim", "attention_head_dim"})
                      .value_or(hidden / heads);
-  int64_t kvHeads = readKvHeads(heads), cached = 2 * kvHeads * size;
-  double queries = heads * size;
+  Attention attention{heads, readKvHeads(heads), size, size};
+  if (family.has(Gemma4Layers))
+    adjustToLayer(attention, isSliding);
+  attention.cached = 2 * attention.kvHeads * attention.keySize;
+  double queries = heads * attention.keySize;
+  double keys = attention.cacheOwner      ? 0
+                : attention.valuesAreKeys ? attention.cached / 2
+                                          : attention.cached;
   add(layer.weights, Role::AttentionIn,
-      hidden * ((family.has(GatedAttention) ? 2 : 1) * queries + cached));
+      hidden * ((family.has(GatedAttention) ? 2 : 1) * queries + keys));
   add(layer.weights, Role::AttentionOut, queries * hidden);
-  layer.attention = {heads, kvHeads, size, size, cached, std::nullopt};
+  layer.attention = attention;
 }
 
 /// Decoding absorbs the keys' and values' matrices into the queries and the
@@ -67,8 +106,7 @@ void BlockReader::addLatentAttention(Layer &layer, int64_t heads) const {
       (queryRank ? queryRank * (hidden + queries) : hidden * queries) +
           hidden * (rank + rotary) + rank * heads * (plain + value));
   add(layer.weights, Role::AttentionOut, heads * value * hidden);
-  layer.attention = {heads,         1,           rank + rotary, rank,
-                     rank + rotary, std::nullopt};
+  layer.attention = {heads, 1, rank + rotary, rank, rank + rotary};
 }
 
 /// DeepSeek-V4 factors the matrices of its queries and its output, and one head
@@ -81,7 +119,7 @@ void BlockReader::addLowRankAttention(Layer &layer, int64_t heads) const {
   add(layer.weights, Role::AttentionOut,
       config.getInteger({"o_lora_rank"}) *
           (queries + config.getInteger({"o_groups"}) * hidden));
-  layer.attention = {heads, 1, size, size, size, std::nullopt};
+  layer.attention = {heads, 1, size, size, size};
 }
 
 void BlockReader::addRecurrence(Layer &layer) const {
@@ -93,16 +131,19 @@ void BlockReader::addRecurrence(Layer &layer) const {
 }
 
 void BlockReader::addGatedDelta(Layer &layer) const {
-  double keySize = config.getInteger({"linear_key_head_dim"});
-  double keys = keySize * config.getInteger({"linear_num_key_heads"});
-  double heads = config.getInteger({"linear_num_value_heads"});
-  double values = heads * config.getInteger({"linear_value_head_dim"});
-  double channels = 2 * keys + values;
+  DeltaShape &net = layer.deltaNet.emplace();
+  net.keyHeads = config.getInteger({"linear_num_key_heads"});
+  net.keySize = config.getInteger({"linear_key_head_dim"});
+  net.valueHeads = config.getInteger({"linear_num_value_heads"});
+  net.valueSize = config.getInteger({"linear_value_head_dim"});
+  net.lag = config.getInteger({"linear_conv_kernel_dim"}) - 1;
+  double values = net.valueHeads * net.valueSize,
+         channels = net.getNumChannels();
   add(layer.weights, Role::RecurrenceIn,
-      hidden * (channels + values + 2 * heads) +
-          channels * config.getInteger({"linear_conv_kernel_dim"}));
+      hidden * (channels + values + 2 * net.valueHeads) +
+          channels * (net.lag + 1));
   add(layer.weights, Role::RecurrenceOut, values * hidden);
-  layer.state = keySize * values;
+  layer.state = net.keySize * values;
 }
 
 void BlockReader::addMamba(Layer &layer) const {
@@ -153,6 +194,9 @@ void BlockReader::addMlp(Layer &layer) const {
     size = 4 * hidden;
   else
     size = config.getInteger(kMlpSize);
+  if (sharesCache() && config.findFlag({"use_double_wide_mlp"}) == true)
+    size *= 2;
+  layer.mlpSize = size;
   addMlpMatrices(layer.weights, Role::MlpIn, Role::MlpOut, hidden, size);
 }
 
@@ -173,7 +217,7 @@ void BlockReader::addExperts(Layer &layer) const {
                     ? config.getInteger({"moe_intermediate_size"})
                     : config.getInteger(kMlpSize);
   std::optional<int64_t> latent = config.findInteger({"moe_latent_size"});
-  layer.experts = {count, active, {}};
+  layer.experts = {count, active, static_cast<int64_t>(size), 0, {}};
   addMlpMatrices(layer.experts->each, Role::ExpertIn, Role::ExpertOut,
                  latent.value_or(hidden), size);
   if (latent)
@@ -188,6 +232,7 @@ void BlockReader::addExperts(Layer &layer) const {
                              "shared_intermediate_size"},
                             0)
                .value_or(shared);
+  layer.experts->sharedSize = shared;
   // Qwen's router has one more output, the gate of the shared expert.
   int64_t routes = count + config.has({"shared_expert_intermediate_size"});
   add(layer.weights, Role::Router, hidden * routes);

@@ -1,8 +1,9 @@
 //===- Fields.cpp - Checked reading of a JSON file ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "Fields.h"
+#include "spec/Model/Fields.h"
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -10,12 +11,13 @@
 #include <deque>
 
 using namespace llvm;
-using namespace mlir::spec::planner;
+using namespace mlir::spec::model;
 
 struct Fields::File {
   std::string path, error;
   /// The file's root, then any defaults.
   std::deque<json::Value> roots;
+  DenseSet<const json::Value *> asked;
 };
 
 /// Refuses a checkpoint that was named in place of its config.
@@ -91,12 +93,29 @@ void Fields::addDefaults(StringRef json) {
 }
 
 const json::Value *Fields::find(Names names) const {
-  for (const json::Object *object : objects)
-    for (StringRef name : names)
-      if (const json::Value *value = object->get(name);
-          value && !value->getAsNull())
+  for (const json::Object *object : objects) {
+    bool isNull = false;
+    for (StringRef name : names) {
+      const json::Value *value = object->get(name);
+      if (!value)
+        continue;
+      file->asked.insert(value);
+      if (!value->getAsNull())
         return value;
+      isNull = true;
+    }
+    if (isNull)
+      break;
+  }
   return nullptr;
+}
+
+std::vector<std::string> Fields::listAsked() const {
+  std::vector<std::string> names;
+  for (StringRef name : getNames())
+    if (file->asked.contains(objects.front()->get(name)))
+      names.push_back(name.str());
+  return names;
 }
 
 std::vector<StringRef> Fields::getNames() const {
@@ -199,15 +218,18 @@ int64_t Fields::getInteger(Names names, int64_t least) const {
   return findInteger(names, least).value_or(1);
 }
 
-double Fields::getPositive(Names names) const {
-  if (!has(names))
-    fail(names, "is missing");
+std::optional<double> Fields::findPositive(Names names) const {
   auto convert = [](const json::Value &value) {
     std::optional<double> number = value.getAsNumber();
     return number && isMeasurement(*number) ? number : std::nullopt;
   };
-  return findAs(names, "a positive number " + kMeasurementRange, convert)
-      .value_or(1);
+  return findAs(names, "a positive number " + kMeasurementRange, convert);
+}
+
+double Fields::getPositive(Names names) const {
+  if (!has(names))
+    fail(names, "is missing");
+  return findPositive(names).value_or(1);
 }
 
 std::vector<StringRef> Fields::getStrings(Names names) const {

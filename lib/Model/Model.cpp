@@ -1,7 +1,7 @@
 //===- Model.cpp - What a model reads and computes ------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#include "spec/Planner/Model.h"
+#include "spec/Model/Model.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-using namespace mlir::spec::planner;
+using namespace mlir::spec::model;
 
 /// Integers have a 16-bit scale for each 32, as `spec.pack` gives them, and fp4
 /// has MXFP4's 8-bit one.

@@ -1,15 +1,15 @@
 //===- Modules.h - How configs name a model's matrices --------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef SPEC_PLANNER_MODULES_H
-#define SPEC_PLANNER_MODULES_H
+#ifndef SPEC_MODEL_MODULES_H
+#define SPEC_MODEL_MODULES_H
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Regex.h"
 
 #include <vector>
 
-namespace mlir::spec::planner {
+namespace mlir::spec::model {
 
 /// The groups of matrices that the planner tells apart. A block's last matrix
 /// is its `Out`, and the others are its `In`.
@@ -49,6 +49,6 @@ private:
   std::vector<llvm::Regex> expressions;
 };
 
-} // namespace mlir::spec::planner
+} // namespace mlir::spec::model
 
-#endif // SPEC_PLANNER_MODULES_H
+#endif // SPEC_MODEL_MODULES_H

@@ -1,13 +1,12 @@
 //===- Blocks.h - The sizes of a layer's parts ----------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef SPEC_PLANNER_BLOCKS_H
-#define SPEC_PLANNER_BLOCKS_H
+#ifndef SPEC_MODEL_BLOCKS_H
+#define SPEC_MODEL_BLOCKS_H
 
-#include "Families.h"
 #include "Quantization.h"
 
-namespace mlir::spec::planner {
+namespace mlir::spec::model {
 
 /// Adds mixers and MLPs to a layer, at the sizes that a config gives them.
 class BlockReader {
@@ -20,13 +19,16 @@ public:
 
   static bool hasExperts(const Fields &config);
 
-  void addAttention(Layer &layer) const;
+  void addAttention(Layer &layer, bool isSliding) const;
   void addRecurrence(Layer &layer) const;
   void addMlp(Layer &layer) const;
   void addExperts(Layer &layer) const;
 
 private:
   int64_t readKvHeads(int64_t heads) const;
+  /// Follows what sets Gemma 4's layers apart from each other.
+  void adjustToLayer(Attention &attention, bool isSliding) const;
+  bool sharesCache() const;
   void addLatentAttention(Layer &layer, int64_t heads) const;
   void addLowRankAttention(Layer &layer, int64_t heads) const;
   void addGatedDelta(Layer &layer) const;
@@ -43,6 +45,6 @@ private:
   int64_t layerIndex;
 };
 
-} // namespace mlir::spec::planner
+} // namespace mlir::spec::model
 
-#endif // SPEC_PLANNER_BLOCKS_H
+#endif // SPEC_MODEL_BLOCKS_H

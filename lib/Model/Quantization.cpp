@@ -7,7 +7,7 @@
 #include "llvm/Support/Path.h"
 
 using namespace llvm;
-using namespace mlir::spec::planner;
+using namespace mlir::spec::model;
 
 static constexpr StringRef kUnknown =
     "is of a kind that the planner lacks; name the nearest type with --weights";

@@ -2,13 +2,14 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
 #include "Blocks.h"
+#include "Settings.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 using namespace llvm;
-using namespace mlir::spec::planner;
+using namespace mlir::spec::model;
 
 namespace {
 enum class Kind { Full, Sliding, Chunked, Recurrent, Mlp, Experts, Unknown };
@@ -25,6 +26,10 @@ private:
   std::vector<Kind> readListedKinds() const;
   Kind inferKind(int64_t index) const;
   bool isSparse(int64_t index) const;
+  /// Of a family whose code is not known, any field may count.
+  bool heeds(StringRef field) const {
+    return !family.has(Imported) || family.reads(field);
+  }
   bool endsPeriod(Fields::Names period, int64_t index) const {
     return (index + 1) % config.findInteger(period).value_or(1) == 0;
   }
@@ -41,6 +46,8 @@ static constexpr StringRef kKinds[] = {"layer_types", "layers_block_type",
                                        "hybrid_override_pattern"};
 
 std::vector<Kind> LayerReader::readListedKinds() const {
+  if (!heeds("layer_types"))
+    return {};
   std::vector<StringRef> names =
       config.getStrings({"layer_types", "layers_block_type"});
   if (names.empty()) {
@@ -61,8 +68,8 @@ std::vector<Kind> LayerReader::readListedKinds() const {
             .Cases({"moe", "E"}, Kind::Experts)
             .Default(Kind::Unknown));
     if (kinds.back() == Kind::Unknown)
-      config.fail(kKinds, "holds '" + name +
-                              "', a kind of layer that the planner lacks");
+      config.fail(kKinds,
+                  "holds '" + name + "', a kind of layer that is not known");
   }
   return kinds;
 }
@@ -84,9 +91,15 @@ Kind LayerReader::inferKind(int64_t index) const {
                   Kind::Recurrent);
   if (config.has({"attention_chunk_size"}))
     return fullOr(endsPeriod({"no_rope_layer_interval"}, index), Kind::Chunked);
-  if (!config.findFlag({"use_sliding_window"}).value_or(true) ||
+  if (!heeds("sliding_window") ||
+      (heeds("use_sliding_window") &&
+       config.findFlag({"use_sliding_window"}) == false) ||
       config.findInteger({"sliding_window"}, -1).value_or(0) <= 0)
     return Kind::Full;
+  if (!heeds("layer_types"))
+    return Kind::Sliding;
+  if (family.reads("no_rope_layers"))
+    return fullOr(hasRotary(config, index), Kind::Sliding);
   if (config.has({"sliding_window_pattern"}))
     return fullOr(endsPeriod({"sliding_window_pattern"}, index), Kind::Sliding);
   return fullOr(index <
@@ -108,11 +121,15 @@ std::vector<Kind> LayerReader::readKinds() const {
                             Twine(count) + " layers");
   for (int64_t index = 0; !listed && index < count; ++index)
     kinds.push_back(inferKind(index));
+  if (family.has(Gemma4Layers) && !kinds.empty())
+    kinds.back() = Kind::Full;
   return kinds;
 }
 
 bool LayerReader::isSparse(int64_t index) const {
-  if (!BlockReader::hasExperts(config))
+  if (!BlockReader::hasExperts(config) ||
+      (family.has(Gemma4Layers) &&
+       config.findFlag({"enable_moe_block"}) != true))
     return false;
   std::vector<StringRef> listed = config.getStrings({"mlp_layer_types"});
   if (index < static_cast<int64_t>(listed.size()))
@@ -132,7 +149,7 @@ Layer LayerReader::read(Kind kind, int64_t index,
   bool attends =
       kind == Kind::Full || kind == Kind::Sliding || kind == Kind::Chunked;
   if (attends)
-    blocks.addAttention(layer);
+    blocks.addAttention(layer, kind == Kind::Sliding);
   if (kind == Kind::Sliding)
     layer.attention->window = config.getInteger({"sliding_window"});
   if (kind == Kind::Chunked)
@@ -142,18 +159,43 @@ Layer LayerReader::read(Kind kind, int64_t index,
     blocks.addRecurrence(layer);
 
   bool hasMlp = !family.has(SingleBlocks);
-  if (kind == Kind::Experts || (hasMlp && isSparse(index)))
+  bool hasExperts = kind == Kind::Experts || (hasMlp && isSparse(index));
+  if (hasExperts)
     blocks.addExperts(layer);
-  else if (kind == Kind::Mlp || hasMlp)
+  if (hasExperts ? family.has(Gemma4Layers) : kind == Kind::Mlp || hasMlp)
     blocks.addMlp(layer);
   return layer;
 }
 
-static Family findFamily(StringRef type) {
-  for (const Family &family : kFamilies)
-    if (is_contained(split(family.types, ' '), type))
-      return family;
-  return {};
+/// A layer that shares a cache reads that of the last layer of its kind that
+/// has its own.
+static void findCacheOwners(std::vector<Layer> &layers, const Fields &config) {
+  std::optional<int64_t> latest[2];
+  for (auto [index, layer] : enumerate(layers)) {
+    if (!layer.attention)
+      continue;
+    std::optional<int64_t> &owner = latest[layer.attention->window.has_value()];
+    if (!layer.attention->cacheOwner)
+      owner = index;
+    else if (!(layer.attention->cacheOwner = owner))
+      config.fail({"num_kv_shared_layers"},
+                  "leaves a kind of layer with no cache to share");
+  }
+}
+
+static void readLayerInputs(Model &model, const Fields &text, Format tables) {
+  model.layerInputSize =
+      text.findInteger({"hidden_size_per_layer_input"}, 0).value_or(0);
+  if (model.layerInputSize == 0)
+    return;
+  model.layerInputVocabulary = text.getInteger({"vocab_size_per_layer_input"});
+  double size = model.layerInputSize;
+  model.embeddings.add(tables,
+                       size * model.layers.size() * model.layerInputVocabulary);
+  // One matrix gives the input, one gates it, and one takes it to the stream.
+  for (Layer &layer : model.layers)
+    layer.weights.add(layer.weights.getMainFormat(),
+                      3 * size * model.hiddenSize);
 }
 
 static void readEmbeddings(Model &model, const Fields &config,
@@ -170,18 +212,21 @@ static void readEmbeddings(Model &model, const Fields &config,
 
   // Releases of transformers differ in which of the two configs holds this.
   StringRef field = "tie_word_embeddings";
-  bool isTied =
+  model.isTied =
       config.findFlag(field) == true || (text.has(field) ? text : config)
                                             .findFlag(field)
                                             .value_or(family.has(Tied));
   Format tables = quantization.getFormat(Role::Embedding);
-  model.head.add(isTied ? tables : quantization.getFormat(Role::Head), head);
-  if (!isTied)
+  model.head.add(model.isTied ? tables : quantization.getFormat(Role::Head),
+                 head);
+  if (!model.isTied)
     model.embeddings.add(tables, width * model.vocabulary);
   if (family.has(LearnedPositions))
-    model.embeddings.add(tables, model.hiddenSize *
-                                     text.getInteger({"max_position_embeddings",
-                                                      "n_positions"}));
+    model.learnedPositions =
+        text.getInteger({"max_position_embeddings", "n_positions"});
+  model.embeddings.add(tables, model.hiddenSize * model.learnedPositions);
+  if (family.has(Gemma4Layers))
+    readLayerInputs(model, text, tables);
 }
 
 Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
@@ -199,8 +244,7 @@ Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
 
   Model model;
   model.type = text.findString({"model_type"}).value_or("");
-  Family family = findFamily(model.type);
-  model.isChecked = !family.types.empty();
+  const Family &family = model.family = Family::find(model.type);
   text.addDefaults(family.defaults);
   if (nested)
     text.addDefaults(family.nestedDefaults);
@@ -219,7 +263,11 @@ Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
     model.layers.push_back(reader.read(
         kind, index, {text, family, *quantization, model.hiddenSize, index}));
   }
+  findCacheOwners(model.layers, text);
   readEmbeddings(model, *config, text, family, *quantization);
+  if (family.has(Imported))
+    readSettings(model, text);
+  model.fields = text.listAsked();
   if (Error error = config->takeError())
     return std::move(error);
   return model;

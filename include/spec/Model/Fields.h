@@ -1,8 +1,8 @@
 //===- Fields.h - Checked reading of a JSON file --------------------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef SPEC_PLANNER_FIELDS_H
-#define SPEC_PLANNER_FIELDS_H
+#ifndef SPEC_MODEL_FIELDS_H
+#define SPEC_MODEL_FIELDS_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
@@ -17,7 +17,7 @@ class Object;
 class Value;
 } // namespace llvm::json
 
-namespace mlir::spec::planner {
+namespace mlir::spec::model {
 
 /// A plan multiplies several measurements, and must stay finite.
 inline bool isMeasurement(double number) {
@@ -25,7 +25,7 @@ inline bool isMeasurement(double number) {
 }
 inline constexpr llvm::StringLiteral kMeasurementRange = "from 1e-30 to 1e30";
 
-/// The fields of a JSON object. A null counts as absent.
+/// The fields of a JSON object. A null counts as absent, and hides a default.
 ///
 /// A getter that fails returns a harmless value and keeps the error, so that a
 /// reader is straight-line code that ends in `takeError`.
@@ -43,6 +43,9 @@ public:
   /// Lists the fields of the object itself, in alphabetical order.
   std::vector<llvm::StringRef> getNames() const;
 
+  /// Lists those of them that a getter has been asked for.
+  std::vector<std::string> listAsked() const;
+
   bool has(Names names) const;
   bool is(Names names, llvm::StringRef word) const;
   std::optional<Fields> findObject(Names names) const;
@@ -50,6 +53,7 @@ public:
   std::optional<llvm::StringRef> findString(Names names) const;
   std::optional<int64_t> findInteger(Names names, int64_t least = 1) const;
   int64_t getInteger(Names names, int64_t least = 1) const;
+  std::optional<double> findPositive(Names names) const;
   double getPositive(Names names) const;
 
   /// These return nothing for a list that is absent.
@@ -81,6 +85,6 @@ private:
   std::string prefix;
 };
 
-} // namespace mlir::spec::planner
+} // namespace mlir::spec::model
 
-#endif // SPEC_PLANNER_FIELDS_H
+#endif // SPEC_MODEL_FIELDS_H

@@ -1,14 +1,14 @@
 //===- Quantization.h - The type of each of a model's matrices ------------===//
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 
-#ifndef SPEC_PLANNER_QUANTIZATION_H
-#define SPEC_PLANNER_QUANTIZATION_H
+#ifndef SPEC_MODEL_QUANTIZATION_H
+#define SPEC_MODEL_QUANTIZATION_H
 
-#include "Fields.h"
 #include "Modules.h"
-#include "spec/Planner/Model.h"
+#include "spec/Model/Fields.h"
+#include "spec/Model/Model.h"
 
-namespace mlir::spec::planner {
+namespace mlir::spec::model {
 
 /// The formats that a checkpoint's config states for its matrices.
 class Quantization {
@@ -44,6 +44,6 @@ private:
   Format unquantized;
 };
 
-} // namespace mlir::spec::planner
+} // namespace mlir::spec::model
 
-#endif // SPEC_PLANNER_QUANTIZATION_H
+#endif // SPEC_MODEL_QUANTIZATION_H
