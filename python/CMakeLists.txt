@@ -10,7 +10,7 @@ nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/Library.cpp
   bindings/Module.cpp
   bindings/NumPyViews.cpp
-  bindings/RepeatedCalls.cpp
+  bindings/BoundCall.cpp
   bindings/Tensors.cpp)
 spec_unite_folders(_native)
 target_link_libraries(_native PRIVATE spec_runtime SpecDriver)

@@ -267,7 +267,6 @@ Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
   readEmbeddings(model, *config, text, family, *quantization);
   if (family.has(Imported))
     readSettings(model, text);
-  model.fields = text.listAsked();
   if (Error error = config->takeError())
     return std::move(error);
   return model;

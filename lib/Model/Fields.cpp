@@ -3,7 +3,6 @@
 
 #include "spec/Model/Fields.h"
 
-#include "llvm/ADT/DenseSet.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -17,7 +16,6 @@ struct Fields::File {
   std::string path, error;
   /// The file's root, then any defaults.
   std::deque<json::Value> roots;
-  DenseSet<const json::Value *> asked;
 };
 
 /// Refuses a checkpoint that was named in place of its config.
@@ -99,7 +97,6 @@ const json::Value *Fields::find(Names names) const {
       const json::Value *value = object->get(name);
       if (!value)
         continue;
-      file->asked.insert(value);
       if (!value->getAsNull())
         return value;
       isNull = true;
@@ -108,14 +105,6 @@ const json::Value *Fields::find(Names names) const {
       break;
   }
   return nullptr;
-}
-
-std::vector<std::string> Fields::listAsked() const {
-  std::vector<std::string> names;
-  for (StringRef name : getNames())
-    if (file->asked.contains(objects.front()->get(name)))
-      names.push_back(name.str());
-  return names;
 }
 
 std::vector<StringRef> Fields::getNames() const {

@@ -4,6 +4,7 @@
 #ifndef SPEC_MODEL_MODULES_H
 #define SPEC_MODEL_MODULES_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Regex.h"
 

@@ -39,7 +39,7 @@ NB_MODULE(_native, m) {
   defineTensors(m);
   defineNumPyViews(m);
   defineLibrary(m);
-  defineRepeatedCalls(m);
+  defineBoundCall(m);
 
   m.def("device_target", [](int kind, int index) {
     char name[32];

@@ -25,7 +25,7 @@ void defineErrors(nb::module_ &m);
 void defineTensors(nb::module_ &m);
 void defineNumPyViews(nb::module_ &m);
 void defineLibrary(nb::module_ &m);
-void defineRepeatedCalls(nb::module_ &m);
+void defineBoundCall(nb::module_ &m);
 } // namespace spec
 
 #endif // SPEC_PYTHON_BINDINGS_MODULE_H

@@ -110,26 +110,6 @@ std::vector<std::pair<uintptr_t, nb::bytes>> Tensors::getLayouts() const {
   return found;
 }
 
-size_t Tensors::release(uintptr_t address) {
-  auto isThere = [&](const void *data) {
-    return reinterpret_cast<uintptr_t>(data) == address;
-  };
-  auto matches = [&](const DLTensor &view) { return isThere(view.data); };
-  if (std::count_if(views.begin(), views.end(), matches) != 1)
-    throw nb::key_error("the address is not that of one argument");
-  auto view = std::find_if(views.begin(), views.end(), matches);
-  for (int64_t **sizes : {&view->shape, &view->strides})
-    *sizes = layouts.emplace_front(*sizes, *sizes + view->ndim).data();
-  view->data = nullptr;
-  for (nb::ndarray<nb::ro> &owner : owners)
-    if (owner.is_valid() && isThere(owner.data()))
-      owner = {};
-  for (Borrowed &array : borrowed)
-    if (isThere(array.data))
-      array.owner = {};
-  return view - views.begin();
-}
-
 DescribeArray Tensors::getDescribeArray() const {
   static nb::handle knownType;
   static DescribeArray describe;

@@ -55,10 +55,6 @@ public:
   /// Each argument's address, and its type, sizes and strides as a key.
   std::vector<std::pair<uintptr_t, nb::bytes>> getLayouts() const;
 
-  /// Lets go of the one argument at `address`, keeps its layout, and returns
-  /// its index.
-  size_t release(uintptr_t address);
-
   std::vector<DLTensor> views;
 
 private:
@@ -87,7 +83,6 @@ private:
   std::vector<nb::ndarray<nb::ro>> owners;
   std::forward_list<Borrowed> borrowed;
   std::forward_list<uint32_t> scalars;
-  std::forward_list<std::vector<int64_t>> layouts;
 };
 } // namespace spec
 

@@ -151,25 +151,16 @@ def write_in_place(layer):
     layer.self_attn.v_proj.bias.data[:16] += 2
 
 
-# The paged decoder knows what these leave.
+# The compiled pass knows what these leave.
 FOLLOWED = {
     "new bias data": set_data("self_attn.v_proj", "bias"),
     "new norm data": set_data("input_layernorm", "weight"),
     "a write to a bias": edit(write_in_place),
-    "a new bias": edit(give_bias),
-    "another scale": edit(lambda layer: setattr(layer.self_attn, "scaling", 1.0)),
-    "another epsilon": edit(lambda layer: setattr(layer.input_layernorm, "variance_epsilon", 1.0)),
-    "another activation": edit(lambda layer: setattr(layer.mlp, "act_fn", torch.nn.ReLU())),
     "a copied MLP": lambda model, _: setattr(
         model.model.layers[0], "mlp", copy.deepcopy(model.model.layers[1].mlp)
     ),
     "the last layer deleted": delete_layer(1, False),
     "the first layer deleted and renumbered": delete_layer(0, True),
-    "another MLP weight": edit(
-        lambda layer: layer.mlp.up_proj._parameters.update(
-            weight=torch.nn.Parameter(-layer.mlp.up_proj.weight)
-        )
-    ),
 }
 # These send the model through its own forward method, which still takes drafts.
 ROW_WISE = {
@@ -177,6 +168,15 @@ ROW_WISE = {
         f"a hook on {name}": hook(f"model.{name}", torch.neg)
         for name in ("embed_tokens", "norm", "layers.0.self_attn.q_proj", "layers.1.mlp.act_fn")
     },
+    "a new bias": edit(give_bias),
+    "another scale": edit(lambda layer: setattr(layer.self_attn, "scaling", 1.0)),
+    "another epsilon": edit(lambda layer: setattr(layer.input_layernorm, "variance_epsilon", 1.0)),
+    "another activation": edit(lambda layer: setattr(layer.mlp, "act_fn", torch.nn.ReLU())),
+    "another MLP weight": edit(
+        lambda layer: layer.mlp.up_proj._parameters.update(
+            weight=torch.nn.Parameter(-layer.mlp.up_proj.weight)
+        )
+    ),
     "a hook on the head": hook("lm_head", lambda y: y.roll(1, -1)),
     "a hook on the rotation": hook("model.rotary_emb", lambda y: y[::-1]),
     "a steering hook": hook("model.layers.0", lambda y: y + STEERING),

@@ -52,7 +52,7 @@ def test_other_models_verify_chains_with_the_linear_kernel(family):
     report = sk.accelerate(model).acceleration
     assert report.packed_layers == sum(isinstance(m, torch.nn.Linear) for m in model.modules())
     assert not report.is_bit_identical
-    assert f"no paged attention for a {type(model).__name__}" in str(report)
+    assert "no compiled pass" in str(report)
     for drafter, is_right in [(draft, False), (copy.deepcopy(model), True)]:
         found = sk.generate(model, **inputs, draft=drafter, depth=3, max_new_tokens=12)
         assert torch.equal(found.sequences, expected)
@@ -73,7 +73,7 @@ def test_layers_that_a_user_changed_are_left_alone_and_named(caplog):
         report = sk.accelerate(model).acceleration
 
     assert_close(logits_of(model), expected, **CLOSE)
-    names = ["0.self_attn", "0.mlp", "0.mlp.down_proj", "1.self_attn"]
+    names = ["0.self_attn", "0.mlp.down_proj", "1.self_attn"]
     assert list(report.left_alone) == [f"model.layers.{name}" for name in names]
     assert not report.has_paged_attention
     assert "model.layers.0.mlp.down_proj, as a Doubled has its own forward method" in caplog.text

@@ -16,7 +16,6 @@ from changes import CHANGES, FOLLOWED, PASS_WISE, STEERING, steer_the_first_sequ
 from model_classes import make_any_model
 from oracles import MostlyRight, pad_left
 from random_models import draw_tokens, make_model
-from spec_kernels._models.projection import Projection
 
 PROMPTS = draw_tokens(2, 7)
 LENGTH = {"max_new_tokens": 12}
@@ -98,7 +97,7 @@ def test_what_a_callers_code_keeps_can_be_trained_on():
     assert not any(tensor.is_inference() for tensor in kept)
 
 
-def test_parts_that_a_paged_pass_would_skip_count():
+def test_parts_that_a_compiled_pass_would_skip_count():
     def change(gemma, gpt2):
         gemma.model.layers[0].mlp.act_fn.act = torch.tanh
         gpt2.transformer.drop = torch.nn.ReLU()
@@ -160,31 +159,11 @@ def test_mixed_types_give_the_models_own_tokens(cause):
         assert found.sequences.equal(model.generate(PROMPTS, **LENGTH))
 
 
-def test_a_change_in_the_middle_of_a_call_is_an_error():
+def test_a_hook_in_the_middle_of_a_call_is_an_error():
     model = sk.accelerate(make_llama(dtype=torch.bfloat16))
-    norm = model.model.layers[1].input_layernorm
-
-    def widen(_):
-        norm.weight.data = norm.weight.data.float()
-
-    with pytest.raises(TypeError, match=r"of torch\.float32, but the pass has room for"):
-        sk.generate(model, PROMPTS, draft=None, on_tokens=widen, **LENGTH)
-    norm.bfloat16()
     steer = functools.partial(CHANGES["a steering hook"], model)
     with pytest.raises(RuntimeError, match=r"changed during generation: model\.layers\.0's"):
         sk.generate(model, PROMPTS, draft=None, on_tokens=steer, **LENGTH)
-
-
-@pytest.mark.parametrize(
-    "out", [torch.zeros(2, 128).bfloat16(), torch.zeros(1, 128), torch.zeros(2, 256)[:, ::2]]
-)
-def test_no_launch_writes_where_its_result_does_not_fit(out):
-    project = Projection(sk.pack(torch.ones(128, 64), "f32"))
-    # The first call records a launch, and the second would repeat it.
-    for _ in range(2):
-        with pytest.raises(TypeError, match="the pass has room for"):
-            project(torch.ones(2, 64), out=out)
-    assert not out.any()
 
 
 WRITES = {

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import spec_kernels as sk
-from random_models import PAGED, VOCABULARY, draw_tokens, make_model
+from random_models import DENSE, MIXTURES, VOCABULARY, draw_tokens, make_model
 from spec_kernels._models import Level, Rows, make_decoder
 
 DEPTH = 3
@@ -59,7 +59,7 @@ TEXTS = [draw_tokens(length, seed=length) for length in (9, 14, 70)]
 PROMPT_LENS, PACES = [0, 6, 57], [2, 1, 4]
 
 
-@pytest.mark.parametrize("family", PAGED)
+@pytest.mark.parametrize("family", DENSE | MIXTURES)
 def test_each_family_gives_transformers_logits_with_the_bits_of_plain_decoding(family):
     model = make_model(family)
     expected = [model(text[None]).logits[0] for text in TEXTS]
@@ -122,7 +122,7 @@ def test_a_tree_gives_each_path_its_plain_logits_and_commits_one(by_levels):
         outputs = [decoder.run(make_chains([tokens[:1]], [62]))]
         for start, stop in [(1, 3), (3, 4)]:
             own = tokens[None, start:stop], positions[None, start:stop]
-            outputs.append(decoder.run_level(Level(ids([0]), *own, context, parents[: stop - 1])))
+            outputs.append(decoder.run_level(Level(ids([0]), *own, context, ids(parents[: stop - 1]))))
     else:
         outputs = [decoder.run(rows)]
     decoder.commit(rows, ids([[2, 3, -1]]), ids([3]))

@@ -113,20 +113,25 @@ def make_step(batch):
     }
 
 
-def test_inductor_compiles_a_whole_step_that_copies_no_cache():
+def test_inductor_compiles_a_whole_step_that_copies_no_cache(monkeypatch):
     compiled = torch.compile(whole_step, fullgraph=True, dynamic=True)
     assert_equals_eager(compiled, whole_step, make_step, 13)
     with torch.compiler.set_stance("fail_on_recompile"):
         assert_equals_eager(compiled, whole_step, make_step, 19)
 
     arguments, calls = make(make_step, 19), []
-    token = calls_module.RECORDED_CALLS.set(calls)
+    fill = calls_module.Call.fill
+
+    def record(call, *given):
+        calls.append(call)
+        fill(call, *given)
+
+    monkeypatch.setattr(calls_module.Call, "fill", record)
     result, _ = compiled(**arguments)
-    calls_module.RECORDED_CALLS.reset(token)
     assert not result.status.any()
     assert 0 < result.accepted.sum() < result.proposed.sum()
     address = arguments["k_cache"].data_ptr()
-    users = [op for _, op, tensors in calls if address in dict(tensors.layouts())]
+    users = [call._op for call in calls if address in dict(call.tensors.layouts())]
     assert users == ["append_kv", "tree_attention", "commit_kv"]
 
 

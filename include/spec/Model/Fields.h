@@ -43,8 +43,6 @@ public:
   /// Lists the fields of the object itself, in alphabetical order.
   std::vector<llvm::StringRef> getNames() const;
 
-  /// Lists those of them that a getter has been asked for.
-  std::vector<std::string> listAsked() const;
 
   bool has(Names names) const;
   bool is(Names names, llvm::StringRef word) const;

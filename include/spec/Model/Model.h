@@ -118,8 +118,6 @@ struct Model {
   Weights embeddings;
   /// Only for a family that is `Imported`.
   Settings settings;
-  /// The config's fields that this description follows from, in order.
-  std::vector<std::string> fields;
 
   /// Whether tests compare models of this type with transformers'.
   bool isChecked() const { return !family.types.empty(); }

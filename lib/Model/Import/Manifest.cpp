@@ -58,7 +58,6 @@ void ImportedPass::printManifest(raw_ostream &os, const Model &model) const {
             json::Object{{"version", kManifestVersion},
                          {"source", source},
                          {"entries", std::move(described)},
-                         {"config_fields", model.fields},
                          {"head_is_linear",
                           settings.logitDivisor == 1 && !settings.logitCap}})
      << "\n";

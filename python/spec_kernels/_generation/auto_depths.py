@@ -34,8 +34,8 @@ class AutoDepths:
         self._drafter: object = type(job.draft)
         if isinstance(self._source, ModelSource):
             self._drafter = self._source.cache.cost
-            read = self._source.cache.cost.weight_bytes
-            self._draft_share = read / max(1, loop.stepper.cost.weight_bytes)
+            read = self._source.cache.cost.weight_bytes()
+            self._draft_share = read / max(1, loop.stepper.cost.weight_bytes())
         # Sampled drafts change a seed's tokens with the depths, which no clock may then decide.
         self._is_fixed = job.is_seeded and job.drafting == "sampled" and bool(self._draft_share)
         self._seconds = dict(loop.meter.stats.seconds)
@@ -43,12 +43,12 @@ class AutoDepths:
     def _find_costs(self, live: int) -> StepCosts:
         import torch
 
-        if self._is_fixed:
-            return AssumedCosts(self._draft_share)
         job, stepper = self._loop.job, self._loop.stepper
+        if self._is_fixed:
+            return AssumedCosts(self._draft_share, stepper.cost.weight_bytes)
         work = type(stepper.decoder), stepper.cost, self._drafter, tuple(job.shape.parents)
         setting = work, torch.get_num_threads(), (live - 1).bit_length()
-        return find_costs(job.model, setting, self._draft_share)
+        return find_costs(job.model, setting, self._draft_share, stepper.cost.weight_bytes)
 
     def _find_too_far_behind(self, live: HostArray, gain: float, plain_cost: float) -> HostArray:
         """Returns which sequences cost a draft model more to read than drafts would save.

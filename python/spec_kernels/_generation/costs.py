@@ -4,7 +4,8 @@ import math
 import threading
 import weakref
 from collections import deque
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _CHANGE = 1.5
 _HOPED_GROWTH = 0.1
 # What it is taken to add, where no time may be measured.
 _USUAL_GROWTH = 0.15
+
+WeightBytes: TypeAlias = Callable[[Any], Any]
 
 
 class _Run(NamedTuple):
@@ -42,10 +45,12 @@ class StepCosts:
     Args:
         draft_share: What one pass of the drafter is taken to cost until it has been timed, as a
             share of a plain step.
+        weight_bytes: What a step of so many rows reads. In a mixture of experts, each draft adds
+            the experts that it newly wakes.
     """
 
-    def __init__(self, draft_share: float) -> None:
-        self._draft_share = draft_share
+    def __init__(self, draft_share: float, weight_bytes: WeightBytes = np.ones_like) -> None:
+        self._draft_share, self._weight_bytes = draft_share, weight_bytes
         self._runs: deque[_Run] = deque(maxlen=_REMEMBERED_STEPS)
         self._levels: deque[tuple[int, float]] = deque(maxlen=_LATEST_RUNS)
         """When the drafter last ran, and its seconds for a level."""
@@ -79,6 +84,11 @@ class StepCosts:
             self._known = {run.size: now}
             self._levels.clear()
 
+    def _find_waking(self, rows: HostArray, known: float) -> HostArray:
+        """Returns what steps of these rows read beyond one of `known`, as a share of that."""
+        growth: HostArray = self._weight_bytes(rows) / max(1, self._weight_bytes(known)) - 1
+        return growth.clip(0)
+
     def estimate(self, batch: int, drafts: int) -> tuple[HostArray, float] | None:
         """Returns the scheduler's costs of 0 to `drafts` drafts, and of a level.
 
@@ -99,7 +109,8 @@ class StepCosts:
             middle = (len(runs) - 1) // 2
             slope = max(slope, (seconds[-1] - seconds[middle]) / (rows[-1] - rows[middle]))
         wanted = np.arange(batch, batch + drafts + 1)
-        costs = np.interp(wanted, rows, seconds) + slope * np.maximum(wanted - rows[-1], 0)
+        beyond = slope * (wanted - rows[-1]), seconds[-1] * self._find_waking(wanted, rows[-1])
+        costs = np.interp(wanted, rows, seconds) + np.maximum(*beyond)
         costs[wanted > 2 * max(rows[-1], batch)] = np.inf
 
         level = min(levels) if len(levels) >= _LEAST_RUNS else self._draft_share * costs[0]
@@ -113,16 +124,17 @@ class AssumedCosts(StepCosts):
         pass
 
     def estimate(self, batch: int, drafts: int) -> tuple[HostArray, float]:
-        costs = 1 + _USUAL_GROWTH * np.arange(drafts + 1, dtype=np.float32) / math.sqrt(batch)
-        return costs, self._draft_share
+        more = np.arange(drafts + 1)
+        costs = 1 + _USUAL_GROWTH * more / math.sqrt(batch) + self._find_waking(batch + more, batch)
+        return costs.astype(np.float32), self._draft_share
 
 
 _learnt: weakref.WeakKeyDictionary[Any, dict[object, StepCosts]] = weakref.WeakKeyDictionary()
 
 
-def find_costs(model: Any, setting: object, draft_share: float) -> StepCosts:
+def find_costs(model: Any, setting: object, draft_share: float, weight_bytes: WeightBytes) -> StepCosts:
     """Returns what earlier calls have learnt of this model, where all else was as `setting`."""
     known = _learnt.setdefault(model, {})
     if setting not in known:
-        known[setting] = StepCosts(draft_share)
+        known[setting] = StepCosts(draft_share, weight_bytes)
     return known[setting]

@@ -38,6 +38,7 @@ class DraftCache:
             ends,
             # A recurrent state lags by a backlog and then a tree.
             max_drafts=_MOST - 1 + len(job.shape.parents),
+            longest_prompt=min(max(map(len, job.prompts.tokens)), self._limit),
             encoder_inputs=job.draft_inputs,
             is_draft=True,
         )

@@ -30,7 +30,7 @@ def last_layer(decoder: Decoder, outputs: Tensor) -> tuple[Tensor, dict[str, Any
     """Returns an op's first argument and its head. With a head, greedy logits are not written."""
     if decoder.head is None:
         return decoder.logits(outputs), {}
-    return outputs, {"head": decoder.head, "head_bias": decoder.head_bias}
+    return outputs, {"head": decoder.head}
 
 
 class Sampler:

@@ -41,7 +41,7 @@ class Statistics:
     plain_flops: int = 0
     """What plain decoding takes for the same tokens."""
     bytes_read: int = 0
-    """The weights, keys and values that those passes have to read."""
+    """The weights, keys and values that those passes have to read. Experts are estimated."""
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
     """Where the host's time went."""
     device: str = "cpu"
@@ -117,7 +117,7 @@ class Meter:
     def count_pass(self, cost: PassCost, rows: int, seen: int, cached: int) -> None:
         """The rows see `seen` tokens in all, and their sequences hold `cached`."""
         self.stats.flops += cost.flops_per_row * rows + cost.attention_flops_per_token * seen
-        self.stats.bytes_read += cost.weight_bytes + cost.kv_bytes_per_token * cached
+        self.stats.bytes_read += round(cost.weight_bytes(rows)) + cost.kv_bytes_per_token * cached
 
     def count_step(
         self, cost: PassCost, length: int, depth: int, drafted: int, accepted: int, emitted: int

@@ -47,6 +47,7 @@ class Stepper:
             batch.size,
             [len(prompt) + job.max_new_tokens for prompt in job.prompts.tokens],
             max_drafts=len(job.shape.parents),
+            longest_prompt=max(map(len, job.prompts.tokens)),
             encoder_inputs=job.prompts.encoder_inputs,
             token_types=job.prompts.token_types,
             use_cache=job.use_cache,
@@ -85,13 +86,12 @@ class Stepper:
         self._meter.count_pass(self.cost, len(positions), seen, cached)
 
         # Each bound on the rows compiles kernels, so those of chains are powers of two.
-        deepest, tree = int(packing.counts.max()) - 1, None
+        deepest, parents, put = int(packing.counts.max()) - 1, None, self.buffers.put
         max_drafts = min((1 << deepest.bit_length()) - 1, len(shape.parents))
         if deepest and shape.tree:
-            max_drafts, tree = len(shape.parents), shape.tree
-        put = self.buffers.put
+            max_drafts, parents = len(shape.parents), put(np.array(shape.parents))
         return Rows(
-            put(tokens), put(positions), put(packing.offsets), put(contexts), max_drafts, tree
+            put(tokens), put(positions), put(packing.offsets), put(contexts), max_drafts, parents
         )
 
     def plan(self, depths: HostArray) -> Plan:
@@ -129,7 +129,7 @@ class Stepper:
         rows = self._lay_out(packing, self._batch.roots()[packing.sequences])
         self.buffers.send()
         read_back(
-            [self._accept(None, rows, self.decoder.run(rows), {"parents": rows.parents}).counts]
+            [self._accept(None, rows, self.decoder.run(rows), {}).counts]
         )
         self.buffers.recycle()
 
@@ -141,7 +141,7 @@ class Stepper:
         import torch
 
         job, decoder, rows = self._job, self.decoder, plan.rows
-        options: dict[str, Any] = {"parents": rows.parents, "logprobs": job.logprobs}
+        options: dict[str, Any] = {"logprobs": job.logprobs}
         if plan.propose:
             proposal = plan.propose()
             grid = torch.cat([rows.tokens, proposal.tokens], 1)
@@ -178,6 +178,8 @@ class Stepper:
     def _accept(
         self, editor: Editor | None, rows: Rows, outputs: Tensor, options: dict[str, Any]
     ) -> Acceptance:
+        options["parents"] = None if rows.parents is None else self._job.shape.tree
+
         def judge(logits: Tensor, **more: Any) -> Acceptance:
             return self._sampler.accept(
                 logits, rows.tokens, rows.row_offsets, rows.max_drafts, **options, **more

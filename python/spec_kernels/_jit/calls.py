@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Generic
 
 from spec_kernels import _ir, _native
@@ -30,11 +29,6 @@ from spec_kernels._jit.status import read_status
 from spec_kernels._jit.variants import choose_blocks, list_flags, list_serving_flags
 from spec_kernels._native import Tensors
 
-RECORDED_CALLS: ContextVar[list[tuple[_native.Library, str, Tensors]] | None] = ContextVar(
-    "recorded_calls", default=None
-)
-"""If this is a list, it gets each call that has been made."""
-
 _libraries: dict[tuple[object, ...], _native.Library | None] = {}
 """None stands for a general kernel, which takes other arguments."""
 _kept_open: set[_native.Library | None] = set()
@@ -45,6 +39,14 @@ def forget_libraries() -> None:
     """Makes each call look for its library again. A GPU's graph may still use the old one."""
     _kept_open.update(_libraries.values())
     _libraries.clear()
+
+
+def find_program(source: str, flag: str, framework: Framework) -> _native.Library:
+    """Returns the library of a whole program, for the device that `framework`'s arrays are on."""
+    device = choose_device(None, framework)
+    if (library := _libraries.get(key := (source, flag, device))) is None:
+        library = _libraries[key] = load_library(source, [flag], device)
+    return library
 
 
 def has_gapped_rows(framework: Framework, array: object) -> bool:
@@ -161,8 +163,6 @@ class Call(Generic[ArrayT]):
         library.call(
             self._op, self.tensors, tuple(outputs), framework.workspace, framework.stream()
         )
-        if (recorded := RECORDED_CALLS.get()) is not None:
-            recorded.append((library, self._op, self.tensors))
 
     def dtype(self, name: str) -> str:
         return self._signature.dtypes[name]

@@ -9,8 +9,10 @@ from spec_kernels._models.loading import load
 from spec_kernels._models.models import (
     check_generates,
     encode,
+    is_mtp,
     is_stateful,
     position_limit,
+    rescaling_length,
     vocabulary_size,
 )
 from spec_kernels._models.protocol import Decoder, Level, Rows
@@ -46,7 +48,7 @@ __all__ = [
 
 def check_model(role: str, model: Any) -> None:
     """Raises unless a decoder can be made of `model`."""
-    from spec_kernels._models.families import find_family
+    from spec_kernels._models.blueprint import has_delta_nets
     from spec_kernels._models.foreign import check_usual_loop, explain_foreign, explain_undraftable
 
     check_generates(role, model)
@@ -62,7 +64,7 @@ def check_model(role: str, model: Any) -> None:
             raise ValueError(f"a {type(model).__name__} cannot be a draft, as {reason}")
         return
     start = f"{role} is a {type(model).__name__}, whose recurrent state"
-    if not ((family := find_family(model)) and family.delta_in):
+    if not has_delta_nets(model):
         raise ValueError(f"{start} cannot be rolled back")
     # A target that its user has changed is decoded without drafts.
     is_changed = role != "draft" and hasattr(model, "acceleration") and explain_foreign(model)
@@ -76,6 +78,7 @@ def make_decoder(
     max_length: int | Sequence[int],
     *,
     max_drafts: int,
+    longest_prompt: int = 1,
     encoder_inputs: Mapping[str, Any] | None = None,
     token_types: list[list[int]] | None = None,
     hidden_states: bool = False,
@@ -88,6 +91,7 @@ def make_decoder(
     Args:
         max_length: The longest context, for all sequences or for each.
         max_drafts: The most rows after a root, in a pass or in all the levels of a tree.
+        longest_prompt: LongRoPE chooses the frequencies of a whole batch by it.
         encoder_inputs: For an encoder-decoder, whose encoder runs now: `input_ids`,
             `input_features` or `encoder_outputs`, and optionally `attention_mask`, each [B, ...].
             A decoder's tokens are then those from the decoder's start token on. A decoder alone
@@ -98,26 +102,25 @@ def make_decoder(
         is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
         drafts_callers_code: Whether a model with a hook, or the like, may get drafts after a trial.
     """
-    from spec_kernels._models.families import find_family
+    from spec_kernels._models.compiled import CompiledDecoder
     from spec_kernels._models.foreign import (
         explain_callers_code,
         explain_foreign,
         explain_undraftable,
     )
     from spec_kernels._models.mtp_decoder import MtpDecoder
-    from spec_kernels._models.paged import PagedDecoder
     from spec_kernels._models.stock import StockDecoder
     from spec_kernels._models.stock_inputs import StockInputs
 
     lengths = max_length if isinstance(max_length, Sequence) else [max_length] * batch
     undraftable = None if is_draft else explain_undraftable(model, max(lengths, default=0))
     has_more_inputs = encoder_inputs or token_types
-    if not (undraftable or has_more_inputs or explain_no_trees(model)):
-        family = find_family(model)
-        assert family
+    # LongRoPE rotates every key anew when a text grows past this length.
+    is_rescaled = not is_draft and longest_prompt <= rescaling_length(model) < max(lengths) - 1
+    if not (undraftable or has_more_inputs or is_rescaled or explain_no_trees(model)):
         if is_mtp(model):
-            return MtpDecoder(model, family, lengths, max_drafts)
-        return PagedDecoder(model, family, lengths, max_drafts, hidden_states)
+            return MtpDecoder(model, lengths, max_drafts)
+        return CompiledDecoder(model, lengths, max_drafts, hidden_states, longest_prompt)
     if is_stateful(model):
         undraftable = f"its recurrent state cannot be rolled back: {explain_no_trees(model)}"
     foreign = None if is_draft else explain_foreign(model)
@@ -142,19 +145,19 @@ def make_decoder(
 def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:
     """Returns a decoder for a `quantized_copy` that reads and writes the cache of the model's.
 
-    There is none unless both are paged. It may write only after the model's contexts.
+    There is none unless both are compiled. It may write only after the model's contexts.
     """
-    from spec_kernels._models.paged import PagedDecoder
+    from spec_kernels._models.compiled import CompiledDecoder
 
-    if isinstance(decoder, PagedDecoder) and verifies_trees(copy):
+    if isinstance(decoder, CompiledDecoder) and verifies_trees(copy):
         return decoder.on_same_cache(copy)
     return None
 
 
 def explain_no_trees(model: Any) -> str | None:
-    from spec_kernels._models.fallback import explain_unpaged
+    from spec_kernels._models.parity import explain_unverified
 
-    return explain_unpaged(model)
+    return explain_unverified(model)
 
 
 def verifies_trees(model: Any) -> bool:
@@ -169,11 +172,6 @@ def quantized_copy(model: Any, format: str = "int4") -> Any:
     from spec_kernels._models import conversion
 
     return conversion.quantized_copy(model, read_format(format))
-
-
-def is_mtp(model: Any) -> bool:
-    """Whether a transformers model is what `load_mtp` returns."""
-    return hasattr(model.base_model, "pre_fc_norm_hidden")
 
 
 def find_mtp(model: Any) -> Any:

@@ -9,6 +9,7 @@ import torch
 from spec_kernels._models.models import decoder_config, is_stateful, make_own_cache, unused_modules
 from spec_kernels._models.modules import explain_changed, original_class
 from spec_kernels._models.stock_code import (
+    are_experts_stock,
     are_layers_functions_stock,
     explain_foreign_attention,
     explain_wrapped,
@@ -77,6 +78,8 @@ def explain_foreign(model: Any, modules: list[tuple[str, Any]] | None = None) ->
             return f"transformers' {function} was replaced"
     if not are_layers_functions_stock():
         return "one of torch's functions was replaced"
+    if not are_experts_stock(decoder_config(model)):
+        return "its experts run a registered function"
     prepare = model.prepare_inputs_for_generation
     if not (is_stock(prepare) or package_of(prepare) in _LIBRARIES):
         return "the model prepares its inputs in its own way"

@@ -7,48 +7,32 @@ from typing import Any
 
 import torch
 
-from spec_kernels._models.fallback import explain_unpaged
-from spec_kernels._models.families import find_family
+from spec_kernels._models.fallback import explain_uncompiled
 from spec_kernels._models.models import unused_modules
-from spec_kernels._models.modules import FusedMlp, PackedLinear, TreeDeltaNet
+from spec_kernels._models.modules import PackedExperts, PackedLinear
 from spec_kernels._models.packing import explain_unpacked
 from spec_kernels._models.report import Acceleration
-
-
-def _explain_unfused_mlps(model: Any) -> dict[Any, str]:
-    if not (family := find_family(model)):
-        return {}
-    return {
-        mlp: "it was changed, hooked or not packed"
-        if family.activation_of(mlp)
-        else "the kernels lack its activation"
-        for mlp in family.mlps_of(model)
-        if not (isinstance(mlp, FusedMlp) and mlp.applies())
-    }
+from spec_kernels._models.stand_in import StandIn
 
 
 def _inspect(model: Any) -> Acceleration:
-    unpaged, unfused = explain_unpaged(model), _explain_unfused_mlps(model)
-    unused = unused_modules(model)
-    unused |= {net._modules["conv1d"] for net in model.modules() if isinstance(net, TreeDeltaNet)}
+    reason, unused = explain_uncompiled(model), unused_modules(model)
     left_alone, weights = {}, []
     for name, module in model.named_modules():
-        ranks = {weight.ndim for weight in module.parameters(recurse=False)} - {0, 1}
-        if isinstance(module, PackedLinear) and module.applies():
-            weights.append(module.packed_weight)
-        elif module in unused:
+        own = list(module.parameters(recurse=False))
+        if isinstance(module, PackedExperts | PackedLinear) and module.applies():
+            weights += [weight for weight in own if isinstance(weight, StandIn)]
+        elif not reason or module in unused or isinstance(module, torch.nn.Embedding):
             continue
-        elif unpaged and type(module).__name__.endswith(("Attention", "GatedDeltaNet")):
-            left_alone[name] = unpaged
-        elif module in unfused:
-            left_alone[name] = unfused[module]
-        elif ranks and not isinstance(module, torch.nn.Embedding):
+        elif type(module).__name__.endswith(("Attention", "GatedDeltaNet")):
+            left_alone[name] = reason
+        elif any(weight.ndim > 1 for weight in own):
             left_alone[name] = explain_unpacked(module) or "it is not packed"
     return Acceleration(
         weights=" and ".join(sorted({weight.format for weight in weights})) or "nothing",
         packed_layers=len(weights),
         packed_bytes=sum(packed.nbytes for packed in {weight.packed for weight in weights}),
-        has_paged_attention=not unpaged,
+        has_paged_attention=not reason,
         left_alone=left_alone,
     )
 

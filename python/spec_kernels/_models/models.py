@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-_TOWERS = ("visual", "vision_tower", "audio_tower", "multi_modal_projector")
+_TOWERS = ("visual", "vision_tower", "audio_tower", "multi_modal_projector", "embed_vision", "embed_audio")
 
 
 @functools.cache
@@ -89,6 +89,11 @@ def decoder_config(model: Any) -> Any:
 def text_model(model: Any) -> Any:
     """Returns the module that has the embedding and the layers."""
     return getattr(model.base_model, "language_model", model.base_model)
+
+
+def is_mtp(model: Any) -> bool:
+    """Whether a transformers model is what `load_mtp` returns."""
+    return hasattr(model.base_model, "pre_fc_norm_hidden")
 
 
 def unused_modules(model: Any) -> set[Any]:

@@ -6,24 +6,24 @@ method would, and otherwise runs that.
 """
 
 import functools
-from collections.abc import Callable, Container
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from spec_kernels._custom_ops import is_traced
-from spec_kernels._models.paged_pass import PagedPass
-from spec_kernels._models.projection import Projection
-from spec_kernels._models.stand_in import FROZEN, StandIn, refuse_change
+from spec_kernels._models.stand_in import FROZEN, ExpertsStandIn, StandIn, refuse_change
 from spec_kernels._models.stock_code import (
-    are_layers_functions_stock,
+    are_experts_stock,
     explain_wrapped,
+    is_linear_stock,
+    is_stock,
     is_stock_method,
 )
+from spec_kernels._ops.linear import linear
+from spec_kernels._packed import PackedWeight
 
-CHECKED: ContextVar[Container[Any]] = ContextVar("checked", default=())
-"""During a paged pass, the MLPs that were found to apply when its decoder was made."""
+_CALLED_METHODS = ("__call__", "_apply_gate", "_norm")
+_EXPERT_MATRICES = ("gate_up_proj", "down_proj")
 
 
 class Replacement:
@@ -68,8 +68,9 @@ def explain_changed(module: Any) -> str | None:
     original = original_class(module)
     if not (is_stock_method(kind, kind.forward) and is_stock_method(original, original.forward)):
         return f"forward method, that of a {original.__name__}, is not torch's or transformers' own"
-    if not is_stock_method(kind, kind.__call__):
-        return "__call__ method was replaced"
+    for name in _CALLED_METHODS:
+        if (method := getattr(kind, name, None)) and (name in vars(module) or not is_stock(method)):
+            return f"{name} method was replaced"
     if module.training and (getattr(module, "p", 0) or getattr(module, "attention_dropout", 0)):
         return "dropout is on, as it is in training mode"
     return explain_wrapped(module)
@@ -112,180 +113,49 @@ class PackedTable(Replacement):
 
 class PackedLinear(PackedTable):
     packed_weight: StandIn
-    """What `projection` reads. torch has ways to give a module another weight unannounced."""
-    projection: Projection
+    """What `panels` are of. torch has ways to give a module another weight unannounced."""
+    panels: PackedWeight
     skipped: int
     """The outputs of another layer that share its first panel, which it must compute too."""
 
     def applies(self) -> bool:
         own = self._parameters
         is_intact = own.get("weight") is self.packed_weight and "bias" in own
-        return is_intact and super().applies() and are_layers_functions_stock()
+        return is_intact and super().applies() and is_linear_stock()
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if not self.applies():
             return super().forward(input)  # type: ignore[misc]
         x, bias = _read_input(self, input), self._parameters["bias"]
         if not self.skipped:
-            return self.projection(x, bias)
+            return linear(x, self.panels, bias)
         padded = None if bias is None else torch.nn.functional.pad(bias, (self.skipped, 0))
-        return self.projection(x, padded)[..., self.skipped :].contiguous()
+        return linear(x, self.panels, padded)[..., self.skipped :].contiguous()
 
 
-def is_packed(layer: Any) -> bool:
-    """Whether a layer is no more than its packed weight and its bias."""
-    return isinstance(layer, PackedLinear) and layer.applies() and not explain_changed(layer)
+class PackedExperts(Replacement):
+    """The experts of a mixture, each of which has two matrices and a gate between them."""
 
+    config: Any
+    _apply_gate: Callable[[torch.Tensor], torch.Tensor]
 
-class Fused(Replacement):
-    """Computes what its linear layers would, without calling them."""
-
-    fused_children: dict[str, Any]
-    inputs: tuple[Any, ...]
-    """The layers that read its input."""
-    project_in: Projection
-    output: Any
-    """The layer that gives its output."""
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(old := self._parameters.get(name), StandIn) and value is not old:
+            refuse_change()
+        super().__setattr__(name, value)
 
     def applies(self) -> bool:
-        children = self._modules
-        if children != self.fused_children or not super().applies():
-            return False
-        for child in children.values():
-            if explain_changed(child) or (isinstance(child, PackedLinear) and not child.applies()):
-                return False
-        return True
+        own = self._parameters
+        is_intact = all(isinstance(own.get(name), ExpertsStandIn) for name in _EXPERT_MATRICES)
+        return is_intact and super().applies() and are_experts_stock(self.config)
 
-    def _project_out(self, x: torch.Tensor) -> torch.Tensor:
-        return self.output.projection(x, self.output._parameters["bias"])
+    def _project(self, name: str, x: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+        y, bias = self._parameters[name].apply_to(x, chosen), self._parameters.get(f"{name}_bias")
+        return y if bias is None else y + bias[chosen]
 
-
-class FusedMlp(Fused):
-    """Two launches: the first has the activation, and the gate if there is one."""
-
-    activation: tuple[Any, Any]
-    """Its module, and the function that this holds, as some of transformers' do."""
-
-    def applies(self) -> bool:
-        module, function = self.activation
-        return super().applies() and module.__dict__.get("act") is function
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if is_traced() or self not in CHECKED.get():
-            if not self.applies():
-                return super().forward(x)  # type: ignore[misc]
-            x = _read_input(self, x)
-        biases = [layer._parameters["bias"] for layer in self.inputs]
-        return self._project_out(self.project_in(x, *biases))
-
-
-def _divide_by_rms(x: torch.Tensor, epsilon: float) -> torch.Tensor:
-    """Beside its negation, a row has a mean of 0, which makes a layer norm an RMS norm.
-
-    torch has one kernel for that, which takes each row alone. Its `rms_norm` is many on a CPU, and
-    on a GPU the order of its `mean` depends on the number of rows.
-    """
-    size = x.shape[-1]
-    mirrored = torch.cat((x, -x), -1)
-    return torch.layer_norm(mirrored, (2 * size,), None, None, epsilon).narrow(-1, 0, size)
-
-
-def _invert_sigmoid(x: torch.Tensor) -> torch.Tensor:
-    """Returns 1 / sigmoid(x) in f32. On a CPU, torch's own rounds an array's end otherwise."""
-    return x.float().neg().exp_().add_(1)
-
-
-class RmsNorm(Replacement):
-    weight: torch.Tensor
-    variance_epsilon: float
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, chosen: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
         if not self.applies():
-            return super().forward(x)  # type: ignore[misc]
-        return _divide_by_rms(x, self.variance_epsilon) * self.weight
-
-
-class OffsetRmsNorm(Replacement):
-    """Gemma's, which stores its weight less one and rounds last."""
-
-    weight: torch.Tensor
-    eps: float
-
-    def applies(self) -> bool:
-        return super().applies() and is_stock_method(self.original, self.original._norm)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if not self.applies():
-            return super().forward(x)  # type: ignore[misc]
-        return (_divide_by_rms(x.float(), self.eps) * (self.weight.float() + 1)).type_as(x)
-
-
-class GatedRmsNorm(Replacement):
-    """That of a gated delta net's output."""
-
-    weight: torch.Tensor
-    variance_epsilon: float
-
-    def forward(self, x: torch.Tensor, gate: torch.Tensor) -> torch.Tensor:
-        if not self.applies():
-            return super().forward(x, gate)  # type: ignore[misc]
-        scaled = self.weight * _divide_by_rms(x.float(), self.variance_epsilon).type_as(x)
-        return (scaled * (gate.float() / _invert_sigmoid(gate))).type_as(x)
-
-
-class Mixer(Fused):
-    """Uses our kernels if its cache is a `PagedPass`, and is the model's own otherwise.
-
-    Whoever makes that pass has checked that this applies.
-    """
-
-    layer_idx: int
-
-    def forward(self, hidden_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        # The cache's keyword differs by layer and by release.
-        for step in kwargs.values():
-            if type(step) is PagedPass:
-                return self._mix(hidden_states, step, kwargs.get("position_embeddings"))
-        return super().forward(hidden_states, *args, **kwargs)  # type: ignore[misc]
-
-    def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
-        raise NotImplementedError
-
-    def _project_in(self, x: torch.Tensor, out: torch.Tensor = None) -> torch.Tensor:
-        bias = self.inputs[0]._parameters["bias"]
-        if bias is not None and len(self.inputs) > 1:
-            bias = torch.cat([layer._parameters["bias"] for layer in self.inputs])
-        return self.project_in(x, bias, out=out)
-
-
-class PagedAttention(Mixer):
-    norms_heads: bool
-
-    def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
-        self._project_in(x, step.projected)
-        if self.norms_heads:
-            children = self._modules
-            step.queries.copy_(children["q_norm"](step.queries))
-            step.keys.copy_(children["k_norm"](step.keys))
-        # Rotating overwrites the gates.
-        divisor = None if step.gates is None else _invert_sigmoid(step.gates)
-        if rotation is not None:
-            step.rotate(rotation)
-        attended = step.attend(self.layer_idx)
-        if divisor is not None:
-            attended = (attended / divisor.view_as(attended)).type_as(attended)
-        return self._project_out(attended), None
-
-
-class TreeDeltaNet(Mixer):
-    column_order: torch.Tensor | None
-    """Sorts the projection's outputs into qkv, gates, b and a, unless they are so."""
-
-    def _mix(self, x: torch.Tensor, step: PagedPass, rotation: torch.Tensor) -> Any:
-        delta = step.delta
-        if self.column_order is None:
-            self._project_in(x, delta.projected)
-        else:
-            torch.index_select(self._project_in(x), 2, self.column_order, out=delta.projected)
-        gated = self._modules["norm"](delta.run(self.layer_idx), delta.gates)
-        return self._project_out(gated.view(1, len(gated), -1))
+            return super().forward(x, chosen, weights)  # type: ignore[misc]
+        first, second = _EXPERT_MATRICES
+        gated = self._apply_gate(self._project(first, _read_input(self, x), chosen))
+        return (self._project(second, gated, chosen) * weights[..., None]).sum(1).type_as(x)

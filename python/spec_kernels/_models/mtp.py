@@ -14,10 +14,10 @@ from typing import Any
 import torch
 import transformers
 
+from spec_kernels._models.blueprint import has_delta_nets
 from spec_kernels._models.checkpoint import check_name, read_tensors
 from spec_kernels._models.conversion import convert, copy_structure
-from spec_kernels._models.fallback import explain_unpaged
-from spec_kernels._models.families import Family, find_family
+from spec_kernels._models.fallback import explain_uncompiled
 from spec_kernels._models.models import decoder_config, text_model
 from spec_kernels._models.origin import OPTIONS, Origin, find_origins, record_origins
 from spec_kernels._models.packing import PackingOptions
@@ -32,25 +32,24 @@ class NoMtpError(ValueError):
     """The model or its checkpoint has no head that we can run."""
 
 
-def _check_family(model: Any) -> Family:
-    if not ((family := find_family(model)) and family.delta_in):
+def _check_family(model: Any) -> None:
+    if not has_delta_nets(model):
         raise NoMtpError(
             f"an MTP head is supported for Qwen3.5 and Qwen3-Next, not for a {type(model).__name__}"
         )
     if (layers := getattr(decoder_config(model), "mtp_num_hidden_layers", 1)) > 1:
         raise NoMtpError(f"an MTP head of {layers} layers is not supported")
-    if reason := explain_unpaged(model):
+    if reason := explain_uncompiled(model):
         raise ValueError(f"an MTP head needs an accelerated model: {reason}")
-    return family
 
 
-def _make_empty(model: Any, family: Family) -> Any:
+def _make_empty(model: Any) -> Any:
     """Returns a model of one layer, whose parts have the names that they have after `mtp.`."""
     config = copy.deepcopy(decoder_config(model))
     config.num_hidden_layers, config.layer_types = 1, ["full_attention"]
     config.name_or_path = model.name_or_path
     with torch.device("meta"):
-        head = getattr(transformers, f"{family.prefix}ForCausalLM")(config)
+        head = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)](config)
         base, size = head.model, config.hidden_size
         base.fc = torch.nn.Linear(2 * size, size, bias=False)
         for name in _NORMS:
@@ -85,7 +84,7 @@ def _fill(base: Any, weights: dict[str, torch.Tensor], name: str) -> None:
 
 
 def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None, hub: dict[str, Any]) -> Any:
-    family = _check_family(model)
+    _check_family(model)
     if unknown := hub.keys() - OPTIONS:
         raise TypeError(f"{min(unknown)} is none of the options {', '.join(OPTIONS)}")
     origins = find_origins(model) if name_or_path is None else [Origin(os.fspath(name_or_path))]
@@ -105,13 +104,13 @@ def load_mtp(model: Any, name_or_path: str | os.PathLike[str] | None, hub: dict[
         )
     # What is made in inference mode could not be used outside it.
     with torch.inference_mode(False):
-        head = _make_empty(model, family)
+        head = _make_empty(model)
         _fill(head.model, weights, name)
         copies: dict[Any, Any] = {}
         head.lm_head = copy_structure(model.lm_head, copies)
         for part in ("embed_tokens", "rotary_emb"):
             setattr(head.model, part, copy_structure(getattr(text_model(model), part), copies))
-    format = family.attentions_of(model)[0].o_proj.weight.format
+    format = model.lm_head.weight.format
     convert(head, PackingOptions(format, device=model.device, dtype=model.dtype))
     return head
 

@@ -100,10 +100,11 @@ def _load_uncast(
     thread, uncast = threading.get_ident(), set()
 
     def keep_stored_type(module: Any, name: str, weight: Any) -> Any:
-        is_matrix = isinstance(module, torch.nn.Linear | torch.nn.Embedding | Conv1D)
-        is_empty = threading.get_ident() == thread and weight.is_meta and weight.ndim == 2
+        is_layer = isinstance(module, torch.nn.Linear | torch.nn.Embedding | Conv1D)
+        is_matrix = weight.ndim == (3 if type(module).__name__.endswith("Experts") else 2 * is_layer)
+        is_empty = threading.get_ident() == thread and weight.is_meta and weight.ndim > 0
         if is_matrix and is_empty and weight.dtype == torch.get_default_dtype() != stored:
-            uncast.add(module)
+            uncast.add((module, name))
             return torch.nn.Parameter(weight.to(stored), weight.requires_grad)
         return None
 
@@ -112,7 +113,7 @@ def _load_uncast(
     if not uncast:
         return model, False
     dtype = model.config.dtype
-    matrices = {module.weight for module in uncast}
+    matrices = {getattr(module, name) for module, name in uncast}
     others = {p.dtype for p in model.parameters() if p.is_floating_point() and p not in matrices}
     kept_in_f32 = model._get_dtype_plan(dtype)
     if others <= {dtype} and not kept_in_f32 and find_format(dtype) in FLOAT_FORMATS:

@@ -1,7 +1,7 @@
 """What generation needs of a model: passes over packed rows, and a cache that can be rolled back.
 
 Call a decoder, and `make_decoder`, with gradients off. A token outside the vocabulary,
-such as -1, or a position past the model's limit is clamped: its row is computed but means nothing.
+such as -1, or a position past the model's limit gives a row that means nothing.
 """
 
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Rows:
     max_drafts: int
     """No sequence has more rows than this plus one. Each 2^k or 2^k - 1 compiles a kernel."""
     parents: Tensor | None = None
-    """As `tree_attention` takes them, or None for chains."""
+    """[N] or [B, N] with N = `max_drafts`, or None for chains."""
     are_contexts_final: bool = False
     """Whether no later pass has a shorter one, so that recurrent states may advance to them."""
     hidden: Tensor | None = None
@@ -70,8 +70,7 @@ class Decoder(Protocol):
     verifies_trees: bool
     """Whether it takes `Rows.parents` and `run_level`."""
     head: PackedWeight | None
-    """If not None, `logits` is a linear layer with this weight and `head_bias`, and no more."""
-    head_bias: Tensor
+    """If not None, `logits` is a linear layer with this weight, and no more."""
 
     def start(self, prompts: list[list[int]]) -> list[Tensor]:
         """Reads a target's prompts. The next pass has their last tokens as its roots.

@@ -13,7 +13,7 @@ class Acceleration:
     packed_layers: int
     packed_bytes: int
     has_paged_attention: bool
-    """If not, drafts are chains, on transformers' own cache and attention."""
+    """Whether a pass is one compiled program. If not, drafts are chains, on transformers' own cache and attention."""
     left_alone: dict[str, str]
     """Why each layer that has a kernel's work to do still runs in torch, by its name."""
 
@@ -32,7 +32,7 @@ class Acceleration:
             more = f" and {len(others)} more" if others else ""
             lines.append(f"Left alone: {first}{more}, as {reason}.")
         lines.append(
-            "All layers use the kernels, so output is bit-identical at any depth and batch."
+            "A pass is one compiled program, so output is bit-identical at any depth and batch."
             if self.is_bit_identical
             else "Depth and batch can change how logits round, and so a near-tie."
         )

@@ -6,6 +6,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from spec_kernels._ops.embed import embed
+from spec_kernels._ops.experts import grouped_linear
 from spec_kernels._packed import PackedWeight, view_panels
 from spec_kernels._support.limits import PANEL_OUTPUTS
 
@@ -127,15 +128,15 @@ class StandIn(_ReadOnly):
         weight = self.read_outputs(0, len(self.outputs))
         return weight.T.contiguous() if self.is_transposed else weight
 
-    def _parts(self) -> tuple[PackedWeight, range, torch.dtype, bool]:
+    def _parts(self) -> tuple[Any, ...]:
         return self.packed, self.outputs, self.dtype, self.is_transposed
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return (StandIn, self._parts()) if self._is_param else super().__reduce_ex__(protocol)
+        return (type(self), self._parts()) if self._is_param else super().__reduce_ex__(protocol)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         # Nothing writes to packed weights, so copies share them.
-        return StandIn(*self._parts()) if self._is_param else super().__deepcopy__(memo)
+        return type(self)(*self._parts()) if self._is_param else super().__deepcopy__(memo)
 
     def __repr__(self) -> str:
         return f"packed {self.format} weight of shape {list(self.shape)}"
@@ -146,11 +147,60 @@ class StandIn(_ReadOnly):
         if isinstance(first, cls):
             if op is aten.detach.default:
                 with torch.inference_mode(first.is_inference()):
-                    return StandIn(*first._parts(), is_parameter=False)
+                    return cls(*first._parts(), is_parameter=False)
             is_whole = first.shape == first.packed.shape and not first.is_transposed
             if op is aten.embedding.default and is_whole:
                 return _look_up(first, args[1])
         return super().__torch_dispatch__(op, types, args, kwargs)
+
+
+class ExpertsStandIn(StandIn):
+    """[experts, out, in], or [experts, in, out] if it is transposed.
+
+    An expert's outputs are those of its `matrices`, each of which is packed in whole panels.
+    """
+
+    matrices: int
+
+    def __new__(
+        cls,
+        packed: PackedWeight,
+        shape: tuple[int, ...],
+        dtype: torch.dtype,
+        is_transposed: bool,
+        matrices: int,
+        is_parameter: bool = True,
+    ) -> Any:
+        self = cls._make_wrapper_subclass(cls, shape, dtype=dtype, device=packed.device)
+        self.packed, self.outputs = packed, range(packed.shape[0])
+        self.is_transposed, self.matrices, self._is_param = is_transposed, matrices, is_parameter
+        return self
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.packed, tuple(self.shape), self.dtype, self.is_transposed, self.matrices
+
+    @property
+    def _padded_outputs(self) -> int:
+        return len(self.outputs) // len(self)
+
+    def _drop_padding(self, padded: torch.Tensor, dim: int) -> torch.Tensor:
+        outputs = self.shape[2 if self.is_transposed else 1] // self.matrices
+        apart = padded.unflatten(dim, (self.matrices, -1))
+        return apart.narrow(dim + 1, 0, outputs).flatten(dim, dim + 1)
+
+    def read_experts(self, start: int, stop: int) -> torch.Tensor:
+        """Unpacks some of them as [experts, out, in]."""
+        each = self._padded_outputs
+        rows = self.read_outputs(start * each, stop * each)
+        return self._drop_padding(rows.unflatten(0, (-1, each)), 1)
+
+    def read(self) -> torch.Tensor:
+        weight = self.read_experts(0, len(self))
+        return (weight.mT if self.is_transposed else weight).contiguous()
+
+    def apply_to(self, x: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+        """Returns [B, K, out] for the [B, K] experts, given [B, in] or [B, K, in]."""
+        return self._drop_padding(grouped_linear(x, self.packed, chosen, self._padded_outputs), 2)
 
 
 def _look_up(weight: StandIn, tokens: torch.Tensor) -> torch.Tensor:

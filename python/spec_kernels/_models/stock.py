@@ -55,7 +55,6 @@ class StockDecoder:
 
     verifies_trees = False
     head: PackedWeight | None = None
-    head_bias = None
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_h
 
 # transformers wraps some of its functions with the `kernels` package.
 _PACKAGES = ("torch", "transformers", "kernels", "spec_kernels")
+_IMPORTED = ("accelerate", "huggingface_hub")
 
 
 def package_of(code: Any) -> str:
@@ -44,9 +45,21 @@ def _are_stock(*functions: Any) -> bool:
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def is_linear_stock() -> bool:
+    return _are_stock(functional.linear)
+
+
 def are_layers_functions_stock() -> bool:
-    """Whether those that the linear kernel stands in for are."""
-    return _are_stock(functional.linear, functional.gelu, functional.relu, functional.silu)
+    """Whether those that a compiled pass stands in for are."""
+    activations = functional.gelu, functional.relu, functional.silu, functional.softmax
+    return _are_stock(functional.linear, functional.layer_norm, *activations)
+
+
+def are_experts_stock(config: Any) -> bool:
+    from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS
+
+    function = ALL_EXPERTS_FUNCTIONS.get(getattr(config, "_experts_implementation", None))
+    return function is None or is_stock(function)
 
 
 def _only_collects_outputs(hook: Any) -> bool:
@@ -74,7 +87,7 @@ def find_patched_function(module_name: str) -> str | None:
         if name.startswith("__") or not callable(value) or isinstance(value, type):
             continue
         if not is_stock(value):
-            is_imported = package_of(value) in (*sys.stdlib_module_names, "huggingface_hub")
+            is_imported = package_of(value) in (*sys.stdlib_module_names, *_IMPORTED)
             if not (is_imported and getattr(value, "__name__", name.lower()) == name):
                 return name
     return None

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from spec_kernels._models.families import find_family
+from spec_kernels._models.blueprint import find_manifest
 
 # Logits agree if they differ by less than this share of their spread.
 _LEAST_TOLERANCE = 1e-3
@@ -22,7 +22,7 @@ _passed: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def needs_trial(model: Any, is_foreign: bool) -> bool:
-    return is_foreign or not (find_family(model) or model in _passed)
+    return is_foreign or not (model in _passed or find_manifest(model))
 
 
 def _agree(first: torch.Tensor, second: torch.Tensor, tolerance: float) -> bool:
