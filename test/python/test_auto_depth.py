@@ -9,7 +9,7 @@ import torch
 import spec_kernels as sk
 from random_models import draw_tokens, make_model
 from spec_kernels._generation import costs, estimators, model_drafter, step
-from spec_kernels._models.paged import PagedDecoder
+from spec_kernels._models.compiled import CompiledDecoder
 from test_speculation import Oracle, accelerated, sibling
 
 PROMPT = draw_tokens(1, 5)
@@ -33,7 +33,7 @@ def decode(monkeypatch):
 
     charge(step.Stepper, "_accept", lambda _, editor, rows, *rest: cost["verify"](len(rows.tokens)))
     charge(model_drafter.ModelSource, "_run", lambda *_: cost["level"])
-    charge(PagedDecoder, "start", lambda _, prompts: 0.1 * sum(map(len, prompts)))
+    charge(CompiledDecoder, "start", lambda _, prompts: 0.1 * sum(map(len, prompts)))
     # Until a drafter has been timed, it is judged by its size, which here is the target's.
     init = costs.StepCosts.__init__
     monkeypatch.setattr(costs.StepCosts, "__init__", lambda self, share: init(self, share / 10))

@@ -70,8 +70,7 @@ def alone(row):
 @pytest.mark.parametrize("family", HYBRID)
 def test_each_family_gives_transformers_text_and_logprobs(family):
     stock, model = make_model(family), sk.accelerate(make_model(family))
-    left_alone = {name.rpartition(".")[2] for name in model.acceleration.left_alone}
-    assert left_alone == (set() if family == DENSE else {"gate", "experts"})
+    assert model.acceleration.is_bit_identical
     found = sk.generate(model, **BATCH, draft="self", depth=3, logprobs=True)
     assert min(found.stats.accepted, found.stats.wasted_tokens) > 10
     for row in range(3):

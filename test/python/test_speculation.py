@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import spec_kernels as sk
-from random_models import COMPILED, VOCABULARY, draw_tokens, make_model
+from random_models import DENSE, MIXTURES, VOCABULARY, draw_tokens, make_model
 from spec_kernels._generation import buffers, loop, step
 
 PROMPTS = draw_tokens(3, 9)
@@ -29,7 +29,7 @@ def sibling():
     return accelerated(noise=0.015)
 
 
-@pytest.mark.parametrize("family", COMPILED)
+@pytest.mark.parametrize("family", DENSE | MIXTURES)
 def test_each_family_equals_transformers_in_a_padded_batch(family):
     expected = make_model(family).generate(**BATCH)
     right, wrong = (

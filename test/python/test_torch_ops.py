@@ -122,9 +122,9 @@ def test_inductor_compiles_a_whole_step_that_copies_no_cache(monkeypatch):
     arguments, calls = make(make_step, 19), []
     fill = calls_module.Call.fill
 
-    def record(call, *given):
+    def record(call, *given, **named):
         calls.append(call)
-        fill(call, *given)
+        fill(call, *given, **named)
 
     monkeypatch.setattr(calls_module.Call, "fill", record)
     result, _ = compiled(**arguments)

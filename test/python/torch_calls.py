@@ -5,6 +5,7 @@ import functools
 import torch
 
 import spec_kernels as sk
+from spec_kernels._ops import experts
 
 V, N, WIDTH, HEADS, D = 40, 3, 32, 2, 16
 TREE = sk.Tree([0, 0, 1])
@@ -32,8 +33,8 @@ def noise(batch):
 
 
 @functools.cache
-def weight():
-    return sk.pack(torch.linspace(0, 999, V * WIDTH).sin().view(V, WIDTH), "f32")
+def weight(outputs=V):
+    return sk.pack(torch.linspace(0, 999, outputs * WIDTH).sin().view(-1, WIDTH), "f32")
 
 
 def cache(batch):
@@ -210,6 +211,12 @@ def top_confidence(batch):
 @call_of(sk.calibrate)
 def calibrate(batch):
     return top_confidence(batch) | outcome(batch)
+
+
+@call_of(experts.grouped_linear)
+def grouped_linear(batch):
+    chosen = ids(batch, 2, below=3)
+    return {"x": torch.randn(batch, WIDTH), "packed": weight(3 * 64), "experts": chosen, "outputs": V}
 
 
 @call_of(sk.tree_delta_rule)

@@ -68,8 +68,7 @@ def find_manifest(model: Any) -> Manifest | None:
 
 def has_delta_nets(model: Any) -> bool:
     """Whether it is recurrent in the way that a compiled pass can roll back."""
-    manifest = find_manifest(model)
-    return bool(manifest and any(own.name == "records" for own in manifest.arguments))
+    return decoder_config(model).model_type.startswith(("qwen3_5", "qwen3_next"))
 
 
 def _describe_value(value: Any) -> object:
