@@ -79,9 +79,11 @@ static Cost getRecurrence(const Deployment &served, const Layer &layer,
 
 Cost Deployment::getPass(int64_t batch, int64_t rows) const {
   Cost sequence;
-  int64_t calls = 1;
+  // The head is one call, and so are all layers of a pass that can be compiled.
+  bool isCompiled = model.family.has(model::Imported);
+  int64_t calls = 1 + isCompiled;
   for (const Layer &layer : model.layers) {
-    calls += layer.calls;
+    calls += isCompiled ? 0 : layer.calls;
     if (layer.attention)
       sequence += getAttention(*this, *layer.attention, rows);
     if (layer.state > 0)

@@ -31,12 +31,12 @@ def decode(monkeypatch):
 
         monkeypatch.setattr(owner, name, charged)
 
-    charge(step.Stepper, "_accept", lambda _, editor, rows, *rest: cost["verify"](len(rows.tokens)))
+    charge(step.Stepper, "_accept", lambda _, editor, rows, *rest: cost["verify"](len(rows.tokens) or 1))
     charge(model_drafter.ModelSource, "_run", lambda *_: cost["level"])
     charge(CompiledDecoder, "start", lambda _, prompts: 0.1 * sum(map(len, prompts)))
     # Until a drafter has been timed, it is judged by its size, which here is the target's.
     init = costs.StepCosts.__init__
-    monkeypatch.setattr(costs.StepCosts, "__init__", lambda self, share: init(self, share / 10))
+    monkeypatch.setattr(costs.StepCosts, "__init__", lambda self, share, *more: init(self, share / 10, *more))
 
     def run(verify=lambda rows: 1, level=0.0, prompts=PROMPT, **options):
         cost.update(verify=verify, level=level)

@@ -228,5 +228,7 @@ def test_a_state_outside_our_layers_is_refused():
     with pytest.raises(ValueError, match=r"Qwen3_5ForCausalLM, whose .*: see sk\.accelerate"):
         sk.generate(make_model(DENSE), alone(1), max_new_tokens=2)
     model = sk.accelerate(make_model(DENSE, linear_key_head_dim=6))
-    with pytest.raises(ValueError, match="a state's heads must be multiples of 4"):
-        sk.generate(model, alone(1), max_new_tokens=2)
+    with pytest.raises(ValueError, match="its sizes do not fit the kernels"):
+        sk.generate(model, alone(1), draft=model, max_new_tokens=2)
+    expected = make_model(DENSE, linear_key_head_dim=6).generate(alone(1), max_new_tokens=8)
+    assert sk.generate(model, alone(1), depth=2, max_new_tokens=8).sequences.equal(expected)

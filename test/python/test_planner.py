@@ -177,7 +177,7 @@ def test_experts_make_deep_drafts_dear(write):
         ({"vocab_size": "many"}, "--json", "'vocab_size'"),
         ({"num_hidden_layers": -1}, "--json", "'num_hidden_layers'"),
         ({"num_key_value_heads": 3}, "--json", "must divide the 10 attention heads"),
-        ({"layer_types": ["rwkv"] * 10}, "--json", "holds 'rwkv'"),
+        ({"model_type": "qwen2", "layer_types": ["rwkv"] * 10}, "--json", "holds 'rwkv'"),
         ({"is_encoder_decoder": True}, "--json", "decoder-only"),
         ({"quantization_config": {"quant_method": "hqq"}}, "--json", "--weights"),
         ({}, "--weights=int3", "'int3' is none of f32"),

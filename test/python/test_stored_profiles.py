@@ -32,7 +32,7 @@ def test_the_device_profile(tmp_path):
     config = {"model_type": "llama", "hidden_size": 512, "intermediate_size": 1000}
     config |= {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 1}
     (tmp_path / "config.json").write_text(json.dumps(config | {"vocab_size": 2000}))
-    weights, cached, calls = 512 * (2 * 512 + 2 * 128 + 3 * 1000 + 2000), 1000 * 2 * 128, 7
+    weights, cached, calls = 512 * (2 * 512 + 2 * 128 + 3 * 1000 + 2000), 1000 * 2 * 128, 2
 
     batches = [1, 2, 4, 8, 16]
     options = ["--weights=int4", "--context=999", "--acceptance=0.8", "--max-depth=8", "--json"]

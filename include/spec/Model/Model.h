@@ -85,7 +85,7 @@ struct Layer {
   std::optional<Experts> experts;
   /// The numbers of a sequence's recurrent state.
   double state = 0;
-  /// Kernel calls, apart from those of experts.
+  /// Kernel calls outside a compiled pass, apart from those of experts.
   int64_t calls = 0;
 };
 

@@ -22,7 +22,7 @@ static constexpr int64_t kStreamBytes = 4096;
 /// Half of an L1 cache, for a CPU that prefetches a single stream.
 static constexpr int64_t kProjectedChunkBytes = 16384;
 /// How far the prefetches of a single stream run ahead of the loads.
-static constexpr int64_t kLeadBytes = 2048;
+static constexpr int64_t kLeadBytes = 4096;
 /// With 2 columns in 16 registers or 4 in 32, a tile has no room for more rows.
 static constexpr int64_t kMaxHeight = 6;
 static constexpr int64_t kPaceBits = 10;
@@ -65,7 +65,7 @@ struct Streaming {
       return inStreams(llvm::divideCeilSigned(packing.getBits(), 8),
                        kernel::Cache::L2);
     return {1, kProjectedChunkBytes / packing.getBlockBytes(),
-            kernel::Cache::L2};
+            options.width == 16 ? kernel::Cache::L1 : kernel::Cache::L2};
   }
 
   int64_t numStreams, chunkGroups;

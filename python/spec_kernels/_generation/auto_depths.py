@@ -25,11 +25,7 @@ class AutoDepths:
     def __init__(self, loop: Loop) -> None:
         job, self._loop, self._source = loop.job, loop, loop.stepper.source
         self._depth = job.shape.depth
-        self._estimator = (
-            StreakEstimator(self._source, loop.batch.texts, self._depth)
-            if isinstance(self._source, NgramSource)
-            else RecordEstimator(loop.batch.size, self._depth, job.drafts_itself)
-        )
+        self._estimator = self._make_estimator()
         self._draft_share = 0.0
         self._drafter: object = type(job.draft)
         if isinstance(self._source, ModelSource):
@@ -39,6 +35,20 @@ class AutoDepths:
         # Sampled drafts change a seed's tokens with the depths, which no clock may then decide.
         self._is_fixed = job.is_seeded and job.drafting == "sampled" and bool(self._draft_share)
         self._seconds = dict(loop.meter.stats.seconds)
+        self._rehearse()
+
+    def _make_estimator(self) -> RecordEstimator | StreakEstimator:
+        batch = self._loop.batch
+        if isinstance(self._source, NgramSource):
+            return StreakEstimator(self._source, batch.texts, self._depth)
+        return RecordEstimator(batch.size, self._depth, self._loop.job.drafts_itself)
+
+    def _rehearse(self) -> None:
+        """Loads the kernels that later steps need, so that none interrupts a text."""
+        depths = self._source.limit(self._loop.find_limits())[:1]
+        schedule(np.zeros((1, 1), np.float32), np.ones(2, np.float32), limits=depths)
+        nothing = np.zeros(self._loop.batch.size, np.int32)
+        self._make_estimator().observe(nothing, nothing)
 
     def _find_costs(self, live: int) -> StepCosts:
         import torch

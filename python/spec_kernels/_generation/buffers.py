@@ -67,14 +67,16 @@ class Buffers:
 
 
 def read_back(tensors: Sequence[Tensor]) -> list[HostArray]:
-    """Waits once for the device, and returns tensors of 4-byte elements as NumPy arrays."""
+    """Waits once for the device, and returns [B] or [B, n] tensors of 4-byte elements."""
     import torch
 
-    words = torch.cat([tensor.reshape(-1).view(torch.int32) for tensor in tensors]).cpu().numpy()
+    integers = [own if own.dtype == torch.int32 else own.view(torch.int32) for own in tensors]
+    words = torch.column_stack(integers).cpu().numpy()
     arrays, start = [], 0
     for tensor in tensors:
-        array = words[start : (start := start + tensor.numel())].reshape(tensor.shape)
-        arrays.append(array.view(np.float32) if tensor.is_floating_point() else array)
+        width = tensor.shape[1] if tensor.ndim == 2 else 1
+        array = words[:, start : (start := start + width)].reshape(tensor.shape)
+        arrays.append(array if tensor.dtype == torch.int32 else array.view(np.float32))
     return arrays
 
 

@@ -58,11 +58,11 @@ class Grammar:
         if (size := compiled.tokenizer_info.vocab_size) != vocabulary:
             raise ValueError(f"grammar has a vocab_size of {size}, and the model {vocabulary}")
         self._matchers = [xgrammar.GrammarMatcher(compiled) for _ in range(batch)]
-        self._words = -(-vocabulary // 32)
+        self.words = -(-vocabulary // 32)
 
     def fill_masks(self, tokens: HostArray, packing: Packing, shape: Shape) -> HostArray:
         """Returns `accept`'s [T, words]. A row that the grammar cannot reach allows everything."""
-        masks = np.full((len(tokens), self._words), -1, np.int32)
+        masks = np.full((len(tokens), self.words), -1, np.int32)
         for sequence in packing.counts.nonzero()[0]:
             matcher, (start, end) = self._matchers[sequence], packing.offsets[sequence:][:2]
             matcher.fill_next_token_bitmask(masks, int(start))

@@ -67,6 +67,9 @@ class Loop:
         job, batch, meter, stepper = self.job, self.batch, self.meter, self.stepper
         plan = stepper.plan(depths)
         result, hidden = stepper.launch(plan)
+        if not self.steps and batch.room.max() > 1:
+            stepper.rehearse()
+            meter.lap("setup")
         wanted = [result.tokens, result.path, result.counts, result.status, result.finished]
         wanted += [result.proposed, result.accepted, *([result.logprobs] if job.logprobs else [])]
         verdicts = [array.tolist() for array in read_back(wanted)]

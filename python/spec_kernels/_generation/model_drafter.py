@@ -11,9 +11,9 @@ from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.buffers import Buffers, Packing, offsets_of
 from spec_kernels._generation.draft_cache import DraftCache
 from spec_kernels._generation.job import Batch, Job
-from spec_kernels._generation.sampler import Sampler, last_layer
+from spec_kernels._generation.sampler import Sampler, last_layer, list_row_counts
 from spec_kernels._generation.sources import Advance, Proposal, Source
-from spec_kernels._models import Level, Rows, vocabulary_size
+from spec_kernels._models import Level, Rows, verifies_trees, vocabulary_size
 from spec_kernels._ops.draft import draft, draft_siblings, draft_top_k
 
 
@@ -40,7 +40,7 @@ class ModelSource(Source):
         import torch
 
         self._batch, self._sampler, self._buffers = batch, sampler, buffers
-        self._shape, self._drafting = job.shape, job.drafting
+        self._draft, self._shape, self._drafting = job.draft, job.shape, job.drafting
         self.cache = cache
         self._levels = [job.shape.parents_at(depth) for depth in range(job.shape.depth)]
         self._depths = np.zeros(batch.size, np.int32)
@@ -58,6 +58,36 @@ class ModelSource(Source):
 
     def limit(self, depths: HostArray) -> HostArray:
         return np.minimum(depths, self.cache.find_room())
+
+    def make_blank_logits(self, rows: int) -> Tensor:
+        import torch
+
+        draft = self._draft
+        return torch.zeros(rows, vocabulary_size(draft), dtype=draft.dtype, device=draft.device)
+
+    def rehearse(self) -> None:
+        """A drafter that runs its own forward method compiles when it first drafts."""
+        if not verifies_trees(self._draft) or not (decoder := self.cache.decoder).verifies_trees:
+            return
+        decoder.prepare("chains", 0)
+        for depth in range(1, self._shape.depth) if self._shape.tree else ():
+            decoder.prepare("levels", self._count_inner(depth))
+        like, size = self.make_blank_logits(0), self._draft.get_input_embeddings().embedding_dim
+        history = self._sampler.history
+        offsets = self._inner.new_zeros(self._batch.size + 1)
+        for count in list_row_counts(like, self._batch.size * max(map(len, self._levels))):
+            outputs = like.new_zeros(count, size)
+            if self._drafting == "coupled" and not self._shape.tree:
+                self._draw_coupled(offsets.new_zeros(count), offsets, 0, outputs, history)
+            else:
+                decoder.logits(outputs)
+        if self._drafting != "coupled" or self._shape.tree:
+            for row in (row for level in self._levels for row in level):
+                self._draw_children(row, self.make_blank_logits(self._batch.size), history)
+
+    def _count_inner(self, depth: int) -> int:
+        """Returns how many drafts down to a depth have children."""
+        return sum(map(len, self._levels[1 : depth + 1]))
 
     def plan(self, depths: HostArray) -> Callable[[], Proposal]:
         self._depths = depths
@@ -102,7 +132,7 @@ class ModelSource(Source):
             own = tokens[-1].index_select(0, step.sequences)
             return decoder.run(replace(rows, tokens=own, hidden=hidden))
         own = torch.stack([tokens[row - 1] for row in parents], 1).index_select(0, step.sequences)
-        so_far = self._inner[: sum(map(len, self._levels[1 : depth + 1]))]
+        so_far = self._inner[: self._count_inner(depth)]
         level = Level(step.sequences, own, rows.positions, rows.context_lens, so_far, hidden)
         return decoder.run_level(level)
 
@@ -114,7 +144,7 @@ class ModelSource(Source):
         path = [tokens[own - 1][:, None] for own in self._shape.path_to(row)]
         return torch.cat([self._sampler.history, *path], 1)
 
-    def _draw_coupled(self, step: Pass, depth: int, outputs: Tensor, history: Tensor) -> Tensor:
+    def _draw_coupled(self, roots: Tensor, offsets: Tensor, depth: int, outputs: Tensor, history: Tensor) -> Tensor:
         """Draws with the noise that the target will use at this position, so they often agree."""
         logits, head = last_layer(self.cache.decoder, outputs)
         options = head | ({} if self._is_shorter else self.vocabulary)
@@ -122,7 +152,7 @@ class ModelSource(Source):
             options["positions"] = self._sampler.positions + depth
         # A root's token is not read.
         found = self._sampler.accept(
-            logits, step.sequences, step.offsets, 0, history=history, **options
+            logits, roots, offsets, 0, history=history, **options
         )
         return found.tokens
 
@@ -147,7 +177,8 @@ class ModelSource(Source):
             outputs, parents = self._run(step, depth, tokens, hidden), self._levels[depth]
             if self._drafting == "coupled" and not self._shape.tree:
                 history = self._find_history(depth, tokens)
-                tokens.append(self._draw_coupled(step, depth, outputs, history)[:, 0])
+                drawn = self._draw_coupled(step.sequences, step.offsets, depth, outputs, history)
+                tokens.append(drawn[:, 0])
                 continue
             logits = self.cache.decoder.logits(outputs).unflatten(0, (-1, len(parents)))
             if len(logits) < self._batch.size:

@@ -10,6 +10,7 @@ from spec_kernels._arrays import Tensor
 from spec_kernels._generation.buffers import Buffers
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.prompts import one_per_row
+from spec_kernels._jit.variants import choose_blocks
 from spec_kernels._models import Decoder
 from spec_kernels._ops.accept import accept
 from spec_kernels._types.results import Acceptance
@@ -31,6 +32,11 @@ def last_layer(decoder: Decoder, outputs: Tensor) -> tuple[Tensor, dict[str, Any
     if decoder.head is None:
         return decoder.logits(outputs), {}
     return outputs, {"head": decoder.head}
+
+
+def list_row_counts(like: Tensor, most: int) -> set[int]:
+    """Returns numbers of rows that between them use each kernel of a head for up to `most`."""
+    return {int(choose_blocks(rows)) for rows in range(1, most + 1)} if like.is_cuda else {0}
 
 
 class Sampler:

@@ -38,6 +38,9 @@ class Source:
     def start(self, hidden: list[Tensor]) -> None:
         """Gets the target's states for each prompt but its last token, if it reads them."""
 
+    def rehearse(self) -> None:
+        """Loads the kernels that it may need."""
+
     def limit(self, depths: HostArray) -> HostArray:
         """Returns how much of `depths` it could fill. No model runs."""
         return depths

@@ -1,5 +1,6 @@
 """One step: planned on the host, run on the device, and read back once."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ from spec_kernels._generation.editing import Editor, find_logprobs
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.model_drafter import ModelSource
 from spec_kernels._generation.mtp_drafter import MtpCache, MtpSource
-from spec_kernels._generation.sampler import Sampler, last_layer
+from spec_kernels._generation.sampler import Sampler, last_layer, list_row_counts
 from spec_kernels._generation.sources import NgramSource, Proposal, Source
 from spec_kernels._generation.statistics import Meter
 from spec_kernels._generation.user_drafter import Drafter, UserSource
@@ -57,6 +58,7 @@ class Stepper:
         if job.shape.tree and not self.decoder.verifies_trees:
             raise ValueError("tree needs spec_kernels' attention, which these inputs cannot have")
         self.source = self._make_source()
+        self._outputs: Tensor = None
 
     def _make_source(self) -> Source:
         job, batch = self._job, self._batch
@@ -84,14 +86,19 @@ class Stepper:
         positions = contexts[packing.sequences] + shape.depths[packing.rows]
         seen, cached = int(positions.sum()) + len(positions), int(contexts @ (packing.counts > 0))
         self._meter.count_pass(self.cost, len(positions), seen, cached)
+        return self._place(packing.offsets, int(packing.counts.max()) - 1, tokens, positions)
 
+    def _place(
+        self, offsets: HostArray, deepest: int, tokens: HostArray, positions: HostArray
+    ) -> Rows:
+        shape, contexts = self._job.shape, self._batch.texts.lengths - 1
         # Each bound on the rows compiles kernels, so those of chains are powers of two.
-        deepest, parents, put = int(packing.counts.max()) - 1, None, self.buffers.put
+        parents, put = None, self.buffers.put
         max_drafts = min((1 << deepest.bit_length()) - 1, len(shape.parents))
         if deepest and shape.tree:
             max_drafts, parents = len(shape.parents), put(np.array(shape.parents))
         return Rows(
-            put(tokens), put(positions), put(packing.offsets), put(contexts), max_drafts, parents
+            put(tokens), put(positions), put(offsets), put(contexts), max_drafts, parents
         )
 
     def plan(self, depths: HostArray) -> Plan:
@@ -122,17 +129,6 @@ class Stepper:
         self._meter.lap("host")
         return plan
 
-    def rehearse_pass(self, depths: HostArray) -> None:
-        """Runs the target on made-up drafts, to compile it. The next pass overwrites its rows."""
-        self._sampler.stage(self.buffers)
-        packing = Packing(self._count_rows(depths))
-        rows = self._lay_out(packing, self._batch.roots()[packing.sequences])
-        self.buffers.send()
-        read_back(
-            [self._accept(None, rows, self.decoder.run(rows), {}).counts]
-        )
-        self.buffers.recycle()
-
     def launch(self, plan: Plan) -> tuple[Acceptance, Tensor]:
         """Returns the verdict, and the hidden states if the drafter reads them.
 
@@ -153,7 +149,7 @@ class Stepper:
         tokens = plan.tokens
         if job.grammar and tokens is None:
             (tokens,) = read_back([rows.tokens])
-        outputs = decoder.run(rows)
+        outputs = self._outputs = decoder.run(rows)
         self._meter.lap("verify")
         if job.grammar:
             masks = job.grammar.fill_masks(tokens, plan.packing, job.shape)
@@ -167,6 +163,39 @@ class Stepper:
         self._meter.lap("accept")
         return result, hidden
 
+    def rehearse(self) -> None:
+        """After a first pass, loads the kernels of all later steps, so that none interrupts a text.
+
+        In these steps every sequence sits out.
+        """
+        job, offsets = self._job, np.zeros(self._batch.size + 1, np.int32)
+        most = len(job.shape.parents)
+        self._sampler.stage(self.buffers)
+        for deepest in {0, most} | {n for n in (1, 3, 7, 15, 31, 63) if n < most}:
+            for count in list_row_counts(self._outputs, self._batch.size * (deepest + 1)):
+                rows = self._place(offsets, deepest, *np.zeros((2, count), np.int32))
+                self.buffers.send()
+                self._rehearse_verdicts(rows)
+        self.source.rehearse()
+
+    def _rehearse_verdicts(self, rows: Rows) -> None:
+        job, count = self._job, len(rows.tokens)
+        self.decoder.prepare("chains" if rows.parents is None else "trees", rows.max_drafts)
+        outputs = self._outputs.new_zeros(count, *self._outputs.shape[1:])
+        options: dict[str, Any] = {"logprobs": job.logprobs}
+        if job.grammar:
+            options["allowed"] = rows.tokens.new_zeros(count, job.grammar.words)
+        if rows.max_drafts and job.drafting == "sampled" and isinstance(self.source, ModelSource):
+            options |= self._describe_laws(self.source.make_blank_logits(1), rows.tokens)
+        if job.edits or job.is_in_step:
+            logits = self.decoder.logits(outputs)
+            # An editor widens the logits in the steps in which a processor reads the text.
+            for own in [logits, logits.float()][: 1 + any(edit.reads_ids for edit in job.edits)]:
+                self._judge(rows, options, own)
+        result = self._accept(None, rows, outputs, options)
+        if self.decoder.verifies_trees:
+            self.decoder.commit(rows, result.path, result.counts)
+
     def _describe_laws(self, laws: Tensor, places: Tensor) -> dict[str, Any]:
         assert isinstance(self.source, ModelSource)
         return self.source.vocabulary | {
@@ -175,16 +204,18 @@ class Stepper:
             "draft_saw": ["history"] if self._sampler.has_penalties else [],
         }
 
+    def _judge(
+        self, rows: Rows, options: dict[str, Any], logits: Tensor, **more: Any
+    ) -> Acceptance:
+        more["parents"] = None if rows.parents is None else self._job.shape.tree
+        return self._sampler.accept(
+            logits, rows.tokens, rows.row_offsets, rows.max_drafts, **options, **more
+        )
+
     def _accept(
         self, editor: Editor | None, rows: Rows, outputs: Tensor, options: dict[str, Any]
     ) -> Acceptance:
-        options["parents"] = None if rows.parents is None else self._job.shape.tree
-
-        def judge(logits: Tensor, **more: Any) -> Acceptance:
-            return self._sampler.accept(
-                logits, rows.tokens, rows.row_offsets, rows.max_drafts, **options, **more
-            )
-
+        judge = functools.partial(self._judge, rows, options)
         if not (editor and editor.is_needed):
             logits, head = last_layer(self.decoder, outputs)
             return judge(logits, **head)

@@ -49,7 +49,7 @@ __all__ = [
 def check_model(role: str, model: Any) -> None:
     """Raises unless a decoder can be made of `model`."""
     from spec_kernels._models.blueprint import has_delta_nets
-    from spec_kernels._models.foreign import check_usual_loop, explain_foreign, explain_undraftable
+    from spec_kernels._models.foreign import check_usual_loop, explain_undraftable
 
     check_generates(role, model)
     if role != "draft":
@@ -66,9 +66,8 @@ def check_model(role: str, model: Any) -> None:
     start = f"{role} is a {type(model).__name__}, whose recurrent state"
     if not has_delta_nets(model):
         raise ValueError(f"{start} cannot be rolled back")
-    # A target that its user has changed is decoded without drafts.
-    is_changed = role != "draft" and hasattr(model, "acceleration") and explain_foreign(model)
-    if not is_changed and (reason := explain_no_trees(model)):
+    # An accelerated target that has no compiled pass is decoded without drafts.
+    if (role == "draft" or not hasattr(model, "acceleration")) and (reason := explain_no_trees(model)):
         raise ValueError(f"{start} can be rolled back only in spec_kernels' layers: {reason}")
 
 

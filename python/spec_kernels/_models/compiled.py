@@ -62,6 +62,9 @@ class CompiledDecoder:
     def find_room(self, lengths: HostArray) -> HostArray:
         return np.full_like(lengths, MAX_DRAFTS)
 
+    def prepare(self, layout: str, drafts: int) -> None:
+        self._program.load("layers", layout, drafts)
+
     def _check_no_new_hook(self) -> None:
         """A callback may add one between passes. torch counts all hooks that are made."""
         if self._hooks_made != RemovableHandle.next_id:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from spec_kernels._arrays.pages import allocate_words
+from spec_kernels._arrays.pages import Slabs
 from spec_kernels._models.blueprint import find_manifest
 from spec_kernels._models.manifest import Argument, Manifest
 from spec_kernels._models.memory import page_out, trim_heap
@@ -35,6 +35,7 @@ class PackingOptions:
     """Where the packed weights go, if not where their sources are."""
     dtype: Any = None
     """The type that the layers take and give, if not their weights'."""
+    slabs: Slabs = field(default_factory=Slabs)
 
 
 def _explain_unreadable(weight: Any) -> str | None:
@@ -81,23 +82,20 @@ def _release(layer: Any, start: int, stop: int) -> None:
             page_out(weight)
 
 
-def _pack_pieces(type_: PackedType, pieces: Iterator[torch.Tensor]) -> PackedWeight:
+def _pack_pieces(type_: PackedType, pieces: Iterator[torch.Tensor], slabs: Slabs) -> PackedWeight:
     """Each piece has the next outputs, and all but the last fill whole panels."""
     whole, start = None, 0
     for rows in pieces:
         piece = pack(rows, type_.format)
-        if piece.shape[0] == type_.outputs:
-            whole = piece
-            continue
         if whole is None:
-            allocate = piece.data.new_empty if piece.data.is_cuda else allocate_words
+            allocate = piece.data.new_empty if piece.data.is_cuda else slabs.allocate_words
             whole = PackedWeight(allocate(type_.storage_shape), type_, is_torch=True)
         whole.data[start : (start := start + len(piece.data))] = piece.data
     assert whole
     return whole
 
 
-def _pack_rows(layers: list[Any], format: str, releases_sources: bool) -> PackedWeight:
+def _pack_rows(layers: list[Any], format: str, packing: PackingOptions) -> PackedWeight:
     """Packs the layers' weights as one, whose outputs are theirs in turn."""
     sizes, inputs = [_shape_of(layer)[0] for layer in layers], _shape_of(layers[0])[1]
     step = max(1, _PIECE_ELEMENTS // inputs // PANEL_OUTPUTS) * PANEL_OUTPUTS
@@ -112,14 +110,14 @@ def _pack_rows(layers: list[Any], format: str, releases_sources: bool) -> Packed
             ]
             rows = [_read(*span) for span in spans]
             yield rows[0] if len(rows) == 1 else torch.cat(rows)
-            for span in spans if releases_sources else ():
+            for span in spans if packing.releases_sources else ():
                 _release(*span)
 
-    return _pack_pieces(PackedType(sum(sizes), inputs, format), read_pieces())
+    return _pack_pieces(PackedType(sum(sizes), inputs, format), read_pieces(), packing.slabs)
 
 
 def _pack_matrices(
-    weight: Any, argument: Argument, format: str, releases_sources: bool
+    weight: Any, argument: Argument, format: str, packing: PackingOptions
 ) -> PackedWeight:
     """Packs a matrix, or two, of each expert."""
     outputs, inputs = map(int, filter(None, argument.shape))
@@ -136,10 +134,10 @@ def _pack_matrices(
             # This copies, which also aligns what a checkpoint has put at any byte.
             padded = torch.nn.functional.pad(apart, (0, 0, 0, -apart.shape[2] % PANEL_OUTPUTS))
             yield padded.flatten(0, 2).contiguous()
-            if releases_sources and not isinstance(weight, StandIn):
+            if packing.releases_sources and not isinstance(weight, StandIn):
                 page_out(weight.detach()[start : start + step])
 
-    return _pack_pieces(PackedType(outputs, inputs, format), read_pieces())
+    return _pack_pieces(PackedType(outputs, inputs, format), read_pieces(), packing.slabs)
 
 
 def _install(layer: Any, weight: StandIn) -> None:
@@ -154,7 +152,7 @@ def _pack_group(layers: list[Any], holders: dict[int, list[Any]], packing: Packi
     """`holders` has the modules that share each weight."""
     source = layers[0].weight
     format = packing.format or str(find_format(source.dtype))
-    packed = _pack_rows(layers, format, packing.releases_sources).to(
+    packed = _pack_rows(layers, format, packing).to(
         packing.device or source.device
     )
     start, dtype = 0, packing.dtype or source.dtype
@@ -213,7 +211,7 @@ def _find_experts(model: Any, manifest: Manifest | None) -> list[tuple[Any, str,
 def _pack_experts(module: Any, name: str, argument: Argument, packing: PackingOptions) -> None:
     source = module._parameters[name]
     format = packing.format or str(find_format(source.dtype))
-    packed = _pack_matrices(source, argument, format, packing.releases_sources)
+    packed = _pack_matrices(source, argument, format, packing)
     module._parameters[name] = ExpertsStandIn(
         packed.to(packing.device or source.device),
         tuple(source.shape),
@@ -234,12 +232,13 @@ def _may_overflow(weight: Any) -> bool:
 
 def check_range(model: Any, format: str) -> None:
     """Raises what packing would for a weight that overflows, before any layer has been rounded."""
+    trial = PackingOptions(format, releases_sources=False)
     for layer in model.modules():
         if not explain_unpacked(layer) and _may_overflow(layer.weight):
-            _pack_rows([layer], format, releases_sources=False)
+            _pack_rows([layer], format, trial)
     for module, name, argument in _find_experts(model, find_manifest(model)):
         if _may_overflow(weight := module._parameters[name]):
-            _pack_matrices(weight, argument, format, releases_sources=False)
+            _pack_matrices(weight, argument, format, trial)
 
 
 def pack_layers(model: Any, packing: PackingOptions) -> None:

@@ -87,6 +87,9 @@ class Decoder(Protocol):
     def find_room(self, lengths: HostArray) -> HostArray:
         """Returns the most drafts that a pass can verify after texts of these lengths."""
 
+    def prepare(self, layout: str, drafts: int) -> None:
+        """Loads the kernels of passes over "chains", "trees" or "levels" with so many drafts."""
+
     def run(self, rows: Rows) -> Tensor:
         """Returns the outputs, [T, ...]."""
 

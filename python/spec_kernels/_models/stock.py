@@ -223,6 +223,9 @@ class StockDecoder:
         finally:
             self._places, self._tokens = saved
 
+    def prepare(self, layout: str, drafts: int) -> None:
+        """Its first pass has loaded the kernels of its layers."""
+
     def find_room(self, lengths: HostArray) -> HostArray:
         """No pass may have rows on both sides of the length at which LongRoPE rescales."""
         before = np.where(lengths <= self._rescaling, self._rescaling - lengths, MAX_DRAFTS)

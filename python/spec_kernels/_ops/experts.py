@@ -5,6 +5,7 @@ from typing import Any
 
 from spec_kernels._arrays import ArrayLike, ArrayT, framework_of, shape_of
 from spec_kernels._custom_ops import Result, custom_op
+from spec_kernels._custom_ops.parameters import Plain
 from spec_kernels._ir import EntryPoint, Form, Values, writes
 from spec_kernels._ir.table import OUTPUTS
 from spec_kernels._jit.calls import Call
@@ -17,7 +18,7 @@ def _make_form(type_: PackedType, outputs: int) -> Form:
     return Form(packed=type_, columns=outputs)
 
 
-@custom_op("y", lambda a: [Result((*a.experts.shape, a.outputs), a.x.dtype)])
+@custom_op("y", lambda a: [Result((*a.experts.shape, a.outputs), a.x.dtype)], outputs=Plain("int"))
 def grouped_linear(
     x: ArrayT, packed: PackedWeight, experts: ArrayLike, outputs: int, *, device: str | None = None
 ) -> ArrayT:
