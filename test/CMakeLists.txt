@@ -28,7 +28,7 @@ else()
 endif()
 add_custom_target(check-spec COMMAND ${run_lit} USES_TERMINAL)
 add_dependencies(check-spec spec-opt spec-compile spec-plan spec-run spec-lsp-server
-  spec-translate  accept-example step-example runtime-tests unattached-opt check-spec-tables)
+  spec-translate accept-example step-example runtime-tests unattached-opt check-spec-tables)
 
 add_subdirectory(fuzz)
 add_subdirectory(simulator)

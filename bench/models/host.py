@@ -54,7 +54,9 @@ def _measure_steps(model: Any, tokens: int, rounds: int, **options: Any) -> Row:
         marks.clear()
         ends: dict[str, Any] = {"max_new_tokens": tokens, "eos_token_id": None, "on_tokens": mark}
         sk.generate(model, torch.arange(2, 10)[None], do_sample=False, **ends, **options)
-        return statistics.median(b[index] - a[index] for a, b in zip(marks, marks[1:], strict=False))
+        return statistics.median(
+            b[index] - a[index] for a, b in zip(marks, marks[1:], strict=False)
+        )
 
     seconds = statistics.median(find_step(0) for _ in range(rounds))
     with counter:

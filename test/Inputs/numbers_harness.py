@@ -23,8 +23,8 @@ EMULATION = os.environ.get("SPEC_TEST_EMULATION")
 
 # These levels have code of their own for a few ops only.
 _DOT_LEVELS = {
-    "x86-64-v4-vnni": ["spec.linear"],
-    "x86-64-v4-bf16": ["spec.linear", "spec.tree_attention"],
+    "x86-64-v4-vnni": ["spec.linear", "spec.grouped_linear"],
+    "x86-64-v4-bf16": ["spec.linear", "spec.grouped_linear", "spec.tree_attention"],
 }
 
 

@@ -82,6 +82,15 @@ recurrent = [Path(sys.argv[1], "recurrent.mlir").read_text()]
 print("recurrent:", *(sum(assemble(gpu, recurrent)) for gpu in GPUS))
 # CHECK: recurrent:{{( [048]){6}$}}
 
+# A whole pass, whose heads have the greatest size.
+config = Path(sys.argv[1], "tiny-mixtral.json").read_text().replace("{", '{"head_dim": 512,')
+for weights in "bf16", "int4":
+    text = succeed(pipe(config, "spec-translate", "--import-model", "-", f"--weights={weights}"))
+    with ThreadPoolExecutor(2) as pool:
+        print("mixture:", *map(sum, pool.map(assemble, ["sm_80", "sm_90"], [[text]] * 2)))
+# At that size attention's queries and sums are a little more than a thread's registers hold.
+# CHECK-COUNT-2: mixture:{{( [0-9]?[0-9]?[0-9]){2}$}}
+
 # These kernels are built from the same sweeps, so the oldest GPU and the newest stand for all.
 for name in ("engines", "sharded"):
     texts = [Path(sys.argv[1], f"{name}.mlir").read_text()]

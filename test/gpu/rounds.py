@@ -76,10 +76,10 @@ class _Planner:
         files = [str(path) for path in paths if _MAY_USE_A_DEVICE.search(path.read_text())]
         return self._share_out([*files, "--device=cuda"], shares)
 
-    def timings(self, name: str, script: str, seconds: int) -> Round:
+    def timings(self, name: str, script: str, seconds: int, *needs: str) -> Round:
         jobs = [Job([sys.executable, str(HERE / script)], runs_pytest=False)]
         obstacle = "the simulator has no timings" if self._on_simulator else None
-        return Round(name, jobs, seconds, obstacle=obstacle, is_timing=True)
+        return Round(name, jobs, seconds, needs, obstacle, is_timing=True)
 
     def sanitizers(self, name: str, *files: str) -> Round:
         if self._on_simulator or not (sanitizer := _find_tool("compute-sanitizer")):
@@ -137,6 +137,7 @@ def plan_rounds(on_simulator: bool, processes: int) -> list[Round]:
         plan.timings("attention-timings", "attention_timings.py", 120 + flashinfer_seconds),
         plan.timings("linear-timings", "linear_timings.py", 150),
         plan.timings("recurrence-timings", "delta_timings.py", 60),
+        plan.timings("pass-timings", "pass_timings.py", 360, "transformers"),
         plan.sanitizers("sanitizers", *new_kernels),
         plan.cubins(*new_kernels, "test_kernels.py"),
         Round("sampling-suite", suite("*", shares=10), needs=_SUITE_NEEDS),

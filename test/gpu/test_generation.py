@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from pass_timings import make_ours, make_theirs
 
 import spec_kernels as sk
 from random_models import draw_tokens, make_model
@@ -33,12 +34,16 @@ def make(machine):
         ("Llama", {"draft": "self"}),
         ("Llama", {"draft": "self", "tree": TREE}),
         ("Qwen3_5Text", {"draft": "self"}),
+        ("GptOss", {"draft": "self", "tree": TREE}),
+        ("Gemma4Text-mixture", {"draft": "self"}),
         ("Olmo", {"draft": "self"}),
     ],
-    ids=["plain", "ngram", "chain", "tree", "recurrent", "its own attention"],
+    ids=["plain", "ngram", "chain", "tree", "recurrent", "experts", "gated experts", "uncompiled"],
 )
 def test_greedy_generation_equals_transformers(family, options, make, batch):
-    ours = sk.generate(sk.accelerate(make(family)), **batch, depth=3, **options)
+    model = sk.accelerate(make(family))
+    ours = sk.generate(model, **batch, depth=3, **options)
+    assert model.acceleration.is_bit_identical == (family != "Olmo")
     assert ours.sequences.equal(make(family).generate(**batch))
     assert ours.stats.accepted or options["draft"] != "self"
 
@@ -73,3 +78,12 @@ def test_a_graph_replays_a_step_of_generation(make, batch, machine, monkeypatch)
     ours = sk.generate(sk.accelerate(make()), **batch, draft="self", depth=3)
     assert ours.sequences.equal(make().generate(**batch))
     assert len(graphs) < ours.stats.passes
+
+
+def test_the_timed_passes_agree_each_time_that_they_are_replayed(make, machine):
+    text = draw_tokens(12).to(machine.memory)
+    with torch.no_grad():
+        ours = machine.capture(make_ours(sk.accelerate(make()), text, 4))
+        theirs = make_theirs(make(), text, 4, compile=lambda forward: forward)
+        for _ in range(2):
+            torch.testing.assert_close(ours(), theirs(), atol=1e-3, rtol=1e-3)

@@ -31,12 +31,18 @@ def decode(monkeypatch):
 
         monkeypatch.setattr(owner, name, charged)
 
-    charge(step.Stepper, "_accept", lambda _, editor, rows, *rest: cost["verify"](len(rows.tokens) or 1))
+    charge(
+        step.Stepper,
+        "_accept",
+        lambda _, editor, rows, *rest: cost["verify"](len(rows.tokens) or 1),
+    )
     charge(model_drafter.ModelSource, "_run", lambda *_: cost["level"])
     charge(CompiledDecoder, "start", lambda _, prompts: 0.1 * sum(map(len, prompts)))
     # Until a drafter has been timed, it is judged by its size, which here is the target's.
     init = costs.StepCosts.__init__
-    monkeypatch.setattr(costs.StepCosts, "__init__", lambda self, share, *more: init(self, share / 10, *more))
+    monkeypatch.setattr(
+        costs.StepCosts, "__init__", lambda self, share, *more: init(self, share / 10, *more)
+    )
 
     def run(verify=lambda rows: 1, level=0.0, prompts=PROMPT, **options):
         cost.update(verify=verify, level=level)
@@ -73,6 +79,14 @@ def test_a_machine_that_turns_busy_stops_the_drafts(decode):
     options = {"draft": accelerated(), "max_new_tokens": 120}
     assert decode(level=0.05, **options)[-2] == 7
     assert not decode(lambda rows: 3 * rows, 4.0, **options)[-20:].any()
+
+
+def test_an_untried_draft_costs_the_experts_that_it_wakes():
+    dense, mixture = costs.StepCosts(0), costs.StepCosts(0, lambda rows: 1 + rows)
+    for own in [dense, mixture] * 2:
+        own.record(1, 0, 2.0, 0)
+    assert dense.estimate(1, 1)[0] == pytest.approx([2, 2.2])
+    assert mixture.estimate(1, 1)[0] == pytest.approx([2, 3])
 
 
 def test_one_slow_step_changes_nothing(decode):

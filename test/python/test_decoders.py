@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -11,7 +12,7 @@ from random_models import DENSE, MIXTURES, VOCABULARY, draw_tokens, make_model
 from spec_kernels._models import Level, Rows, make_decoder
 
 DEPTH = 3
-CLOSE = {"atol": 2e-4, "rtol": 1e-4}
+CLOSE = {"atol": 1e-4, "rtol": 1e-4}
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +36,7 @@ def make_chains(chains, contexts, max_drafts=DEPTH):
 def decode(model, texts, prompt_lens, paces, max_drafts=DEPTH):
     """Returns each text's logits after its prompt. Every pass ends in drafts that are rejected."""
     decoder = make_decoder(model, len(texts), list(map(len, texts)), max_drafts=DEPTH)
+    decoder.reserve(np.array(list(map(len, texts))))
     for sequence, (text, length) in enumerate(zip(texts, prompt_lens, strict=True)):
         decoder.prefill(sequence, ids(text[:length]))
     contexts, found = list(prompt_lens), [[] for _ in texts]
@@ -122,7 +124,9 @@ def test_a_tree_gives_each_path_its_plain_logits_and_commits_one(by_levels):
         outputs = [decoder.run(make_chains([tokens[:1]], [62]))]
         for start, stop in [(1, 3), (3, 4)]:
             own = tokens[None, start:stop], positions[None, start:stop]
-            outputs.append(decoder.run_level(Level(ids([0]), *own, context, ids(parents[: stop - 1]))))
+            outputs.append(
+                decoder.run_level(Level(ids([0]), *own, context, ids(parents[: stop - 1])))
+            )
     else:
         outputs = [decoder.run(rows)]
     decoder.commit(rows, ids([[2, 3, -1]]), ids([3]))

@@ -216,7 +216,12 @@ def calibrate(batch):
 @call_of(experts.grouped_linear)
 def grouped_linear(batch):
     chosen = ids(batch, 2, below=3)
-    return {"x": torch.randn(batch, WIDTH), "packed": weight(3 * 64), "experts": chosen, "outputs": V}
+    return {
+        "x": torch.randn(batch, WIDTH),
+        "packed": weight(3 * 64),
+        "experts": chosen,
+        "outputs": V,
+    }
 
 
 @call_of(sk.tree_delta_rule)

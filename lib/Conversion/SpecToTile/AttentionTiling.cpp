@@ -53,8 +53,11 @@ AttentionTiling::AttentionTiling(TreeAttentionOp op,
     operand = Float32Type::get(op.getContext());
 
   int64_t rowBytes = paddedHeadSize * operand.getIntOrFloatBitWidth() / 8;
+  int64_t minTileSize =
+      std::max(options.rowStep, isNarrow ? options.narrowRows : 0);
   tileSize = std::clamp<int64_t>(
-      llvm::bit_floor<uint64_t>(options.tileBytes / rowBytes), 1, kMaxTileSize);
+      llvm::bit_floor<uint64_t>(options.tileBytes / rowBytes), minTileSize,
+      kMaxTileSize);
   segmentTiles = llvm::divideCeilSigned(options.segment, tileSize);
   // Few heads need more strands to fill the machine.
   strands = options.strands * (kvHeads < 8 ? 2 : 1);

@@ -132,7 +132,9 @@ class AssumedCosts(StepCosts):
 _learnt: weakref.WeakKeyDictionary[Any, dict[object, StepCosts]] = weakref.WeakKeyDictionary()
 
 
-def find_costs(model: Any, setting: object, draft_share: float, weight_bytes: WeightBytes) -> StepCosts:
+def find_costs(
+    model: Any, setting: object, draft_share: float, weight_bytes: WeightBytes
+) -> StepCosts:
     """Returns what earlier calls have learnt of this model, where all else was as `setting`."""
     known = _learnt.setdefault(model, {})
     if setting not in known:

@@ -144,16 +144,16 @@ class ModelSource(Source):
         path = [tokens[own - 1][:, None] for own in self._shape.path_to(row)]
         return torch.cat([self._sampler.history, *path], 1)
 
-    def _draw_coupled(self, roots: Tensor, offsets: Tensor, depth: int, outputs: Tensor, history: Tensor) -> Tensor:
+    def _draw_coupled(
+        self, roots: Tensor, offsets: Tensor, depth: int, outputs: Tensor, history: Tensor
+    ) -> Tensor:
         """Draws with the noise that the target will use at this position, so they often agree."""
         logits, head = last_layer(self.cache.decoder, outputs)
         options = head | ({} if self._is_shorter else self.vocabulary)
         if depth:
             options["positions"] = self._sampler.positions + depth
         # A root's token is not read.
-        found = self._sampler.accept(
-            logits, roots, offsets, 0, history=history, **options
-        )
+        found = self._sampler.accept(logits, roots, offsets, 0, history=history, **options)
         return found.tokens
 
     def _draw_children(self, row: int, logits: Tensor, history: Tensor) -> Tensor:

@@ -97,9 +97,7 @@ class Stepper:
         max_drafts = min((1 << deepest.bit_length()) - 1, len(shape.parents))
         if deepest and shape.tree:
             max_drafts, parents = len(shape.parents), put(np.array(shape.parents))
-        return Rows(
-            put(tokens), put(positions), put(offsets), put(contexts), max_drafts, parents
-        )
+        return Rows(put(tokens), put(positions), put(offsets), put(contexts), max_drafts, parents)
 
     def plan(self, depths: HostArray) -> Plan:
         """`depths` is -1 for a sequence that has left."""

@@ -67,7 +67,9 @@ def check_model(role: str, model: Any) -> None:
     if not has_delta_nets(model):
         raise ValueError(f"{start} cannot be rolled back")
     # An accelerated target that has no compiled pass is decoded without drafts.
-    if (role == "draft" or not hasattr(model, "acceleration")) and (reason := explain_no_trees(model)):
+    if (role == "draft" or not hasattr(model, "acceleration")) and (
+        reason := explain_no_trees(model)
+    ):
         raise ValueError(f"{start} can be rolled back only in spec_kernels' layers: {reason}")
 
 

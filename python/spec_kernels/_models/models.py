@@ -6,7 +6,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-_TOWERS = ("visual", "vision_tower", "audio_tower", "multi_modal_projector", "embed_vision", "embed_audio")
+_TOWERS = (
+    "visual",
+    "vision_tower",
+    "audio_tower",
+    "multi_modal_projector",
+    "embed_vision",
+    "embed_audio",
+)
 
 
 @functools.cache

@@ -19,7 +19,9 @@ class MtpDecoder(CompiledDecoder):
 
     def __init__(self, head: Any, lengths: Sequence[int], max_drafts: int) -> None:
         super().__init__(head, lengths, max_drafts)
-        self.seen = self._like.new_empty(len(lengths), self._cache.capacity, head.config.hidden_size)
+        self.seen = self._like.new_empty(
+            len(lengths), self._cache.capacity, head.config.hidden_size
+        )
         """[B, positions, H]: the target's last states, which the caller writes."""
 
     def reserve(self, lengths: HostArray) -> None:

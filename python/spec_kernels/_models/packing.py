@@ -12,7 +12,13 @@ from spec_kernels._arrays.pages import Slabs
 from spec_kernels._models.blueprint import find_manifest
 from spec_kernels._models.manifest import Argument, Manifest
 from spec_kernels._models.memory import page_out, trim_heap
-from spec_kernels._models.modules import PackedExperts, PackedLinear, PackedTable, original_class, replace
+from spec_kernels._models.modules import (
+    PackedExperts,
+    PackedLinear,
+    PackedTable,
+    original_class,
+    replace,
+)
 from spec_kernels._models.stand_in import ExpertsStandIn, StandIn
 from spec_kernels._models.stock_code import package_of
 from spec_kernels._models.weights import find_holder
@@ -152,9 +158,7 @@ def _pack_group(layers: list[Any], holders: dict[int, list[Any]], packing: Packi
     """`holders` has the modules that share each weight."""
     source = layers[0].weight
     format = packing.format or str(find_format(source.dtype))
-    packed = _pack_rows(layers, format, packing).to(
-        packing.device or source.device
-    )
+    packed = _pack_rows(layers, format, packing).to(packing.device or source.device)
     start, dtype = 0, packing.dtype or source.dtype
     for layer in layers:
         outputs = range(start, start := start + _shape_of(layer)[0])

@@ -101,7 +101,9 @@ def _load_uncast(
 
     def keep_stored_type(module: Any, name: str, weight: Any) -> Any:
         is_layer = isinstance(module, torch.nn.Linear | torch.nn.Embedding | Conv1D)
-        is_matrix = weight.ndim == (3 if type(module).__name__.endswith("Experts") else 2 * is_layer)
+        is_matrix = weight.ndim == (
+            3 if type(module).__name__.endswith("Experts") else 2 * is_layer
+        )
         is_empty = threading.get_ident() == thread and weight.is_meta and weight.ndim > 0
         if is_matrix and is_empty and weight.dtype == torch.get_default_dtype() != stored:
             uncast.add((module, name))

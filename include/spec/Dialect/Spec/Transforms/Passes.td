@@ -44,7 +44,8 @@ def WrapElementwisePass : Pass<"spec-wrap-elementwise"> {
     The result of a logit processor is not in memory either. So the arithmetic
     between one and the next user of the logits becomes one `spec.map_logits`.
   }];
-  let dependentDialects = ["::mlir::spec::SpecDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+    "::mlir::spec::SpecDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def MergeElementwisePass : Pass<"spec-merge-elementwise"> {
