@@ -7,6 +7,7 @@ SUBJECT = Subject(
         "attention": "Tree attention",
         "linear": "Linear layers in each format",
         "recurrence": "A gated delta net's step",
+        "models": "A layer of a compiled pass",
     },
     has_rounds=False,
     counted_with="the PTX simulator and `ptxas`",

@@ -1,7 +1,8 @@
-"""Bounds on launches and traffic, for bf16 logits, V=151936 and depth 4."""
+"""Bounds on launches and traffic. Sampling is of bf16 logits, with V=151936 and depth 4."""
 
 import pytest
 
+from harness.counts.models import LLAMA, count_layer_launches
 from harness.counts.sampling import (
     TOP_P,
     count_accept,
@@ -45,6 +46,10 @@ def test_a_large_batch_reads_only_the_accepted_paths_in_one_launch():
     assert counts.off_path_bytes == 0
     # The split form does read past a rejection, which shows that the meter would see it.
     assert count_accept((0,)).off_path_bytes > 0
+
+
+def test_a_dense_layer_of_a_compiled_pass_takes_at_most_13_launches():
+    assert 0 < count_layer_launches(LLAMA, "bf16") <= 13
 
 
 def test_top_p_at_batch_one_takes_four_launches_and_two_sweeps():

@@ -13,9 +13,9 @@ class Acceleration:
     packed_layers: int
     packed_bytes: int
     has_paged_attention: bool
-    """Whether a pass is one compiled program. If not, drafts are chains, on transformers' own cache and attention."""
+    """Whether a pass is one compiled program. If not, drafts are chains on transformers' cache."""
     left_alone: dict[str, str]
-    """Why each layer that has a kernel's work to do still runs in torch, by its name."""
+    """Unless the pass is compiled, why each attention or unpacked matrix runs in torch, by name."""
 
     @property
     def is_bit_identical(self) -> bool:
