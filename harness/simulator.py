@@ -88,7 +88,8 @@ def count_totals(allocator: Callable[..., Array] = allocate) -> Iterator[dict[st
     """
     totals: dict[str, int] = {}
     before = sk.simulator_counts()
-    with mock.patch.object(Framework, "empty", staticmethod(allocator)):
+    own = staticmethod(allocator)
+    with mock.patch.multiple(Framework, empty=own, workspace=own):
         yield totals
     totals.update((name, count - before[name]) for name, count in sk.simulator_counts().items())
 

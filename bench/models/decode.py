@@ -34,7 +34,7 @@ _SHORT_PROMPT = 8
 def _draw_text(model: Any, length: int) -> torch.Tensor:
     """The model's own words, so that a mixture's rows choose experts as they do in real text."""
     start = torch.tensor([[model.config.vocab_size // 2]])
-    options = {"max_new_tokens": length, "eos_token_id": None, "seed": 0}
+    options: dict[str, Any] = {"max_new_tokens": length, "eos_token_id": None, "seed": 0}
     return sk.generate(model, start, draft=None, sampling=sk.Sampling(1.0), **options).sequences
 
 

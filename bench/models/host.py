@@ -55,9 +55,7 @@ def _measure_steps(model: Any, tokens: int, rounds: int, **options: Any) -> Row:
         marks.clear()
         ends: dict[str, Any] = {"max_new_tokens": tokens, "eos_token_id": None, "on_tokens": mark}
         sk.generate(model, torch.arange(2, 10)[None], do_sample=False, **ends, **options)
-        return statistics.median(
-            b[index] - a[index] for a, b in itertools.pairwise(marks)
-        )
+        return statistics.median(b[index] - a[index] for a, b in itertools.pairwise(marks))
 
     seconds = statistics.median(find_step(0) for _ in range(rounds))
     with counter:

@@ -19,7 +19,7 @@ public:
     workspace = this->arguments.allocateBytes(allocate, bytes);
     const std::vector<DLTensor> &views = this->arguments.views;
     check(spec_bind(library.get(), entry, views.data(), views.size(),
-                    workspace.data(), bytes, &call));
+                    workspace.data, bytes, &call));
   }
   BoundCall(const BoundCall &) = delete;
   ~BoundCall() { spec_unbind(call); }
@@ -38,7 +38,7 @@ public:
 private:
   const Library &library;
   Tensors arguments;
-  nb::ndarray<> workspace;
+  Tensors::Workspace workspace;
   spec_bound_call *call = nullptr;
   bool isRunning = false;
 };

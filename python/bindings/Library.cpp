@@ -143,12 +143,12 @@ void Library::call(const char *entry, Tensors &arguments,
                             nullptr};
   // Calling back into Python would take a fifth of a small call's time.
   alignas(64) char small[4096];
-  nb::ndarray<> workspace;
+  Tensors::Workspace workspace;
   if (library->device.kind == SPEC_DEVICE_CPU && bytes <= sizeof(small)) {
     options.workspace = small;
   } else if (bytes != 0) {
     workspace = arguments.allocateBytes(allocate, bytes);
-    options.workspace = workspace.data();
+    options.workspace = workspace.data;
   }
   run(entry, arguments.views, options);
 }

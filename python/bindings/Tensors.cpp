@@ -58,10 +58,13 @@ nb::object Tensors::lend(nb::handle value) const {
   return getCapsule(value);
 }
 
-nb::ndarray<> Tensors::allocateBytes(const nb::callable &allocate,
-                                     size_t bytes) const {
-  return nb::cast<nb::ndarray<>>(
-      lend(allocate(nb::make_tuple((bytes + 3) / 4))));
+Tensors::Workspace Tensors::allocateBytes(const nb::callable &allocate,
+                                          size_t bytes) const {
+  constexpr size_t kCacheLine = 64;
+  auto owner = nb::cast<nb::ndarray<>>(
+      lend(allocate(nb::make_tuple((bytes + kCacheLine) / 4))));
+  size_t skipped = -reinterpret_cast<uintptr_t>(owner.data()) % kCacheLine;
+  return {owner, static_cast<char *>(owner.data()) + skipped};
 }
 
 nb::bytes Tensors::getSignature(const nb::bytes &staticDims) const {

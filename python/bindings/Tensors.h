@@ -34,8 +34,13 @@ public:
 
   nb::object lend(nb::handle value) const;
 
+  struct Workspace {
+    nb::ndarray<> owner;
+    /// It starts at a cache line, as the kernels' buffers then do.
+    void *data = nullptr;
+  };
   /// `allocate` returns an int32 array of a given shape.
-  nb::ndarray<> allocateBytes(const nb::callable &allocate, size_t bytes) const;
+  Workspace allocateBytes(const nb::callable &allocate, size_t bytes) const;
 
   const DLTensor &operator[](size_t index) const { return views.at(index); }
 

@@ -24,8 +24,9 @@ def _is_tied(model: Any) -> bool:
         getattr(module, "weight", None)
         for module in (model.get_input_embeddings(), model.get_output_embeddings())
     )
-    are_packed = isinstance(table, StandIn) and isinstance(head, StandIn)
-    return table.packed is head.packed if are_packed else table is head
+    if isinstance(table, StandIn) and isinstance(head, StandIn):
+        return table.packed is head.packed
+    return table is head
 
 
 def describe_config(model: Any) -> str:
@@ -68,7 +69,7 @@ def find_manifest(model: Any) -> Manifest | None:
 
 def has_delta_nets(model: Any) -> bool:
     """Whether it is recurrent in the way that a compiled pass can roll back."""
-    return decoder_config(model).model_type.startswith(("qwen3_5", "qwen3_next"))
+    return str(decoder_config(model).model_type).startswith(("qwen3_5", "qwen3_next"))
 
 
 def _describe_value(value: Any) -> object:
@@ -110,7 +111,8 @@ def _draw_blueprint(kind: Any, config: str) -> list[tuple[str, type, dict[str, o
 def check_modules(model: Any, config: str) -> None:
     """Raises unless each module is what the config makes it."""
     modules = dict(text_model(model).named_modules(remove_duplicate=False))
-    for name, kind, settings, weights in _draw_blueprint(type(decoder_config(model)), config):
+    config_class: Any = type(decoder_config(model))
+    for name, kind, settings, weights in _draw_blueprint(config_class, config):
         module, shown = modules.get(name), name or "the module that holds the layers"
         if module is None or original_class(module) is not kind:
             raise NoPassError(f"{shown} is not the {kind.__name__} that the config says")

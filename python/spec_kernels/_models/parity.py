@@ -42,8 +42,8 @@ def explain_unverified(model: Any) -> str | None:
     """Like `explain_uncompiled`, once the pass has been compared with the model's layers."""
     try:
         source = check_compiled(model).source
-    except NoPassError as error:
-        return str(error)
+    except NoPassError as refusal:
+        return str(refusal)
     verdicts = VERDICTS.setdefault(model, {})
     # transformers has no layers for an MTP head. A warm-up must see the kernels that this needs.
     if is_mtp(model) or (source in verdicts and not WARM_UPS):

@@ -147,7 +147,7 @@ class StandIn(_ReadOnly):
         if isinstance(first, cls):
             if op is aten.detach.default:
                 with torch.inference_mode(first.is_inference()):
-                    return cls(*first._parts(), is_parameter=False)
+                    return cls(*first._parts(), False)
             is_whole = first.shape == first.packed.shape and not first.is_transposed
             if op is aten.embedding.default and is_whole:
                 return _look_up(first, args[1])
