@@ -36,7 +36,8 @@ static spec_result check_count(const spec_frame *frame, const char *noun,
 }
 
 static size_t get_workspace_bytes(const spec_frame *frame) {
-  return (size_t)frame->arena_bytes + (size_t)frame->scratch_bytes;
+  return (size_t)frame->arena_bytes + (size_t)frame->counter_bytes +
+         (size_t)frame->scratch_bytes;
 }
 
 /// These commands run once to be checked, and again to launch. Both runs start
@@ -77,9 +78,15 @@ spec_result spec_list_launches(spec_frame *frame, void *workspace, size_t bytes,
   size_t needed = get_workspace_bytes(frame), given = workspace ? bytes : 0;
   SPEC_TRY(spec_check_sharing(frame, frame->num_arguments));
   frame->workspace = workspace;
-  *launches =
-      (spec_launches){frame->entry,        frame->arguments, workspace, needed,
-                      frame->num_launches, launch_each,      frame};
+  *launches = (spec_launches){frame->entry,
+                              frame->arguments,
+                              workspace,
+                              needed,
+                              frame->arena_bytes,
+                              frame->counter_bytes,
+                              frame->num_launches,
+                              launch_each,
+                              frame};
   if (given < needed)
     return spec_fail(SPEC_ERROR_WORKSPACE,
                      "the call needs a workspace of %zu bytes, but got %zu",
@@ -172,7 +179,8 @@ spec_result spec_plan_call(const spec_library *library, const char *entry,
   SPEC_TRY(spec_check_sharing(&frame, frame.entry->num_inputs));
   *plan =
       (spec_call_plan){spec_evaluate(&frame, frame.entry->batch), frame.depth,
-                       frame.num_stages, get_workspace_bytes(&frame)};
+                       frame.num_stages + (frame.counter_bytes != 0),
+                       get_workspace_bytes(&frame)};
   return SPEC_OK;
 }
 

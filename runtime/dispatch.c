@@ -26,6 +26,17 @@ static int64_t count_requests(const spec_table_variant *variant,
   return block ? (count + block - 1) / block : count;
 }
 
+static void make_room(spec_frame *frame, const spec_table_variant *variant,
+                      int64_t requests) {
+  // The scratch memory stays as aligned as the arena's slots.
+  const int64_t unit = 64;
+  int64_t bytes = (int64_t)(variant->counters * sizeof(uint32_t)) * requests;
+  if (bytes > frame->counter_bytes)
+    frame->counter_bytes = (bytes + unit - 1) / unit * unit;
+  if (variant->scratch_bytes * requests > frame->scratch_bytes)
+    frame->scratch_bytes = variant->scratch_bytes * requests;
+}
+
 /// Picks a variant, and makes room for its scratch memory.
 static spec_result choose_variant(spec_frame *frame, uint32_t kernel,
                                   int64_t count, int64_t drafts,
@@ -45,9 +56,8 @@ static spec_result choose_variant(spec_frame *frame, uint32_t kernel,
     bool serves = variant->depth >= drafts &&
                   (variant->max_count == 0 || variant->max_count >= count);
     // A smaller call may pick an earlier variant that needs more.
-    int64_t bytes = variant->scratch_bytes * count_requests(variant, count);
-    if ((serves || !frame->arguments) && bytes > frame->scratch_bytes)
-      frame->scratch_bytes = bytes;
+    if (serves || !frame->arguments)
+      make_room(frame, variant, count_requests(variant, count));
     if (serves)
       return SPEC_OK;
   }
@@ -187,7 +197,8 @@ spec_result spec_dispatch(spec_frame *frame,
   bool is_kept = frame->first_launch && frame->num_launches == 0;
   uint64_t own_words[SPEC_MAX_WORDS];
   uint64_t *words = is_kept ? frame->first_words : own_words;
-  words[0] = (uintptr_t)frame->workspace + frame->arena_bytes;
+  words[0] =
+      (uintptr_t)frame->workspace + frame->arena_bytes + frame->counter_bytes;
   spec_launch launch = {SPEC_RECORDS(spec_table_kernel, table, table->kernels) +
                             command->index,
                         variant,

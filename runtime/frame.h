@@ -20,6 +20,7 @@ typedef struct spec_frame {
   int64_t iterations;
 
   int64_t arena_bytes;
+  int64_t counter_bytes;
   int64_t scratch_bytes;
   /// The launches that are not empty, and their words and stages.
   size_t num_launches, num_words;

@@ -26,6 +26,8 @@ typedef struct spec_launches {
   const DLTensor *arguments;
   void *workspace;
   size_t workspace_bytes;
+  /// The bytes of the workspace that must be 0 before the first launch.
+  size_t counters_offset, counter_bytes;
   size_t count;
   /// Gives `launcher` each launch in turn, until one fails.
   spec_result (*for_each)(const void *source, spec_launcher launcher,

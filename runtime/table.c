@@ -163,7 +163,8 @@ static bool is_sound_entry(const spec_table *table,
 
 static bool is_sound_variant(const spec_table *table,
                              const spec_table_variant *variant) {
-  if (!holds(table, variant->stages, sizeof(spec_table_stage)))
+  if (!holds(table, variant->stages, sizeof(spec_table_stage)) ||
+      variant->counters > UINT16_MAX)
     return false;
   for (uint32_t i = 0; i < variant->stages.count; ++i)
     if (!holds_text(

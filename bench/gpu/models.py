@@ -12,5 +12,7 @@ def measure(options: Namespace) -> Iterator[Table]:
         {"Layer": name, **{own: count_layer_launches(config, own) for own in ("bf16", "int4")}}
         for name, config in {"Llama": LLAMA, "Mixtral": MIXTRAL}.items()
     ]
-    note = "Attention, and a linear layer of under 8,192 outputs, take a second launch to merge."
-    yield Table("gpu-models", "The launches of one layer of a compiled pass.", rows, note)
+    note = "Beside integer weights, a launch quantises each input that no norm gives."
+    yield Table(
+        "gpu-models", "The launches of one layer of a compiled pass over one row.", rows, note
+    )

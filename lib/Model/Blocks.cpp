@@ -200,8 +200,9 @@ void BlockReader::addMlp(Layer &layer) const {
   addMlpMatrices(layer.weights, Role::MlpIn, Role::MlpOut, hidden, size);
 }
 
-bool BlockReader::hasExperts(const Fields &config) {
-  return config.findInteger(kExperts, 0) > 1;
+bool BlockReader::hasExperts(const Fields &config, const Family &family) {
+  // Some families, such as Jamba, mean an MLP by one expert.
+  return config.findInteger(kExperts, 0) > (family.has(Mixture) ? 0 : 1);
 }
 
 void BlockReader::addExperts(Layer &layer) const {

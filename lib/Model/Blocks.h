@@ -17,7 +17,7 @@ public:
       : config(config), family(family), quantization(quantization),
         hidden(hiddenSize), layerIndex(layerIndex) {}
 
-  static bool hasExperts(const Fields &config);
+  static bool hasExperts(const Fields &config, const Family &family);
 
   void addAttention(Layer &layer, bool isSliding) const;
   void addRecurrence(Layer &layer) const;

@@ -127,7 +127,7 @@ std::vector<Kind> LayerReader::readKinds() const {
 }
 
 bool LayerReader::isSparse(int64_t index) const {
-  if (!BlockReader::hasExperts(config) ||
+  if (!BlockReader::hasExperts(config, family) ||
       (family.has(Gemma4Layers) &&
        config.findFlag({"enable_moe_block"}) != true))
     return false;
@@ -237,7 +237,7 @@ Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
     return config.takeError();
   if (config->findFlag({"is_encoder_decoder"}) == true)
     config->fail({"is_encoder_decoder"},
-                 "is true, and the planner has decoder-only models");
+                 "is true, but only decoder-only models can be read");
   std::optional<Fields> nested =
       config->findObject({"text_config", "llm_config", "language_config"});
   Fields text = nested.value_or(*config);
@@ -265,8 +265,12 @@ Expected<Model> Model::read(StringRef path, std::optional<Format> format) {
   }
   findCacheOwners(model.layers, text);
   readEmbeddings(model, *config, text, family, *quantization);
+  if (nested)
+    model.wrapperType = config->findString({"model_type"}).value_or("").str();
   if (family.has(Imported))
     readSettings(model, text);
+  if (family.has(Imported) && nested)
+    readWrapperSettings(model, *config, text);
   if (Error error = config->takeError())
     return std::move(error);
   return model;

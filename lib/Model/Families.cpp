@@ -27,13 +27,15 @@ static constexpr Family kFamilies[] = {
                 "num_attention_heads": 32})"),
     Family("mistral", Imported)
         .reading("sliding_window")
+        .withDefaults(R"({"sliding_window": 4096, "num_key_value_heads": 8})")
         .withNestedDefaults(
             R"({"hidden_size": 4096, "intermediate_size": 14336,
                 "vocab_size": 32000, "num_hidden_layers": 32,
-                "num_attention_heads": 32, "num_key_value_heads": 8})"),
+                "num_attention_heads": 32})"),
     Family("mixtral", Imported | Mixture)
         .reading("sliding_window")
-        .withDefaults(kWideEpsilon),
+        .withDefaults(R"({"rms_norm_eps": 1e-5, "num_local_experts": 8,
+                          "num_key_value_heads": 8})"),
     Family("smollm3", Imported | Tied)
         .reading("attention_bias mlp_bias layer_types sliding_window "
                  "use_sliding_window no_rope_layers")
@@ -68,7 +70,9 @@ static constexpr Family kFamilies[] = {
         .reading("attention_bias layer_types sliding_window")
         .renaming("gate=router")
         .withDefaults(R"({"sliding_window_pattern": 2, "head_dim": 64,
-                          "attention_bias": true, "rms_norm_eps": 1e-5})"),
+                          "attention_bias": true, "rms_norm_eps": 1e-5,
+                          "sliding_window": 128, "num_local_experts": 128,
+                          "num_key_value_heads": 8})"),
 
     Family("qwen2", Imported | QkvBiases)
         .reading("layer_types sliding_window use_sliding_window")
@@ -103,6 +107,7 @@ static constexpr Family kFamilies[] = {
         .withDefaults(R"({"head_dim": 256, "sliding_window_pattern": 2,
                           "hidden_activation": "gelu_pytorch_tanh",
                           "query_pre_attn_scalar": 256,
+                          "sliding_window": 4096, "num_key_value_heads": 4,
                           "attn_logit_softcapping": 50,
                           "final_logit_softcapping": 30})"),
     Family("gemma3_text",
@@ -112,12 +117,12 @@ static constexpr Family kFamilies[] = {
         .renaming("hidden_act=hidden_activation")
         .withDefaults(R"({"head_dim": 256, "sliding_window_pattern": 6,
                           "hidden_activation": "gelu_pytorch_tanh",
-                          "query_pre_attn_scalar": 256})")
+                          "query_pre_attn_scalar": 256,
+                          "sliding_window": 4096, "num_key_value_heads": 4})")
         .withNestedDefaults(
             R"({"hidden_size": 2304, "intermediate_size": 9216,
                 "vocab_size": 262208, "num_hidden_layers": 26,
-                "num_attention_heads": 8, "num_key_value_heads": 4,
-                "sliding_window": 4096})"),
+                "num_attention_heads": 8})"),
     Family("gemma4_text", kGemma | LateRounding | kSandwich | HeadNorms |
                               RotaryByKind | Mixture | Gemma4Layers)
         .reading("attention_bias layer_types sliding_window "

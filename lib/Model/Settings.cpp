@@ -92,8 +92,30 @@ void model::readSettings(Model &model, const Fields &config) {
   settings.hasQkvBias = settings.hasOutputBias || family.has(QkvBiases);
   settings.hasMlpBias = options.isSet("mlp_bias") || family.has(AllBiases);
   settings.renormalizes = options.isSet("norm_topk_prob", true);
+  // Gemma 3 has a flag, and Gemma 4 says which tokens it holds for.
+  StringRef bothWays = "use_bidirectional_attention";
+  settings.seesLaterTokens =
+      config.findFlag({"is_causal"}) == false ||
+      (family.has(Gemma4Layers) ? config.findString(bothWays) == "all"
+                                : config.findFlag(bothWays) == true);
   if (family.has(ClampedExperts)) {
     settings.gateSlope = config.findPositive({"swiglu_alpha"}).value_or(1.702);
     settings.gateLimit = config.findPositive({"swiglu_limit"}).value_or(7);
   }
+}
+
+void model::readWrapperSettings(Model &model, const Fields &wrapper,
+                                const Fields &text) {
+  Settings &settings = model.settings;
+  // A wrapper applies the head itself, and only Gemma 4's caps the logits.
+  settings.logitDivisor = 1;
+  if (model.wrapperType != "gemma4")
+    return settings.logitCap.reset();
+  for (auto [field, usual] :
+       {std::pair<StringRef, int64_t>{"image_token_id", 258880},
+        {"audio_token_id", 258881},
+        {"video_token_id", 258884}})
+    settings.placeholders.push_back(
+        wrapper.findInteger(field, 0).value_or(usual));
+  settings.padding = text.findInteger({"pad_token_id"}, 0).value_or(0);
 }

@@ -15,6 +15,10 @@ bool hasRotary(const Fields &config, int64_t layer);
 /// Completes a model of an `Imported` family, whose layers have been read.
 void readSettings(Model &model, const Fields &config);
 
+/// Amends them by what the multimodal model around the text model does.
+void readWrapperSettings(Model &model, const Fields &wrapper,
+                         const Fields &text);
+
 } // namespace mlir::spec::model
 
 #endif // SPEC_LIB_MODEL_SETTINGS_H

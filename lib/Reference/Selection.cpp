@@ -34,8 +34,9 @@ static void evaluateRoute(RouteOp op, const Environment &values, Batch &batch) {
         ArrayRef(all.reals).slice(row * count, count),
         [](double logit) { return std::isnan(logit) ? INFINITY : logit; });
     auto order = llvm::to_vector(llvm::seq(count));
-    llvm::stable_sort(
-        order, [&](int64_t a, int64_t b) { return logits[a] > logits[b]; });
+    llvm::sort(order, [&](int64_t a, int64_t b) {
+      return std::pair(-logits[a], a) < std::pair(-logits[b], b);
+    });
     auto getMass = [&](int64_t rank) {
       return std::exp(logits[order[rank]] - logits[order[0]]);
     };

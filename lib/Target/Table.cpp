@@ -220,6 +220,7 @@ private:
     variant.max_count = first.blockRows ? first.blockRows : first.maxBatch;
     variant.scratch_bytes = first.workspace;
     variant.block_rows = first.blockRows;
+    variant.counters = first.counters;
 
     SmallVector<spec_table_stage> stages;
     for (const auto &[symbol, launch] : kernels)

@@ -209,6 +209,13 @@ static spec_result run(const spec_library *library,
   if (on_host_memory)
     result = check(driver, spec_declare_memory(driver, library, launches),
                    "run a kernel");
+  if (result == SPEC_OK && launches->counter_bytes != 0)
+    result =
+        check(driver,
+              driver->cuMemsetD32Async(
+                  (uintptr_t)launches->workspace + launches->counters_offset, 0,
+                  launches->counter_bytes / sizeof(uint32_t), options->stream),
+              "clear the counters");
   queue into = {library, options->stream};
   if (result == SPEC_OK)
     result = launches->for_each(launches->source, enqueue, &into);

@@ -52,6 +52,7 @@ enum {
   X(cuLaunchKernel,                                                            \
     (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,   \
      unsigned, CUstream, void **, void **))                                    \
+  X(cuMemsetD32Async, (CUdeviceptr, unsigned, size_t, CUstream))               \
   X(cuMemAlloc_v2, (CUdeviceptr *, size_t))                                    \
   X(cuMemFree_v2, (CUdeviceptr))                                               \
   X(cuMemcpyHtoD_v2, (CUdeviceptr, const void *, size_t))                      \

@@ -37,15 +37,16 @@ func.func @whole(%x: tensor<?x256xbf16>, %w: !wide) -> tensor<?x16384xbf16> {
   return %y : tensor<?x16384xbf16>
 }
 
-// Jobs quantise x, multiply a quarter of k for each of two panels, and merge.
+// Jobs quantise x, and multiply a quarter of k for each of two panels. The last
+// of a panel merges it.
 // CHECK-LABEL: func.func @split_r5(
 // CHECK:         tile.jobs
 // CHECK:         tile.jobs %{{.*}} capacity 8
 // CHECK:           tile.scratch : memref<2x5x{{.*}}xf32>
 // CHECK:           %[[WEIGHTS:.*]] = kernel.pick %{{.*}} of %arg1, %arg2
 // CHECK:           tile.project i4 %{{.*}} factors({{.*}} by %[[WEIGHTS]][{{.*}} : memref<5x{{[0-9]+}}xi8>
-// CHECK:         tile.jobs %{{.*}} capacity 2
-// CHECK-NOT:     tile.project
+// CHECK:           kernel.arrive %{{.*}} of %c4
+// CHECK-NOT:     tile.jobs
 
 // A CPU does not split k.
 // CPU-LABEL: func.func @split_r5(
@@ -56,7 +57,12 @@ func.func @whole(%x: tensor<?x256xbf16>, %w: !wide) -> tensor<?x16384xbf16> {
 // PTX-LABEL: .entry spec_split_r5_stage1
 // PTX-DAG:     cp.async.cg.shared.global
 // PTX-DAG:     mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32
-// PTX-LABEL: .entry spec_split_r5_stage2
+// PTX:         bar.sync
+// PTX:         fence.acq_rel.gpu
+// PTX:         atom{{.*}}.inc.u32
+// PTX:         fence.acq_rel.gpu
+// PTX:         red.or.pred
+// PTX-NOT:   spec_split_r5_stage2
 func.func @split(%x: tensor<?x1024xf32>, %gate: !deep, %up: !deep) -> tensor<?x128xf32> {
   %y = spec.linear %x, %gate : tensor<?x1024xf32>, !deep -> tensor<?x128xf32>
       activation(silu) up(%up)

@@ -1,8 +1,10 @@
 """A model's pass as one program: on real weights, on the simulator, and where it must give way."""
 
 import copy
+import json
 import logging
 import os
+from contextlib import suppress
 
 import pytest
 import torch
@@ -10,10 +12,11 @@ import transformers
 from torch.testing import assert_close
 
 import spec_kernels as sk
-from random_models import COMPILED, VOCABULARY, draw_tokens, make_model
+from random_models import COMPILED, draw_tokens, make_model
 from simulated_gpu import tensors_on_gpu
-from spec_kernels._models import blueprint, make_decoder, pass_cost
+from spec_kernels._models import blueprint, make_decoder, pass_cost, verifies_trees
 from spec_kernels._models.compiled import CompiledDecoder
+from spec_kernels._models.manifest import NoPassError, import_model
 from spec_kernels._models.paged_cache import PagedCache
 from spec_kernels._models.program import Program
 from test_decoders import CLOSE, decode, decode_plainly, ids, make_chains
@@ -39,6 +42,14 @@ def test_each_family_gives_transformers_logits_on_the_simulator(family):
         found = decoder.logits(decoder.run(make_chains([text[3:]], [3])))
     assert sk.simulator_counts()["launches"] > before
     assert_close(found, expected[3:], **CLOSE)
+
+
+def test_on_the_simulator_few_rows_and_many_give_the_same_bits():
+    """Few are rotated and merged inside attention's one launch. A prompt's take three."""
+    text = draw_tokens(6)
+    with tensors_on_gpu():
+        model = sk.accelerate(make_model("Qwen3", dtype=torch.bfloat16, head_dim=64))
+        assert decode(model, [text], [4], [2])[0].equal(decode_plainly(model, text)[4:])
 
 
 @pytest.mark.parametrize(
@@ -143,21 +154,83 @@ def test_longrope_is_compiled_unless_a_text_grows_past_its_change(length, is_com
     assert found.equal(stock.generate(prompt, max_new_tokens=10))
     decoder = make_decoder(model, 1, length + 10, max_drafts=2, longest_prompt=length)
     assert decoder.verifies_trees == is_compiled
+    assert not model.acceleration.is_bit_identical
 
 
-def test_the_text_model_of_a_multimodal_one_is_compiled():
+def make_wrapper(kind):
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
-    config = transformers.Gemma3Config(
-        text_config=make_model("Gemma3Text").config,
-        vision_config={"num_hidden_layers": 1, "image_size": 28, "patch_size": 14, **sizes},
-        mm_tokens_per_image=4,
-        image_token_index=VOCABULARY + 1,
-    )
-    model = transformers.AutoModelForImageTextToText.from_config(config).eval()
-    expected = model.generate(PROMPTS, max_new_tokens=10)
-    found = sk.generate(sk.accelerate(model), PROMPTS, draft="self", tree=TREE, max_new_tokens=10)
-    assert found.sequences.equal(expected)
+    vision = {"num_hidden_layers": 1, "image_size": 28, "patch_size": 14, **sizes}
+    # Gemma 3's and LLaVA's own heads ignore these settings. Gemma 4 replaces an image's token.
+    family, changes, fields = {
+        "Gemma3": ("Gemma3Text", {"final_logit_softcapping": 2.0}, {"vision_config": vision}),
+        "Llava": ("Granite", {}, {"vision_config": vision}),
+        "Gemma4": ("Gemma4Text", {}, {"image_token_id": int(PROMPTS[0, 3])}),
+    }[kind]
+    text = make_model(family, **changes).config
+    config = getattr(transformers, f"{kind}Config")(text_config=text, **fields)
+    return transformers.AutoModelForImageTextToText.from_config(config).eval()
+
+
+@pytest.mark.parametrize("kind", ["Gemma3", "Gemma4", "Llava"])
+def test_the_text_model_of_a_multimodal_one_is_compiled(kind):
+    model = make_wrapper(kind)
+    expected = model(PROMPTS[:1]).logits[0]
+    assert_close(decode_plainly(sk.accelerate(model), PROMPTS[0]), expected, **CLOSE)
     assert model.acceleration.is_bit_identical
+
+
+def scale_embeddings(model):
+    model.model.embed_tokens.embed_scale.mul_(1.3)
+
+
+def rotate_dynamically(model):
+    config = copy.deepcopy(model.config)
+    config.rope_parameters |= {"rope_type": "dynamic", "factor": 8.0}
+    config.max_position_embeddings = 8
+    model.model.rotary_emb = type(model.model.rotary_emb)(config)
+
+
+@pytest.mark.parametrize("change", [scale_embeddings, rotate_dynamically])
+def test_a_change_that_is_no_weight_and_no_hook_takes_effect(change):
+    stock, model = make_model("Gemma"), sk.accelerate(make_model("Gemma"))
+    sk.generate(model, PROMPTS, max_new_tokens=2)
+    change(stock), change(model)
+    found = sk.generate(model, PROMPTS, draft=None, max_new_tokens=12).sequences
+    assert found.equal(stock.generate(PROMPTS, max_new_tokens=12))
+    assert "than the config says" in str(model.acceleration)
+
+
+def test_the_pass_comes_back_after_training_mode():
+    model = sk.accelerate(make_model("Mixtral", router_jitter_noise=0.5))
+    sk.generate(model.train(), PROMPTS, draft=None, max_new_tokens=2)
+    sk.generate(model.eval(), PROMPTS, draft=None, max_new_tokens=2)
+    assert model.acceleration.is_bit_identical
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [("Mixtral", {"num_local_experts": 1, "num_experts_per_tok": 1}), ("GPT2", {"n_embd": 60})],
+)
+def test_odd_sizes_are_compiled(family, changes):
+    assert verifies_trees(sk.accelerate(make_model(family, **changes)))
+
+
+def test_a_model_whose_long_texts_are_not_compiled_promises_no_bits():
+    report = sk.accelerate(make_model("Llama", sliding_window=16)).acceleration
+    assert (report.has_paged_attention, report.is_bit_identical) == (True, False)
+    assert "a window of 16" in report.left_alone["long texts"]
+
+
+@pytest.mark.parametrize("family", [name for name in COMPILED if "-" not in name])
+def test_a_missing_field_means_what_it_does_to_transformers_or_is_refused(family):
+    fields = json.loads(getattr(transformers, f"{family}Config")().to_json_string(use_diff=False))
+    fields.pop("layer_types", None)
+    whole, misread = import_model(json.dumps(fields)).source, []
+    for name in fields.keys() - {"model_type"}:
+        with suppress(NoPassError):
+            sparse = {key: value for key, value in fields.items() if key != name}
+            misread += [name] * (import_model(json.dumps(sparse)).source != whole)
+    assert not misread
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -48,8 +48,8 @@ def test_a_large_batch_reads_only_the_accepted_paths_in_one_launch():
     assert count_accept((0,)).off_path_bytes > 0
 
 
-def test_a_dense_layer_of_a_compiled_pass_takes_at_most_13_launches():
-    assert 0 < count_layer_launches(LLAMA, "bf16") <= 13
+def test_a_dense_layer_of_a_compiled_pass_takes_at_most_8_launches():
+    assert 0 < count_layer_launches(LLAMA, "bf16") <= 8
 
 
 def test_top_p_at_batch_one_takes_four_launches_and_two_sweeps():

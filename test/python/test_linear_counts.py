@@ -43,7 +43,7 @@ def test_each_chosen_expert_is_read_once_and_no_other(format, rows):
     assert (meter.read()[0] / experts[0].nbytes == np.isin(range(count), chosen)).all()
 
 
-def test_few_outputs_are_split_over_k_for_one_more_launch():
+def test_few_outputs_are_split_over_k_for_a_memset_of_counters():
     whole, split = count_linear("bf16", SMALL_WHOLE, 5), count_linear("bf16", SMALL_SPLIT, 64)
     assert whole.totals["mma"] > 0
     assert split.totals["launches"] == whole.totals["launches"] + 1

@@ -82,6 +82,8 @@ enum class CaptureMode : int { Global = 0 };
   X(cuMemAlloc_v2, DevicePointer *pointer, size_t size)                        \
   X(cuMemFree_v2, DevicePointer pointer)                                       \
   X(cuMemcpyHtoD_v2, DevicePointer to, const void *from, size_t size)          \
+  X(cuMemsetD32Async, DevicePointer to, unsigned value, size_t count,          \
+    Stream *stream)                                                            \
   X(cuMemcpyDtoH_v2, void *to, DevicePointer from, size_t size)                \
   X(cuModuleLoadData, Module **module, const void *image)                      \
   X(cuModuleUnload, Module *module)                                            \

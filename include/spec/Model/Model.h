@@ -101,10 +101,16 @@ struct Settings {
   bool renormalizes = true;
   /// Those of a clamped gate.
   double gateSlope = 0, gateLimit = 0;
+  bool seesLaterTokens = false;
+  /// The tokens that stand for images or sounds, and are read as `padding`.
+  std::vector<int64_t> placeholders;
+  int64_t padding = 0;
 };
 
 struct Model {
   std::string type;
+  /// The type of the multimodal model that this is the text model of, if any.
+  std::optional<std::string> wrapperType;
   Family family;
   /// The format of cached keys and values, if the config states one.
   std::optional<Format> cacheFormat;

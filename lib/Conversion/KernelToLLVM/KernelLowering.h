@@ -71,6 +71,8 @@ protected:
   kernel::Launch launch;
   /// Of all its `kernel.scratch` ops.
   int64_t scratchBytes = 0;
+  /// The kernel's first word.
+  Value workspace;
 
 private:
   LogicalResult lower(func::FuncOp kernel);
@@ -82,8 +84,6 @@ private:
   Value withPointer(kernel::Builder &b, Value buffer, Value pointer);
   Value buildPick(kernel::Builder &b, kernel::PickOp op);
   Value buildReplacement(kernel::Builder &b, Operation *op);
-
-  Value workspace;
 };
 
 } // namespace mlir::spec

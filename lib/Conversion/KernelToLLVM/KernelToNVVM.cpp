@@ -153,6 +153,8 @@ private:
       op->moveBefore(guard.thenYield());
     } else if (auto prefetch = dyn_cast<memref::PrefetchOp>(op)) {
       lowerPrefetch(b, prefetch);
+    } else if (auto arrive = dyn_cast<kernel::ArriveOp>(op)) {
+      lowerArrive(b, arrive);
     } else if (auto scatter = dyn_cast<row::ScatterOp>(op)) {
       lowerScatter(b, scatter);
     } else if (auto sweep = dyn_cast<row::SweepOp>(op)) {
@@ -171,6 +173,35 @@ private:
                               /*is_align_stack=*/false,
                               LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
                               /*operand_attrs=*/nullptr);
+    op.erase();
+  }
+
+  /// One thread arrives for its block. The barriers extend its fences to the
+  /// others. The last arrival wraps the counter to 0, for the next launch.
+  void lowerArrive(kernel::Builder &b, kernel::ArriveOp op) {
+    constexpr StringRef kScope = "device";
+    Expr number = buildRequest(b) * launch.counters + b.wrap(op.getCounter());
+    Value address =
+        b.make<LLVM::GEPOp>(workspace.getType(), b.getI32Type(), workspace,
+                            ValueRange{(b.index(-1) - number).toI64()});
+    Expr last = b.wrap(op.getExpected()).toI32() - 1;
+    auto arrive = [&] {
+      LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, kScope);
+      Expr before =
+          b.make<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::uinc_wrap, address, last,
+                                    LLVM::AtomicOrdering::monotonic, kScope);
+      LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, kScope);
+      return select(kernel::equal(before, last), b.i32(1), 0);
+    };
+    buildBarrier(b);
+    Expr own =
+        kernel::branch(kernel::equal(buildThread(b), 0), arrive, b.i32(0));
+    Expr any = b.make<NVVM::BarrierOp>(
+        b.getI32Type(), /*barrierId=*/Value(), /*numberOfThreads=*/Value(),
+        NVVM::BarrierReductionAttr::get(b.getContext(),
+                                        NVVM::BarrierReduction::OR),
+        own);
+    op.replaceAllUsesWith(Value(any > 0));
     op.erase();
   }
 

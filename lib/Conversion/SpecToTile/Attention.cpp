@@ -9,11 +9,18 @@ using namespace mlir;
 using namespace mlir::spec;
 using kernel::select;
 
+static SlotOperands getStoredOperands(TreeAttentionOp op) {
+  SlotOperands operands = op.getSlotOperands();
+  operands.rows = findStoredRows(operands.rows);
+  return operands;
+}
+
 Attention::Attention(Request &request, TreeAttentionOp op,
                      const AttentionOptions &options)
     : b(request.getBuilder()), request(request), op(op), options(options),
       tiling(op, options),
-      slots(request, op.getSlotOperands(), request.getSize(op.getQuery(), 1)),
+      slots(request, getStoredOperands(op),
+            request.getSize(findStoredRows(op.getQuery()), 1)),
       tree(request, op.getTreeAttr(), op.getParents(), slots) {
   auto allocate = [&](int64_t width) {
     return request.allocate(MemRefType::get(
@@ -88,8 +95,8 @@ static Expr hasWildValue(Attention &attention, Expr head, Expr first,
 /// A row gives the positions that it does not see a weight of 0, which would
 /// not keep an infinity or a NaN out of its sums. If there is one, each node
 /// goes alone.
-static void buildBlock(Attention &attention, Expr head, Expr strand,
-                       Expr block) {
+static void buildBlock(Attention &attention, const Queries &queries, Expr head,
+                       Expr strand, Expr block) {
   const AttentionTiling &tiling = attention.tiling;
   Expr first = block * tiling.getBlockRows();
   Expr end = kernel::minUnsigned(first + tiling.getBlockRows(),
@@ -117,9 +124,25 @@ static void buildBlock(Attention &attention, Expr head, Expr strand,
         Expr nextNode =
             row + tiling.group - kernel::divide(row, tiling.group).remainder;
         Expr next = select(goesAlone, kernel::minUnsigned(nextNode, end), end);
-        buildStrand(attention, head, strand, row, next - 1);
+        buildStrand(attention, queries, head, strand, row, next - 1);
         return next;
       });
+}
+
+/// A head is merged by the last to finish, among its strands and the job that
+/// checks. There is only one block.
+static void mergeIfLast(Attention &attention, Value statusBuffer, Expr job,
+                        Expr numStrands) {
+  kernel::Builder &b = attention.b;
+  int64_t heads = attention.tiling.kvHeads;
+  int64_t firstCounter = attention.request.reserveCounters(heads);
+  Expr checks = kernel::equal(job, 0);
+  Expr first = select(checks, 0, kernel::divide(job - 1, heads).remainder);
+  b.forEach(select(checks, b.i32(heads), 1), [&](Expr i) {
+    Expr head = first.toI32() + i;
+    b.when(arrive(head + firstCounter, numStrands + 1),
+           [&] { mergeHead(attention, statusBuffer, head); });
+  });
 }
 
 static void lowerTreeAttention(Request &request, TreeAttentionOp op,
@@ -143,6 +166,8 @@ static void lowerTreeAttention(Request &request, TreeAttentionOp op,
   int64_t maxJobs = llvm::divideCeilSigned(tiling.maxQueryRows, blockRows) *
                     tiling.strands * tiling.kvHeads;
 
+  auto findQueries = prepareQueries(attention);
+  bool mergesOnArrival = options.target.isGPU() && tiling.hasFewRows;
   // One more job checks the pages and parents meanwhile. The others skip a bad
   // page and mend a bad parent, and the merge then drops their work.
   tile::jobs(numJobs + 1, maxJobs + 1, [&](Expr job) {
@@ -155,10 +180,13 @@ static void lowerTreeAttention(Request &request, TreeAttentionOp op,
       // Neighbouring jobs read the same pages.
       auto [strandAndHead, block] = kernel::divide(job - 1, numBlocks);
       auto [strand, head] = kernel::divide(strandAndHead, tiling.kvHeads);
-      buildBlock(attention, head, strand, block);
+      buildBlock(attention, findQueries(head), head, strand, block);
     });
+    if (mergesOnArrival)
+      mergeIfLast(attention, statusBuffer, job, select(isLive, numStrands, 0));
   });
-  buildMerge(attention, statusBuffer);
+  if (!mergesOnArrival)
+    buildMerge(attention, statusBuffer);
 }
 
 static bool attentionDiffers(TreeAttentionOp op, const Target &target,

@@ -37,13 +37,26 @@ struct Attention {
 /// Stands for the peak of no score. Unlike -inf, it may be subtracted.
 inline constexpr double kNoPeak = -FLT_MAX;
 
+/// Where a job finds the queries of its KV head.
+struct Queries {
+  Expr buffer;
+  /// Takes a row of the tree, and a query head.
+  std::function<Exprs(Expr row, Expr head)> locate;
+};
+
+/// Returns what gives a job its queries, given its KV head. If they come from
+/// ops that are fused in, either that job or a stage built here computes them.
+std::function<Queries(Expr head)> prepareQueries(Attention &attention);
+
 /// Builds the code that writes one strand's partial results, for query rows
 /// that fit in a block.
-void buildStrand(Attention &attention, Expr head, Expr strand, Expr firstRow,
-                 Expr lastRow);
+void buildStrand(Attention &attention, const Queries &queries, Expr head,
+                 Expr strand, Expr firstRow, Expr lastRow);
 
 /// Builds the jobs that join the strands, and write every result.
 void buildMerge(Attention &attention, Value statusBuffer);
+/// Builds the code with which one job does that for one KV head.
+void mergeHead(Attention &attention, Value statusBuffer, Expr head);
 
 } // namespace mlir::spec
 

@@ -74,40 +74,65 @@ static Merged merge(Attention &attention, const Runs &runs, Expr row,
           select(seesNothing, -kernel::kInfinity, peak + kernel::log(total))};
 }
 
-void spec::buildMerge(Attention &attention, Value statusBuffer) {
+static Runs getRuns(Attention &attention) {
+  return {attention.tiling.headSize, attention.b.getF32Type(),
+          attention.options};
+}
+
+/// Returns the request's status, which one of the jobs also writes.
+static Expr takeStatus(Attention &attention, Value statusBuffer, Expr writes) {
+  kernel::Builder &b = attention.b;
+  Expr status = b.load(statusBuffer, b.index(0));
+  b.when(writes,
+         [&] { attention.request.write(attention.op.getStatus(), status); });
+  return status;
+}
+
+/// Writes the run numbered `item`, among those that the rows have in
+/// `numHeads` query heads from `firstHead` on.
+static void writeRun(Attention &attention, Expr status, Expr item,
+                     kernel::Term firstHead, int64_t numHeads) {
   kernel::Builder &b = attention.b;
   Request &request = attention.request;
   TreeAttentionOp op = attention.op;
-  Runs runs(attention.tiling.headSize, b.getF32Type(), attention.options);
+  Runs runs = getRuns(attention);
+  kernel::Division headAndRun = kernel::divide(item, runs.getCount());
+  kernel::Division rowAndHead = kernel::divide(headAndRun.quotient, numHeads);
+  Expr row = rowAndHead.quotient, head = rowAndHead.remainder + firstHead;
+  Expr run = headAndRun.remainder;
+  Merged merged = kernel::branch(
+      isOk(status), [&] { return merge(attention, runs, row, head, run); },
+      Merged{b.constant(runs.getType(b.getF32Type()), NAN), b.f32(NAN)});
 
+  Exprs place = attention.slots.locateRow(row, head);
+  if (request.isReturned(op.getOutput()))
+    runs.store(merged.output.to(getElementTypeOrSelf(op.getOutput())),
+               request.getBuffer(op.getOutput()), place, run);
+  if (request.isReturned(op.getLse()))
+    b.when(kernel::equal(run, 0), [&] {
+      storeElement(merged.lse, request.getBuffer(op.getLse()), place);
+    });
+}
+
+void spec::buildMerge(Attention &attention, Value statusBuffer) {
+  TreeAttentionOp op = attention.op;
+  int64_t heads = op.getNumQueryHeads();
+  int64_t perRow = heads * getRuns(attention).getCount();
   Expr status;
   auto begin = [&](Expr job) {
-    status = b.load(statusBuffer, b.index(0));
-    b.when(kernel::equal(job, 0),
-           [&] { request.write(op.getStatus(), status); });
-    return b.boolean(true);
+    status = takeStatus(attention, statusBuffer, kernel::equal(job, 0));
+    return attention.b.boolean(true);
   };
-  auto write = [&](Expr item) {
-    kernel::Division headAndRun = kernel::divide(item, runs.getCount());
-    kernel::Division rowAndHead =
-        kernel::divide(headAndRun.quotient, op.getNumQueryHeads());
-    Expr row = rowAndHead.quotient, head = rowAndHead.remainder;
-    Expr run = headAndRun.remainder;
-    Merged merged = kernel::branch(
-        isOk(status), [&] { return merge(attention, runs, row, head, run); },
-        Merged{b.constant(runs.getType(b.getF32Type()), NAN), b.f32(NAN)});
-
-    Exprs place = attention.slots.locateRow(row, head);
-    if (request.isReturned(op.getOutput()))
-      runs.store(merged.output.to(getElementTypeOrSelf(op.getOutput())),
-                 request.getBuffer(op.getOutput()), place, run);
-    if (request.isReturned(op.getLse()))
-      b.when(kernel::equal(run, 0), [&] {
-        storeElement(merged.lse, request.getBuffer(op.getLse()), place);
-      });
-  };
-  int64_t perRow = op.getNumQueryHeads() * runs.getCount();
   shareItems(attention.slots.getNumRows() * perRow,
              (*op.getDepth() + 1) * perRow, attention.options.jobItems, begin,
-             write);
+             [&](Expr item) { writeRun(attention, status, item, 0, heads); });
+}
+
+void spec::mergeHead(Attention &attention, Value statusBuffer, Expr head) {
+  int64_t group = attention.tiling.group;
+  int64_t perRow = group * getRuns(attention).getCount();
+  Expr status = takeStatus(attention, statusBuffer, kernel::equal(head, 0));
+  tile::threads(attention.slots.getNumRows() * perRow, [&](Expr item) {
+    writeRun(attention, status, item, head * group, group);
+  });
 }

@@ -29,13 +29,13 @@ struct Step {
 
 class StrandBuilder {
 public:
-  StrandBuilder(Attention &attention, Expr head, Expr strand, Expr firstRow,
-                Expr lastRow)
+  StrandBuilder(Attention &attention, const Queries &source, Expr head,
+                Expr strand, Expr firstRow, Expr lastRow)
       : b(attention.b), attention(attention), request(attention.request),
         op(attention.op), tiling(attention.tiling), tree(attention.tree),
-        context(attention.slots.getContext()), head(head), strand(strand),
-        firstRow(firstRow), lastRow(lastRow), firstNode(getNode(firstRow)),
-        lastNode(getNode(lastRow)) {
+        source(source), context(attention.slots.getContext()), head(head),
+        strand(strand), firstRow(firstRow), lastRow(lastRow),
+        firstNode(getNode(firstRow)), lastNode(getNode(lastRow)) {
     Expr isShallowest =
         b.boolean(tree.isChain()) | kernel::equal(firstNode, lastNode);
     windowStart = attention.getWindowStart(
@@ -166,11 +166,11 @@ private:
       auto locateQuery = [&](Expr row) {
         auto [treeRow, member] =
             kernel::divide(getRealRow(worker, row), tiling.group);
-        return attention.slots.locateRow(treeRow, head * tiling.group + member);
+        return source.locate(treeRow, head * tiling.group + member);
       };
-      worker.set(queries, tile::load(request.getBuffer(op.getQuery()),
-                                     wide.getShape(), locateQuery)
-                              .to(tiling.operand));
+      worker.set(queries,
+                 tile::load(source.buffer, wide.getShape(), locateQuery)
+                     .to(tiling.operand));
       worker.set(positions, tile::perRow(b, tiling.workerRows, [&](Expr row) {
                    return context +
                           tree.getDepth(getNode(getRealRow(worker, row)));
@@ -248,6 +248,7 @@ private:
   TreeAttentionOp op;
   const AttentionTiling &tiling;
   const QueryTree &tree;
+  const Queries &source;
   Expr context, head, strand;
   /// The query rows and their nodes.
   Expr firstRow, lastRow, firstNode, lastNode;
@@ -263,7 +264,7 @@ private:
 };
 } // namespace
 
-void spec::buildStrand(Attention &attention, Expr head, Expr strand,
-                       Expr firstRow, Expr lastRow) {
-  StrandBuilder(attention, head, strand, firstRow, lastRow).build();
+void spec::buildStrand(Attention &attention, const Queries &queries, Expr head,
+                       Expr strand, Expr firstRow, Expr lastRow) {
+  StrandBuilder(attention, queries, head, strand, firstRow, lastRow).build();
 }

@@ -7,7 +7,7 @@ using namespace mlir;
 using namespace mlir::spec;
 
 AttentionOptions::AttentionOptions(Tuner &tuner)
-    : RunOptions(tuner), target(tuner.getTarget()) {
+    : RunOptions(tuner), target(tuner.getTarget()), sources(tuner) {
   constexpr int64_t kMaxWorkerRows = 64;
   int64_t width = target.getVectorWidth();
   // A tile of keys and one of values stay near the size of a CPU's L1 cache.
@@ -20,6 +20,7 @@ AttentionOptions::AttentionOptions(Tuner &tuner)
   rowStep = tuner.choose("row-step", {8, 1}, 1, kMaxWorkerRows);
   maxRows = tuner.choose("max-rows", {8, 6}, rowStep, kMaxWorkerRows);
   narrowRows = tuner.choose("narrow-rows", {16, 0}, 0, kMaxWorkerRows);
+  fewElements = tuner.choose("few-elements", {2048, 2048}, 0);
 }
 
 /// A block's nodes are then the bits of a word.
@@ -70,6 +71,8 @@ AttentionTiling::AttentionTiling(TreeAttentionOp op,
           : chooseWorkerRows(blockRows, options.rowStep, options.maxRows);
   workers = std::min(llvm::divideCeilSigned(blockRows, workerRows),
                      kMaxBlockRows / workerRows);
+  hasFewRows = maxQueryRows <= getBlockRows() &&
+               maxQueryRows * headSize <= options.fewElements;
 }
 
 Expr AttentionTiling::countTilesBefore(Expr strand, Expr position) const {

@@ -4,6 +4,7 @@
 #ifndef SPEC_LIB_CONVERSION_SPECTOTILE_ATTENTIONTILING_H
 #define SPEC_LIB_CONVERSION_SPECTOTILE_ATTENTIONTILING_H
 
+#include "RowSource.h"
 #include "Runs.h"
 
 namespace mlir::spec {
@@ -12,6 +13,7 @@ struct AttentionOptions : RunOptions {
   explicit AttentionOptions(Tuner &tuner);
 
   const Target &target;
+  RowSourceOptions sources;
   /// The most that a tile of keys may take.
   int64_t tileBytes;
   /// The consecutive positions that one job takes.
@@ -24,6 +26,8 @@ struct AttentionOptions : RunOptions {
   int64_t rowStep, maxRows;
   /// If not 0, a worker's rows for 16-bit operands.
   int64_t narrowRows;
+  /// The most elements in a KV head's query rows that count as *few*.
+  int64_t fewElements;
 };
 
 /// A KV head's *query rows* are the tree's rows times its query heads. A job
@@ -60,6 +64,9 @@ struct AttentionTiling {
   int64_t tileSize;
   int64_t segmentTiles, strands;
   int64_t maxQueryRows, workerRows, workers;
+  /// Whether the query rows are one block, and so few that one job prepares or
+  /// merges them sooner than another stage could start.
+  bool hasFewRows;
 };
 
 } // namespace mlir::spec

@@ -177,8 +177,24 @@ private:
     int64_t numPanels = type.getNumPanels(), numJobs = numPanels * numSplits;
     Expr partials = request.allocate(MemRefType::get(
         {numJobs, numLayers, block.getCapacity(), kPanel}, b.getF32Type()));
+    auto merge = [&](Expr panel) {
+      auto add = [&](int64_t layer, Expr row, Expr column, int64_t length) {
+        Expr sum;
+        for (int64_t split = 0; split < numSplits; ++split) {
+          Expr part = loadSums(
+              partials, {panel * numSplits + split, b.i32(layer), row, column},
+              length);
+          sum = sum ? sum + part : part;
+        }
+        return sum;
+      };
+      finishPanel(request, op, block, panel, options, add);
+    };
+
+    bool mergesOnArrival = options.target.isGPU();
     tile::jobs(b.index(numJobs), numJobs, [&](Expr job) {
-      auto [panel, split] = kernel::divide(job, numSplits);
+      kernel::Division place = kernel::divide(job, numSplits);
+      Expr panel = place.quotient, split = place.remainder;
       Expr first = split * splitGroups;
       Expr sums = multiply(
           panel, first,
@@ -191,21 +207,13 @@ private:
                    partials, {job, b.i32(layer), row, run * kRun},
                    getSumAlignment(kRun));
       });
+      if (mergesOnArrival)
+        b.when(arrive(panel + request.reserveCounters(numPanels),
+                      b.index(numSplits)),
+               [&] { merge(panel); });
     });
-
-    tile::jobs(b.index(numPanels), numPanels, [&](Expr panel) {
-      auto merge = [&](int64_t layer, Expr row, Expr column, int64_t length) {
-        Expr sum;
-        for (int64_t split = 0; split < numSplits; ++split) {
-          Expr part = loadSums(
-              partials, {panel * numSplits + split, b.i32(layer), row, column},
-              length);
-          sum = sum ? sum + part : part;
-        }
-        return sum;
-      };
-      finishPanel(request, op, block, panel, options, merge);
-    });
+    if (!mergesOnArrival)
+      tile::jobs(b.index(numPanels), numPanels, merge);
   }
 
   kernel::Builder &b;

@@ -77,6 +77,11 @@ void spec::writeElement(Request &request, Value result, Expr value,
     storeElement(value, request.getBuffer(result), indices);
 }
 
+Expr spec::arrive(Expr counter, Expr expected) {
+  return counter.getBuilder().make<kernel::ArriveOp>(counter.toIndex(),
+                                                     expected.toIndex());
+}
+
 void spec::runAsOneJob(kernel::Builder &b, function_ref<void()> body) {
   tile::jobs(b.index(1), 1, [&](Expr) { body(); });
 }

@@ -61,6 +61,10 @@ void storeElement(Expr value, Value buffer, ArrayRef<Expr> indices);
 void writeElement(Request &request, Value result, Expr value,
                   ArrayRef<Expr> indices);
 
+/// Whether this job is the last of `expected` to come here. See
+/// `kernel.arrive`.
+Expr arrive(Expr counter, Expr expected);
+
 /// Builds a kernel's only job, for work that is too little to share out.
 void runAsOneJob(kernel::Builder &b, function_ref<void()> body);
 

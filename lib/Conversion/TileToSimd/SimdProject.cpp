@@ -65,7 +65,7 @@ struct Streaming {
       return inStreams(llvm::divideCeilSigned(packing.getBits(), 8),
                        kernel::Cache::L2);
     return {1, kProjectedChunkBytes / packing.getBlockBytes(),
-            options.width == 16 ? kernel::Cache::L1 : kernel::Cache::L2};
+            kernel::Cache::L2};
   }
 
   int64_t numStreams, chunkGroups;

@@ -11,6 +11,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "spec/Support/Limits.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -42,7 +43,8 @@ public:
       return finishEntry({{"logits", applyHead(takeHidden())}});
 
     Stack stack(module, model, options, layout);
-    Value tokens = clampIds(takeIds("tokens"), model.vocabulary);
+    Value tokens =
+        clampIds(dropPlaceholders(takeIds("tokens")), model.vocabulary);
     takeSharedArguments(stack);
     Value x = embed(tokens);
     if (model.layerInputSize)
@@ -96,14 +98,25 @@ private:
   // Before the layers
   //===--------------------------------------------------------------------===//
 
+  Value fillLike(Value ids, int64_t number) {
+    Value scalar = arith::ConstantOp::create(b, b.getI32IntegerAttr(number));
+    return BroadcastOp::create(b, ids.getType(), scalar, nullptr, ids);
+  }
+
   /// A draft may be no token, and must still not put NaNs into the cache.
   Value clampIds(Value ids, int64_t count) {
-    auto fill = [&](int64_t number) -> Value {
-      Value scalar = arith::ConstantOp::create(b, b.getI32IntegerAttr(number));
-      return BroadcastOp::create(b, ids.getType(), scalar, nullptr, ids);
-    };
-    Value natural = arith::MaxSIOp::create(b, ids, fill(0));
-    return arith::MinSIOp::create(b, natural, fill(count - 1));
+    Value natural = arith::MaxSIOp::create(b, ids, fillLike(ids, 0));
+    return arith::MinSIOp::create(b, natural, fillLike(ids, count - 1));
+  }
+
+  Value dropPlaceholders(Value tokens) {
+    for (int64_t id : model.settings.placeholders) {
+      Value matches = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, tokens,
+                                            fillLike(tokens, id));
+      tokens = arith::SelectOp::create(
+          b, matches, fillLike(tokens, model.settings.padding), tokens);
+    }
+    return tokens;
   }
 
   Value lookUp(Value ids, StringRef table, int64_t count, int64_t width) {
@@ -250,8 +263,16 @@ private:
 /// Returns why the model has no pass, or nothing.
 static std::string findObstacle(const Model &model,
                                 const ImportOptions &options) {
-  if (!model.family.has(Imported))
-    return "there is no compiled pass for the model type '" + model.type + "'";
+  // Given text alone, these do little more than their text model and a head.
+  constexpr StringRef kWrappers[] = {"gemma3",   "gemma4",  "llava",
+                                     "mistral3", "qwen3_5", "qwen3_5_moe"};
+  bool isWrapperKnown =
+      !model.wrapperType || llvm::is_contained(kWrappers, *model.wrapperType);
+  if (!isWrapperKnown || !model.family.has(Imported))
+    return "there is no compiled pass for the model_type '" +
+           (isWrapperKnown ? model.type : *model.wrapperType) + "'";
+  if (model.settings.seesLaterTokens)
+    return "it sees later tokens";
   const std::string &activation = model.settings.activation;
   if (!findActivation(activation))
     return "the kernels lack the activation '" + activation + "'";
@@ -293,7 +314,8 @@ llvm::Expected<ImportedPass> model::importPass(const Model &model,
   ModuleOp module = *imported.module;
   SpecDialect::VersionAttrHelper(&context).setAttr(
       module, builder.getI64IntegerAttr(kSourceVersion));
-  for (Layout layout : options.layouts) {
+  for (Layout layout :
+       llvm::SmallSetVector<Layout, 3>(llvm::from_range, options.layouts)) {
     imported.entries.push_back(
         PassFunction(module, model, options, layout).build());
     if (options.part == Part::Head)

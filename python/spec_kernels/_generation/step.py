@@ -169,7 +169,7 @@ class Stepper:
         job, offsets = self._job, np.zeros(self._batch.size + 1, np.int32)
         most = len(job.shape.parents)
         self._sampler.stage(self.buffers)
-        for deepest in {0, most} | {n for n in (1, 3, 7, 15, 31, 63) if n < most}:
+        for deepest in {most, *((1 << bits) - 1 for bits in range(most.bit_length()))}:
             for count in list_row_counts(self._outputs, self._batch.size * (deepest + 1)):
                 rows = self._place(offsets, deepest, *np.zeros((2, count), np.int32))
                 self.buffers.send()

@@ -13,8 +13,6 @@ from spec_kernels._models.modules import original_class
 from spec_kernels._models.stand_in import StandIn
 
 _TASKS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
-# Given text alone, these multimodal models do no more than their text model and their head.
-_WRAPPERS = ("gemma3", "gemma4", "llava", "mistral3", "qwen3_5", "qwen3_5_moe")
 _IDLE_ATTRIBUTES = ("training", "padding_idx", "gradient_checkpointing")
 _PLAIN = (bool, int, float, str, type(None))
 
@@ -33,12 +31,9 @@ def describe_config(model: Any) -> str:
     """Returns the text model's config as JSON, with the sizes that users often change apart."""
     kind, config = type(model), decoder_config(model)
     is_stock = kind.__module__.startswith("transformers.") and kind.__name__.endswith(_TASKS)
-    if not is_stock or not (config is model.config or model.config.model_type in _WRAPPERS):
+    if not is_stock or model.config.is_encoder_decoder:
         raise NoPassError(f"there is no compiled pass for a {kind.__name__}")
     fields = json.loads(config.to_json_string(use_diff=False))
-    is_bidirectional = fields.get("use_bidirectional_attention") in (True, "all")
-    if is_bidirectional or fields.get("is_causal") is False:
-        raise NoPassError("it sees later tokens")
     for name in ("_name_or_path", "quantization_config"):
         fields.pop(name, None)
     fields |= {"vocab_size": vocabulary_size(model), "tie_word_embeddings": _is_tied(model)}
@@ -53,16 +48,20 @@ def describe_config(model: Any) -> str:
 
 
 def import_pass(model: Any, config: str, *flags: str) -> Manifest:
+    fields, own = json.loads(config), decoder_config(model)
     # transformers' SDPA ignores the cap, and the model must go on saying what it said.
-    if "attn_logit_softcapping" in config and decoder_config(model)._attn_implementation == "sdpa":
-        config = json.dumps(json.loads(config) | {"attn_logit_softcapping": None})
-    return import_model(config, *flags, *["--mtp"] * is_mtp(model))
+    if own._attn_implementation == "sdpa":
+        fields["attn_logit_softcapping"] = None
+    if own is not model.config:
+        tokens = {name: id for name, id in vars(model.config).items() if name.endswith("_token_id")}
+        fields = {"model_type": model.config.model_type, "text_config": fields, **tokens}
+    return import_model(json.dumps(fields), *flags, *["--mtp"] * is_mtp(model))
 
 
 def find_manifest(model: Any) -> Manifest | None:
-    """Returns that of the model's pass in any types, if its config has one."""
+    """Returns that of the model's pass in f32, which takes any sizes, if its config has one."""
     try:
-        return import_pass(model, describe_config(model))
+        return import_pass(model, describe_config(model), "--dtype=f32")
     except NoPassError:
         return None
 
@@ -79,9 +78,12 @@ def _describe_value(value: Any) -> object:
 
 
 def _list_settings(name: str, module: Any) -> dict[str, object]:
-    # The pass takes the frequencies from the model itself.
+    # The pass takes the frequencies from the model itself, at the length that the config says.
     if name == "rotary_emb":
-        return {}
+        grows = "dynamic" in str(module.rope_type)
+        return {
+            key: getattr(module, key) for key in ("rope_type", *["original_max_seq_len"] * grows)
+        }
     is_whole = isinstance(module, transformers.PreTrainedModel)
     return {
         key: _describe_value(value)
@@ -89,6 +91,14 @@ def _list_settings(name: str, module: Any) -> dict[str, object]:
         if not key.startswith("_") and key not in _IDLE_ATTRIBUTES
         if (isinstance(value, float) if is_whole else isinstance(value, _PLAIN) or callable(value))
     }
+
+
+def _has_usual_scale(module: Any) -> bool:
+    """Gemma's embedding keeps a buffer beside the number that the pass takes it for."""
+    if (scale := module._buffers.get("embed_scale")) is None:
+        return True
+    usual = torch.tensor(module.scalar_embed_scale, dtype=module.weight.dtype)
+    return bool(scale.to(usual) == usual)
 
 
 def _list_weights(module: Any) -> set[str]:
@@ -118,6 +128,8 @@ def check_modules(model: Any, config: str) -> None:
             raise NoPassError(f"{shown} is not the {kind.__name__} that the config says")
         if _list_weights(module) != weights:
             raise NoPassError(f"{shown} has other weights than the config says")
+        if not _has_usual_scale(module):
+            raise NoPassError(f"{shown} has another embed_scale than the config says")
         for key, value in settings.items():
             if _describe_value(vars(module).get(key)) != value:
                 raise NoPassError(f"{shown} has another {key} than the config says")

@@ -25,7 +25,7 @@ def check_compiled(model: Any) -> Manifest:
         raise NoPassError("see sk.accelerate")
     config = describe_config(model)
     # A family that has no pass is the first reason to give.
-    import_pass(model, config)
+    import_pass(model, config, "--dtype=f32")
     if reason := explain_foreign(model):
         raise NoPassError(reason)
     if torch.is_autocast_enabled(model.device.type):

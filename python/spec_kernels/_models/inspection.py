@@ -2,17 +2,27 @@
 
 import dataclasses
 import logging
+import sys
 import weakref
 from typing import Any
 
 import torch
 
 from spec_kernels._models.fallback import explain_uncompiled
-from spec_kernels._models.models import unused_modules
+from spec_kernels._models.foreign import explain_undraftable
+from spec_kernels._models.models import position_limit, rescaling_length, unused_modules
 from spec_kernels._models.modules import PackedExperts, PackedLinear
 from spec_kernels._models.packing import explain_unpacked
 from spec_kernels._models.report import Acceleration
 from spec_kernels._models.stand_in import StandIn
+
+
+def _explain_long_texts(model: Any) -> str | None:
+    """Returns why a model that has a compiled pass may still depend on the depth or the batch."""
+    limit = position_limit(model)
+    if (length := rescaling_length(model)) < limit:
+        return f"LongRoPE rescales all positions of a batch once a text passes {length:.0f} tokens"
+    return explain_undraftable(model, int(min(limit, sys.maxsize)))
 
 
 def _inspect(model: Any) -> Acceleration:
@@ -28,6 +38,8 @@ def _inspect(model: Any) -> Acceleration:
             left_alone[name] = reason
         elif any(weight.ndim > 1 for weight in own):
             left_alone[name] = explain_unpacked(module) or "it is not packed"
+    if not reason and (caveat := _explain_long_texts(model)):
+        left_alone["long texts"] = caveat
     return Acceleration(
         weights=" and ".join(sorted({weight.format for weight in weights})) or "nothing",
         packed_layers=len(weights),

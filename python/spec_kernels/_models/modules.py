@@ -23,6 +23,7 @@ from spec_kernels._ops.linear import linear
 from spec_kernels._packed import PackedWeight
 
 _CALLED_METHODS = ("__call__", "_apply_gate", "_norm")
+_NOISES = ("p", "attention_dropout", "jitter_noise")
 _EXPERT_MATRICES = ("gate_up_proj", "down_proj")
 
 
@@ -71,8 +72,8 @@ def explain_changed(module: Any) -> str | None:
     for name in _CALLED_METHODS:
         if (method := getattr(kind, name, None)) and (name in vars(module) or not is_stock(method)):
             return f"{name} method was replaced"
-    if module.training and (getattr(module, "p", 0) or getattr(module, "attention_dropout", 0)):
-        return "dropout is on, as it is in training mode"
+    if module.training and any(getattr(module, name, 0) for name in _NOISES):
+        return "dropout or jitter is on, as it is in training mode"
     return explain_wrapped(module)
 
 

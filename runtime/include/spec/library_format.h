@@ -9,7 +9,9 @@
 // and the next ones are the entry point's symbols: the sizes that its arguments
 // share. Commands compute further sizes, check them, loop, and dispatch kernels
 // on views of the arguments and of the arena. The workspace holds the arena,
-// and then the scratch memory that the kernels use in turn.
+// the counters, and then the scratch memory that the kernels use in turn. The
+// counters are uint32_ts, which are numbered backwards from the scratch memory.
+// The runtime clears them once for a call, and each stage leaves them at 0.
 //
 // A kernel has variants, and a variant has stages. A stage's arguments are
 // 64-bit words. The first is the scratch memory, of which request b owns
@@ -227,6 +229,8 @@ typedef struct spec_table_variant {
   uint32_t scratch_bytes;
   /// If not 0, it takes a block of so many rows as one request.
   uint32_t block_rows;
+  /// The counters of each request.
+  uint64_t counters;
   /// `spec_table_stage`s, in launch order.
   spec_range stages;
 } spec_table_variant;

@@ -64,7 +64,7 @@ Status spec::sim::cuGraphExecDestroy(Executable *executable) {
 Status spec::sim::cuGraphLaunch(Executable *executable, Stream *stream) {
   return enterContext([&](ProcessState &process) {
     requireOwned(process.context.executables, executable, "graph");
-    for (const KernelCall &call : executable->graph.calls)
-      submit(process, stream, call);
+    for (const auto &call : executable->graph.calls)
+      std::visit([&](const auto &own) { submit(process, stream, own); }, call);
   });
 }

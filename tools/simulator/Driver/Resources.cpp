@@ -194,6 +194,43 @@ Status spec::sim::cuFuncSetAttribute(Kernel *kernel,
   });
 }
 
+/// Returns the graph that takes the work of `stream`, or null if that runs now.
+static Graph *findCapture(Context &context, Stream *stream) {
+  if (isDefaultStream(stream)) {
+    requireNoCapture(context, "use a default stream");
+    return nullptr;
+  }
+  return stream->capture ? &*stream->capture : nullptr;
+}
+
+void spec::sim::submit(ProcessState &process, Stream *stream, Fill call) {
+  requireStream(process.context, stream);
+  GlobalMemory global(ThreadState::get().tensors, process.context.regions);
+  GlobalMemory::Span span =
+      global.find(call.address, sizeof(uint32_t), /*writes=*/true);
+  if (!span.region || call.address % sizeof(uint32_t) != 0 ||
+      call.count > (span.end - call.address) / sizeof(uint32_t))
+    fail(Status::InvalidValue, "cannot set ", call.count, " words at ",
+         global.describe(call.address));
+  if (Graph *graph = findCapture(process.context, stream)) {
+    graph->calls.emplace_back(call);
+    return;
+  }
+  std::fill_n(reinterpret_cast<uint32_t *>(call.address), call.count,
+              call.value);
+  if (span.region->defined)
+    span.region->defined->insert(call.address, call.count * sizeof(uint32_t));
+  // On a GPU it is a kernel too.
+  ++process.counters.launches;
+}
+
+Status spec::sim::cuMemsetD32Async(DevicePointer to, unsigned value,
+                                   size_t count, Stream *stream) {
+  return enterContext([&](ProcessState &process) {
+    submit(process, stream, Fill{to, count, value});
+  });
+}
+
 void spec::sim::submit(ProcessState &process, Stream *stream, KernelCall call) {
   requireKernel(process, call.kernel);
   requireStream(process.context, stream);
@@ -207,10 +244,8 @@ void spec::sim::submit(ProcessState &process, Stream *stream, KernelCall call) {
                    arguments.data()};
   launch.validate();
 
-  if (isDefaultStream(stream)) {
-    requireNoCapture(process.context, "use a default stream");
-  } else if (stream->capture) {
-    stream->capture->calls.push_back(std::move(call));
+  if (Graph *graph = findCapture(process.context, stream)) {
+    graph->calls.emplace_back(std::move(call));
     return;
   }
   process.counters += launch.run(process.registerStorage);

@@ -7,6 +7,8 @@
 #include "Error.h"
 #include "Module.h"
 
+#include <variant>
+
 namespace spec::sim {
 
 /// A launch, with the values that its parameters had.
@@ -17,8 +19,14 @@ struct KernelCall {
   std::vector<std::vector<uint8_t>> parameters;
 };
 
+/// Sets `count` words to `value`.
+struct Fill {
+  uint64_t address, count;
+  uint32_t value;
+};
+
 struct Graph {
-  std::vector<KernelCall> calls;
+  std::vector<std::variant<KernelCall, Fill>> calls;
 };
 
 struct Executable {
@@ -104,6 +112,7 @@ T &requireOwned(const Owned<T> &owned, T *handle, const char *kind) {
 
 /// Runs `call`, or records it if `stream` is being captured.
 void submit(ProcessState &process, Stream *stream, KernelCall call);
+void submit(ProcessState &process, Stream *stream, Fill call);
 
 } // namespace spec::sim
 

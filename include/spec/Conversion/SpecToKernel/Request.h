@@ -78,6 +78,10 @@ public:
 
   /// Returns a new buffer in this request's workspace.
   Expr allocate(MemRefType type);
+  /// Returns the first of `count` new counters for `kernel.arrive`.
+  int64_t reserveCounters(int64_t count) {
+    return std::exchange(launch.counters, launch.counters + count);
+  }
 
   /// The entry point's temporary, if it has one.
   Expr temporary;

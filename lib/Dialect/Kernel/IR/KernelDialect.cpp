@@ -42,14 +42,16 @@ std::optional<Launch> Launch::get(Operation *function) {
     return std::nullopt;
   return Launch{attr.getEntry(),     attr.getDepth(),   attr.getMaxBatch(),
                 attr.getTeams(),     attr.getWorkers(), attr.getWorkspace(),
-                attr.getRegisters(), attr.getShared(),  attr.getBlockRows()};
+                attr.getRegisters(), attr.getShared(),  attr.getBlockRows(),
+                attr.getCounters()};
 }
 
 void Launch::attachTo(Operation *function) const {
   MLIRContext *context = function->getContext();
   KernelDialect::LaunchAttrHelper(context).setAttr(
-      function, LaunchAttr::get(context, entry, depth, maxBatch, teams, workers,
-                                workspace, registers, shared, blockRows));
+      function,
+      LaunchAttr::get(context, entry, depth, maxBatch, teams, workers,
+                      workspace, registers, shared, blockRows, counters));
 }
 
 int64_t kernel::getPaddedSize(MemRefType type) {

@@ -92,6 +92,12 @@ LogicalResult TreeAttentionOp::inferReturnTypes(MLIRContext *context,
   return success();
 }
 
+std::optional<StringRef> TreeAttentionOp::refuseProducer(OpOperand &operand) {
+  if (&operand == &getQueryMutable() && operand.get().getDefiningOp<RotaryOp>())
+    return std::nullopt;
+  return "attention computes only a rotation of its query";
+}
+
 LogicalResult TreeAttentionOp::verify() {
   if (failed(verifySlots(*this)))
     return failure();

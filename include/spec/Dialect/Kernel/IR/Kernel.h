@@ -59,6 +59,7 @@ struct Launch {
   int64_t registers = 0;
   int64_t shared = 0;
   int64_t blockRows = 0;
+  int64_t counters = 0;
 };
 
 /// Checks that `indices` name an element of `buffer`, from which the next ones

@@ -56,7 +56,9 @@ def Kernel_LaunchAttr : AttrDef<Kernel_Dialect, "Launch"> {
     DefaultValuedParameter<"int64_t", "0",
         "bytes of dynamic shared memory per team">:$shared,
     DefaultValuedParameter<"int64_t", "0",
-        "the rows of a block, or 0">:$block_rows
+        "the rows of a block, or 0">:$block_rows,
+    DefaultValuedParameter<"int64_t", "0",
+        "the counters of `kernel.arrive` per request">:$counters
   );
   let assemblyFormat = "`<` struct(params) `>`";
 }

@@ -53,6 +53,19 @@ def Kernel_BarrierOp : Kernel_Op<"barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Kernel_ArriveOp : Kernel_Op<"arrive"> {
+  let summary = "Whether this team is the last to arrive at a counter";
+  let description = [{
+    In a stage, either none or `expected` of a request's teams arrive at each of
+    its counters. The last one sees what the others wrote before they arrived,
+    so it can merge their results without another stage. No team waits for
+    another. Only a GPU has this op, where it saves a launch.
+  }];
+  let arguments = (ins Index:$counter, Index:$expected);
+  let results = (outs I1:$isLast);
+  let assemblyFormat = "$counter `of` $expected attr-dict";
+}
+
 def Kernel_ShuffleOp
     : Kernel_Op<"shuffle", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
   let summary = "The value that another lane of this worker holds";

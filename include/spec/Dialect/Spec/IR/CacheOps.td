@@ -65,6 +65,7 @@ class Spec_CacheOp<string mnemonic, list<Trait> traits = []>
 
 def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
     [AlwaysSpeculatable, Spec_ReadsState, Spec_SpecializableOpInterface,
+     DeclareOpInterfaceMethods<Spec_FusingOpInterface, ["refuseProducer"]>,
      Spec_LeavesPadding, AllTypesMatch<["k_cache", "v_cache"]>]> {
   let summary = "Attention for a whole draft tree, in one read of the KV cache";
   let description = [{
@@ -87,6 +88,9 @@ def Spec_TreeAttentionOp : Spec_CacheOp<"tree_attention",
     weighted by the softmax of the scores, and `lse` is the natural logarithm of
     that softmax's denominator. A head's sink is one more score, whose value is
     0. Query head h reads KV head `h / (Hq / Hkv)`.
+
+    A `spec.rotary` that gives the query fuses into this op, as does a norm
+    before that rotary op.
 
     #### Slots
 
