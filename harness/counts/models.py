@@ -20,6 +20,7 @@ LLAMA = {
     "hidden_size": 320,
     "intermediate_size": 8192,
     "num_attention_heads": 5,
+    "num_key_value_heads": 5,
 }
 MIXTRAL = LLAMA | {
     "model_type": "mixtral",

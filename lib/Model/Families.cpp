@@ -12,9 +12,6 @@ static constexpr uint64_t kGemma = Imported | Tied | ScaledEmbeddings;
 static constexpr uint64_t kSandwich = InputNorms | OutputNorms;
 static constexpr uint64_t kQwenHybrid =
     Imported | GatedAttention | PlusOneNorms | HeadNorms;
-static constexpr StringRef kQwenHybridDefaults =
-    R"({"full_attention_interval": 4, "head_dim": 256, "norm_topk_prob": true,
-        "partial_rotary_factor": 0.25})";
 static constexpr StringRef kWideEpsilon = R"({"rms_norm_eps": 1e-5})";
 
 /// The Python tests compare each of these types with transformers' model.
@@ -40,14 +37,16 @@ static constexpr Family kFamilies[] = {
         .reading("attention_bias mlp_bias layer_types sliding_window "
                  "use_sliding_window no_rope_layers")
         .withDefaults(R"({"use_sliding_window": false,
-                          "no_rope_layer_interval": 4})"),
+                          "no_rope_layer_interval": 4,
+                          "num_key_value_heads": 4})"),
     Family("granite", Imported)
         .reading("attention_bias mlp_bias attention_multiplier "
                  "embedding_multiplier residual_multiplier logits_scaling"),
     Family("granitemoe", Imported | Mixture)
         .reading("attention_bias attention_multiplier embedding_multiplier "
                  "residual_multiplier logits_scaling")
-        .renaming("mlp=block_sparse_moe gate=router"),
+        .renaming("mlp=block_sparse_moe gate=router")
+        .withDefaults(R"({"num_local_experts": 8})"),
     Family("phi3", Imported | JoinedQkv | JoinedGate)
         .reading("sliding_window partial_rotary_factor")
         .withDefaults(kWideEpsilon),
@@ -86,14 +85,29 @@ static constexpr Family kFamilies[] = {
         .reading("attention_bias sliding_window use_sliding_window "
                  "norm_topk_prob")
         .withDefaults(R"({"use_sliding_window": false,
-                          "norm_topk_prob": false})"),
-    Family("qwen3_5_text qwen3_5_moe_text", kQwenHybrid | Mixture)
+                          "norm_topk_prob": false, "num_experts": 128,
+                          "moe_intermediate_size": 768,
+                          "num_key_value_heads": 4})"),
+    Family("qwen3_5_text", kQwenHybrid)
         .reading("attention_bias layer_types partial_rotary_factor")
-        .withDefaults(kQwenHybridDefaults),
+        .withDefaults(R"({"full_attention_interval": 4, "head_dim": 256,
+                          "partial_rotary_factor": 0.25,
+                          "num_key_value_heads": 4})"),
+    Family("qwen3_5_moe_text", kQwenHybrid | Mixture)
+        .reading("attention_bias layer_types partial_rotary_factor")
+        .withDefaults(R"({"full_attention_interval": 4, "head_dim": 256,
+                          "partial_rotary_factor": 0.25,
+                          "num_key_value_heads": 2,
+                          "num_experts": 256, "moe_intermediate_size": 512,
+                          "shared_expert_intermediate_size": 512})"),
     Family("qwen3_next", kQwenHybrid | Mixture | KeyHeadOrder)
         .reading("attention_bias layer_types partial_rotary_factor "
                  "norm_topk_prob")
-        .withDefaults(kQwenHybridDefaults),
+        .withDefaults(R"({"full_attention_interval": 4, "head_dim": 256,
+                          "partial_rotary_factor": 0.25,
+                          "num_key_value_heads": 2,
+                          "num_experts": 512, "moe_intermediate_size": 512,
+                          "shared_expert_intermediate_size": 512})"),
 
     Family("gemma", kGemma | PlusOneNorms)
         .reading("attention_bias")
@@ -131,6 +145,7 @@ static constexpr Family kFamilies[] = {
         .withDefaults(R"({"head_dim": 256, "global_head_dim": 512,
                           "sliding_window_pattern": 6, "sliding_window": 512,
                           "hidden_activation": "gelu_pytorch_tanh",
+                          "num_key_value_heads": 4,
                           "hidden_size_per_layer_input": 256,
                           "vocab_size_per_layer_input": 262144})"),
 

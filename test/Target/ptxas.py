@@ -75,7 +75,7 @@ with ThreadPoolExecutor(2) as pool:
     for gpu, spills in zip(GPUS, pool.map(assemble, GPUS), strict=True):
         print(f"{gpu}: {len(spills)} kernels, {sum(spills)} bytes spilled", *filter(None, spills))
 
-# CHECK-COUNT-6: 128 kernels, 0 bytes spilled
+# CHECK-COUNT-6: 121 kernels, 0 bytes spilled
 
 # Beside a state's column, ptxas loads keys ahead until it is a register or two over any limit.
 recurrent = [Path(sys.argv[1], "recurrent.mlir").read_text()]

@@ -362,7 +362,7 @@ def _both(*shape, dtype=BF16):
         ({"v_cache": _zeros(3, 16, 1, 64)}, ValueError, "2 in 'k_cache', but 1 in 'v_cache'"),
         ({"v_cache": _zeros(9, 16, 2, 64)}, ValueError, "'k_cache' gives pages = 3"),
         (_both(3, 16, 0, 64), ValueError, "number of KV heads"),
-        (_both(3, 16, 2, 264), ValueError, "head size must be from 1 to 256"),
+        (_both(3, 16, 2, 520), ValueError, "head size must be from 1 to 512"),
         (_both(3, 16, 2, 63), ValueError, "multiple of 4 bytes"),
         (_both(3, 16, 2, 64, dtype=torch.float8_e5m2), TypeError, "'k_cache' must be float32"),
         ({"page_table": ids([0])}, ValueError, r"'page_table' must be \[B, P\]"),

@@ -51,7 +51,7 @@ STATIC = {
         lambda n: sk.rerank(ids(1, n), ids(1, n), rows(1, n), 1, root_positions=[0]),
     ),
     "n-gram": (1024, lambda n: look_up(max_n=n)),
-    "head size": (256, attend),
+    "head size": (512, attend),
     "recurrent head size": (256, allocate_records),
     "convolution": (8, lambda n: allocate_records(width=n)),
     "outputs": (2**22, lambda n: sk.pack(rows(n, 1))),

@@ -165,6 +165,7 @@ def test_a_nested_config_reads_like_a_flat_one(write, encoding):
 
 def test_experts_make_deep_drafts_dear(write):
     experts = {"model_type": "mixtral", "num_local_experts": 64, "num_experts_per_tok": 2}
+    experts["num_key_value_heads"] = LLAMA["num_attention_heads"]
     options = ["--device=h100", "--acceptance=0.8", "--batches=1", "--depth=4"]
     assert plan(write(LLAMA), *options)["speedup"] > 3.3
     assert plan(write(LLAMA | experts), *options)["speedup"] < 1.1

@@ -52,9 +52,10 @@ def test_the_op_takes_six_files_and_the_tutorial_quotes_each():
     folders = "cmake", "include", "lib", "python", "runtime", "tools"
     files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
     found = {str(p.relative_to(ROOT)) for p in files if p.suffix in kinds and names_embed(p)}
-    generated = {"python/spec_kernels/_ir/table.py"}
-    assert found - generated == {path for path, _ in find_quotations(read("op"))}
-    assert len(found - generated) <= 6
+    # One is generated, and the other only uses the op.
+    found -= {"python/spec_kernels/_ir/table.py", "lib/Model/Import/Pass.cpp"}
+    assert found == {path for path, _ in find_quotations(read("op"))}
+    assert len(found) <= 6
 
 
 def test_the_processor_is_all_quoted_in_under_a_hundred_lines():

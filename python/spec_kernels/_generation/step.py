@@ -86,18 +86,15 @@ class Stepper:
         positions = contexts[packing.sequences] + shape.depths[packing.rows]
         seen, cached = int(positions.sum()) + len(positions), int(contexts @ (packing.counts > 0))
         self._meter.count_pass(self.cost, len(positions), seen, cached)
-        return self._place(packing.offsets, int(packing.counts.max()) - 1, tokens, positions)
 
-    def _place(
-        self, offsets: HostArray, deepest: int, tokens: HostArray, positions: HostArray
-    ) -> Rows:
-        shape, contexts = self._job.shape, self._batch.texts.lengths - 1
         # Each bound on the rows compiles kernels, so those of chains are powers of two.
-        parents, put = None, self.buffers.put
+        deepest, parents, put = int(packing.counts.max()) - 1, None, self.buffers.put
         max_drafts = min((1 << deepest.bit_length()) - 1, len(shape.parents))
         if deepest and shape.tree:
             max_drafts, parents = len(shape.parents), put(np.array(shape.parents))
-        return Rows(put(tokens), put(positions), put(offsets), put(contexts), max_drafts, parents)
+        return Rows(
+            put(tokens), put(positions), put(packing.offsets), put(contexts), max_drafts, parents
+        )
 
     def plan(self, depths: HostArray) -> Plan:
         """`depths` is -1 for a sequence that has left."""
@@ -166,13 +163,18 @@ class Stepper:
 
         In these steps every sequence sits out.
         """
-        job, offsets = self._job, np.zeros(self._batch.size + 1, np.int32)
-        most = len(job.shape.parents)
-        self._sampler.stage(self.buffers)
-        for deepest in {most, *((1 << bits) - 1 for bits in range(most.bit_length()))}:
-            for count in list_row_counts(self._outputs, self._batch.size * (deepest + 1)):
-                rows = self._place(offsets, deepest, *np.zeros((2, count), np.int32))
-                self.buffers.send()
+        import torch
+
+        shape, size = self._job.shape, self._batch.size
+        zeros = functools.partial(torch.zeros, dtype=torch.int32, device=self._outputs.device)
+        most = len(shape.parents)
+        chains = [0] if shape.tree else [(1 << bits) - 1 for bits in range(most.bit_length())]
+        for drafts in {*chains, most}:
+            parents = zeros(drafts) if shape.tree and drafts else None
+            for count in list_row_counts(self._outputs, size * (drafts + 1)):
+                rows = Rows(
+                    zeros(count), zeros(count), zeros(size + 1), zeros(size), drafts, parents
+                )
                 self._rehearse_verdicts(rows)
         self.source.rehearse()
 

@@ -98,7 +98,6 @@ class StandIn(_ReadOnly):
         outputs: range,
         dtype: torch.dtype,
         is_transposed: bool,
-        is_parameter: bool = True,
     ) -> Any:
         shape = (len(outputs), packed.shape[1])
         self = cls._make_wrapper_subclass(
@@ -106,7 +105,7 @@ class StandIn(_ReadOnly):
         )
         self.packed, self.outputs, self.is_transposed = packed, outputs, is_transposed
         # This is how torch marks a subclass as a parameter.
-        self._is_param = is_parameter
+        self._is_param = True
         return self
 
     @property
@@ -147,7 +146,9 @@ class StandIn(_ReadOnly):
         if isinstance(first, cls):
             if op is aten.detach.default:
                 with torch.inference_mode(first.is_inference()):
-                    return cls(*first._parts(), False)
+                    detached = cls(*first._parts())
+                detached._is_param = False
+                return detached
             is_whole = first.shape == first.packed.shape and not first.is_transposed
             if op is aten.embedding.default and is_whole:
                 return _look_up(first, args[1])
@@ -169,11 +170,10 @@ class ExpertsStandIn(StandIn):
         dtype: torch.dtype,
         is_transposed: bool,
         matrices: int,
-        is_parameter: bool = True,
     ) -> Any:
         self = cls._make_wrapper_subclass(cls, shape, dtype=dtype, device=packed.device)
         self.packed, self.outputs = packed, range(packed.shape[0])
-        self.is_transposed, self.matrices, self._is_param = is_transposed, matrices, is_parameter
+        self.is_transposed, self.matrices, self._is_param = is_transposed, matrices, True
         return self
 
     def _parts(self) -> tuple[Any, ...]:

@@ -58,9 +58,9 @@ func.func @two_tables(%q: tensor<?x?x2x8xf32>, %kv: tensor<?x?x2x8xf32>, %ids: t
 // -----
 
 // K3
-func.func @large_head(%q: tensor<?x?x1x264xf32>, %kv: tensor<?x?x1x264xf32>, %ids: tensor<?xi32>) {
-  // expected-error @+1 {{needs a head size of at most 256}}
-  %r:3 = spec.tree_attention query(%q : tensor<?x?x1x264xf32>) cache(%kv, %kv : tensor<?x?x1x264xf32>)
+func.func @large_head(%q: tensor<?x?x1x520xf32>, %kv: tensor<?x?x1x520xf32>, %ids: tensor<?xi32>) {
+  // expected-error @+1 {{needs a head size of at most 512}}
+  %r:3 = spec.tree_attention query(%q : tensor<?x?x1x520xf32>) cache(%kv, %kv : tensor<?x?x1x520xf32>)
       context_lens(%ids : tensor<?xi32>)
   return
 }

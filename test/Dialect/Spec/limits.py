@@ -18,7 +18,7 @@ CASES = {
     "drafts": (1024, chain),
     "expand": (4096, lambda n: read_source("expand.mlir", NODES=1, K=n, M=1)),
     "rerank": (4096, lambda n: read_source("rerank.mlir", C=n, M=1, ROWS=2, W=1)),
-    "head size": (256, lambda n: cache_sources.attention(size=n)),
+    "head size": (512, lambda n: cache_sources.attention(size=n)),
     "recurrent head size": (256, lambda n: DeltaNet(key_size=n).verify()),
     "convolution": (8, lambda n: DeltaNet(width=n).verify()),
     "outputs": (2**22, lambda n: linear_sources.pack(n, 1, "f32")),
