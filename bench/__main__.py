@@ -62,6 +62,8 @@ def make_parser(subjects: Mapping[str, Subject]) -> ArgumentParser:
 def describe_origin(subject: Subject) -> str:
     """Returns a sentence with the command that repeats this run, and the hardware."""
     _, arguments = make_output_parser().parse_known_args()
+    # A reader's folders are elsewhere.
+    arguments = ["FOLDER" if "/" in own and Path(own).is_dir() else own for own in arguments]
     command = f"`{COMMAND} {shlex.join(arguments)}`"
     if subject.counted_with:
         return f"Counted by {command} with {subject.counted_with}, and no GPU."

@@ -1,5 +1,6 @@
 """Plain decoding and prompts of real models, at batch 1."""
 
+import itertools
 import json
 import math
 import statistics
@@ -16,7 +17,7 @@ import torch
 import spec_kernels as sk
 from bench import machine
 from bench.tables import Row, Table, giga, number, percent, ratio
-from bench.timing import time_once
+from bench.timing import Run, time_once
 from spec_kernels._commands.planner.commands import PLANNER
 from spec_kernels._commands.planner.measure import Profiler
 
@@ -27,7 +28,7 @@ _CASES = (
     ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "int4", "Q4_0"),
     ("ibm-granite/granite-3.1-1b-a400m-instruct", "int4", "Q4_0"),
 )
-_PROBE_BYTES = 1 << 30
+_PROBE_BYTES, _TOKENS_PER_PROBE = 1 << 29, 16
 _SHORT_PROMPT = 8
 
 
@@ -38,14 +39,24 @@ def _draw_text(model: Any, length: int) -> torch.Tensor:
     return sk.generate(model, start, draft=None, sampling=sk.Sampling(1.0), **options).sequences
 
 
-def _run_ours(model: Any, text: torch.Tensor, tokens: int) -> dict[str, float]:
+def _run_ours(model: Any, text: torch.Tensor, tokens: int, probe: Run) -> dict[str, float]:
+    """A shared machine's bandwidth changes within seconds, so the probe runs between the tokens."""
+    probes, turns = [], itertools.cycle([True] + [False] * (_TOKENS_PER_PROBE - 1))
+
+    def time_probe(_: sk.Emitted) -> None:
+        if next(turns):
+            probes.append(time_once(probe))
+
     options: dict[str, Any] = {"draft": None, "do_sample": False, "eos_token_id": None}
-    stats = sk.generate(model, text[:, :_SHORT_PROMPT], max_new_tokens=tokens, **options).stats
+    stats = sk.generate(
+        model, text[:, :_SHORT_PROMPT], max_new_tokens=tokens, on_tokens=time_probe, **options
+    ).stats
     # All of the call counts, up to the first token.
     seconds = time_once(lambda: sk.generate(model, text, max_new_tokens=1, **options))
     return {
         "decode": stats.tokens_per_second,
         "read": stats.bytes_read / stats.decoding_seconds,
+        "share": stats.bytes_read / stats.decoding_seconds * statistics.mean(probes) / _PROBE_BYTES,
         "prompt": text.shape[1] / seconds,
     }
 
@@ -77,11 +88,10 @@ def _measure_case(name: str, format: str, theirs: str, options: Namespace) -> di
     text = _draw_text(model, options.prompt - 1)
     probe = machine.make_read_probe([torch.ones(_PROBE_BYTES, dtype=torch.uint8)])
     profiler = Profiler([format], [model.config.hidden_size // model.config.num_attention_heads])
-    _run_ours(model, text, 2)
+    _run_ours(model, text, 2, probe)
     samples = defaultdict(list)
     for _ in range(options.rounds or 5):
-        found = _run_ours(model, text, options.tokens)
-        found["limit"] = _PROBE_BYTES / min(time_once(probe) for _ in range(3))
+        found = _run_ours(model, text, options.tokens, probe)
         profiler.run_round()
         if options.llama_cpp:
             file = options.llama_cpp / f"{Path(name).name}-{theirs}.gguf"
@@ -107,7 +117,7 @@ def measure(options: Namespace) -> Iterator[Table]:
             rows.append(row)
         decoding[-1] |= {
             "Read (GB/s)": giga(found["read"]),
-            "Of the limit": percent(found["read"] / found["limit"]),
+            "Of the limit": percent(found["share"]),
             "Planner's error": f"{found['decode'] / found['planned'] - 1:+.0%}",
         }
     note = "llama.cpp has Q8_0 beside int8, and Q4_0 beside int4."

@@ -32,11 +32,15 @@ _CALLS = 2
 _Probe = Callable[[], object]
 
 
-def _time(probe: _Probe) -> float:
-    start = time.perf_counter()
+def _time(probe: _Probe) -> tuple[float, float]:
+    """Returns a call's seconds inside its kernel, which is all that a pass pays, and outside."""
+    # The first call wakes the threads.
+    probe()
+    start, before = time.perf_counter(), _native.kernel_seconds()
     for _ in range(_CALLS):
         probe()
-    return (time.perf_counter() - start) / _CALLS
+    inside = _native.kernel_seconds() - before
+    return inside / _CALLS, (time.perf_counter() - start - inside) / _CALLS
 
 
 def _make_linear_probes(format: str, size: int) -> tuple[list[_Probe], int]:
@@ -93,12 +97,10 @@ class Profiler:
             check_integer("a head size", head_size, 1, MAX_HEAD_SIZE)
         self._linear = {format: _make_linear_probes(format, size) for format in weights}
         self._attention = {head: _make_attention_probes(head, size) for head in head_sizes}
-        tiny = torch.zeros(64, 64, dtype=torch.bfloat16)
-        self._call: _Probe = partial(linear, tiny[:1], pack(tiny))
 
         probes = [probe for own, _ in self._linear.values() for probe in own]
         probes += [probe for own in self._attention.values() for probe in own]
-        probes.append(self._call)
+        self._calls: list[float] = []
         self._samples: dict[_Probe, list[float]] = {probe: [] for probe in probes}
         # First calls compile.
         for probe in self._samples:
@@ -106,15 +108,14 @@ class Profiler:
 
     def run_round(self) -> None:
         for probe, samples in self._samples.items():
-            samples.append(_time(probe))
+            inside, outside = _time(probe)
+            samples.append(inside)
+            self._calls.append(outside)
 
     def get_profile(self) -> dict[str, Any]:
-        call = statistics.median(self._samples[self._call])
-
         def get_seconds(probes: Iterable[_Probe], numbers: int) -> list[float]:
             times = [statistics.median(self._samples[probe]) for probe in probes]
-            # On a busy machine a call's own time can be overrated.
-            return [float(f"{max(each - call, each / 2) / numbers:.4g}") for each in times]
+            return [float(f"{each / numbers:.4g}") for each in times]
 
         linears, bandwidth = [], 0.0
         for format, (probes, size) in self._linear.items():
@@ -135,7 +136,7 @@ class Profiler:
             "name": f"{target}, {torch.get_num_threads()} threads",
             "bytes_per_second": round(bandwidth),
             "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-            "call_seconds": call,
+            "call_seconds": statistics.median(self._calls),
             "linear": linears,
             "attention": attentions,
         }
