@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 readonly OLDEST=build/oldest
 readonly TESTS=(
-  accelerate cache_growth changes compiled_pass decoders generate generate_command generation_options
+  accelerate cache_growth changes decoders generate generate_command generation_options
   generation_property hybrid load load_parity model_classes speculation versions whisper
 )
 

@@ -26,7 +26,13 @@ static Model getSmallModel() {
   weights.add(cantFail(Format::get("int4")), 4096);
   model.hiddenSize = model.vocabulary = 64;
   model.head = weights;
-  model.layers = {{weights, Attention{1, 1, 64, 64, 128, {}}, {}, 0, 6}};
+  Layer &layer = model.layers.emplace_back();
+  layer.weights = weights;
+  Attention &attention = layer.attention.emplace();
+  attention.heads = attention.kvHeads = 1;
+  attention.keySize = attention.valueSize = 64;
+  attention.cached = 128;
+  layer.calls = 6;
   return model;
 }
 

@@ -97,11 +97,11 @@ def list_configs():
     config = (ROOT / "examples/qwen3.5-27b.json").read_text()
     yield from [config, config.encode("utf-16")]
     # Each family gets a share of the fields that the planner's source names.
-    source = "".join(path.read_text() for path in sorted(ROOT.glob("lib/Planner/[BC]*.cpp")))
+    source = "".join(path.read_text() for path in sorted(ROOT.glob("lib/Model/[BCS]*.cpp")))
     fields = sorted(set(re.findall(r'"([a-z]+(?:_[a-z0-9]+)+)"', source)))
     sizes = [f for f in fields if re.search("size|dim|rank|^n|experts|period|offset|^mamba", f)]
     base = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "vocab_size": 99}
-    families = re.findall(r'^    \{"(\w+)', (ROOT / "lib/Planner/Families.h").read_text(), re.M)
+    families = re.findall(r'Family\("(\w+)', (ROOT / "lib/Model/Families.cpp").read_text())
     for index, family in enumerate(families):
         chosen = [f for f in sizes if f not in ("new_decoder_architecture", "n_layers")]
         unused = dict.fromkeys(fields[index :: len(families)])

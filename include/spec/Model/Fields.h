@@ -43,7 +43,6 @@ public:
   /// Lists the fields of the object itself, in alphabetical order.
   std::vector<llvm::StringRef> getNames() const;
 
-
   bool has(Names names) const;
   bool is(Names names, llvm::StringRef word) const;
   std::optional<Fields> findObject(Names names) const;

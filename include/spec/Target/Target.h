@@ -57,7 +57,8 @@ struct Target {
   /// Whether the runtime checks that rows are aligned for wide accesses.
   bool hasAlignedRows() const { return isGPU(); }
   /// Whether it prefetches weights as several streams, into L1. An Ice Lake
-  /// reads a quarter faster so, and a Zen 4, which has AVX512-BF16, a fifth slower.
+  /// reads a quarter faster so, and a Zen 4, which has AVX512-BF16, a fifth
+  /// slower.
   bool streamsIntoL1() const {
     return architecture == SPEC_ARCHITECTURE_X86_64 && level >= 4 &&
            !hasBF16Dot();
