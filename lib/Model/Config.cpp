@@ -177,7 +177,9 @@ static void findCacheOwners(std::vector<Layer> &layers, const Fields &config) {
     std::optional<int64_t> &owner = latest[layer.attention->window.has_value()];
     if (!layer.attention->cacheOwner)
       owner = index;
-    else if (!(layer.attention->cacheOwner = owner))
+    else if (owner)
+      layer.attention->cacheOwner = owner;
+    else
       config.fail({"num_kv_shared_layers"},
                   "leaves a kind of layer with no cache to share");
   }

@@ -55,7 +55,7 @@ static void reset(void) {
   arguments[kY] = view(y, kDLFloat, 32, 2, y_shape);
 }
 
-static spec_bound_call *bind(const spec_library *library, size_t bytes) {
+static spec_bound_call *bind_stack(const spec_library *library, size_t bytes) {
   spec_bound_call *call = NULL;
   spec_result result = spec_bind(library, "stack", arguments, kNumArguments,
                                  workspace, bytes, &call);
@@ -86,12 +86,12 @@ static void test_sizes(const spec_library *library) {
   // CHECK-NEXT: the capacity covers the call: 1
   printf("the capacity covers the call: %d\n", bytes >= plan.workspace_bytes);
   // CHECK-NEXT: the call needs a workspace of {{[0-9]+}} bytes, but got
-  bind(library, plan.workspace_bytes - 1);
+  bind_stack(library, plan.workspace_bytes - 1);
 }
 
 /// Layer i adds i + 2 to each element of a row whose elements are equal.
 static void test_runs(const spec_library *library) {
-  spec_bound_call *call = bind(library, sizeof(workspace));
+  spec_bound_call *call = bind_stack(library, sizeof(workspace));
   // It has kept the scalar's value, and none of the DLTensors.
   count = 1;
   memset(arguments, 0, sizeof(arguments));
@@ -113,7 +113,7 @@ static void count_regions(void *regions, int64_t items, spec_task task,
 
 static void test_costs(const spec_library *library) {
   size_t before = num_allocations;
-  spec_bound_call *call = bind(library, sizeof(workspace));
+  spec_bound_call *call = bind_stack(library, sizeof(workspace));
   size_t bound = num_allocations;
   int regions = 0;
   for (int i = 0; i < 5; ++i)
@@ -128,11 +128,11 @@ static void test_costs(const spec_library *library) {
 static void test_errors(const spec_library *library) {
   // CHECK-NEXT: 2: {{.*}}spec.element{{.*}}3
   count = kLayers + 1;
-  bind(library, sizeof(workspace));
+  bind_stack(library, sizeof(workspace));
   reset();
   // CHECK-NEXT: 2: 'gains[2]' must be [2048], but it is [64]
   arguments[kGains + 2].shape = x_shape;
-  bind(library, sizeof(workspace));
+  bind_stack(library, sizeof(workspace));
   reset();
   // CHECK-NEXT: 1: the call is null
   report(spec_run(NULL, NULL));

@@ -93,8 +93,8 @@ static Options parseOptions(int argc, char **argv) {
     check(llvm::createStringError("--split-batch must be from 0 to " +
                                   Twine(INT32_MAX) + ", not " +
                                   Twine(splitBatch.getValue())));
-  if (upgrades && !(targetNames.empty() && depths.empty() && rows.empty() &&
-                    outputKind == OutputKind::Library))
+  if (upgrades && (!targetNames.empty() || !depths.empty() || !rows.empty() ||
+                   outputKind != OutputKind::Library))
     check(llvm::createStringError(
         "--upgrade keeps a library's targets, depths and rows, so it takes no "
         "--target, --depths, --rows or --emit"));

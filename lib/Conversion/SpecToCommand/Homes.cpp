@@ -53,7 +53,7 @@ bool ProgramLowering::isOursToWrite(Value buffer, Operation *op,
   return owners.lookup(buffer) == op->getBlock() && isFree(buffer, op, use);
 }
 
-View ProgramLowering::getPiece(tensor::ConcatOp op, View whole,
+View ProgramLowering::getPiece(tensor::ConcatOp op, const View &whole,
                                unsigned index) const {
   auto getLength = [&](Value input) {
     return sizes.getShape(input)[op.getDim()];

@@ -164,7 +164,7 @@ void ProgramLowering::lowerCollapse(tensor::CollapseShapeOp op) {
                      /*isDense=*/true);
   conditions.clear();
   place(op, source.collapse(groups, conditions));
-  for (auto [actual, needed] : conditions)
+  for (const auto &[actual, needed] : conditions)
     b.require({actual, Requirement::Equal, needed,
                describePlace(op) +
                    " joins dimensions of an argument that has gaps between "

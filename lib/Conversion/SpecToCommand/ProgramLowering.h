@@ -78,7 +78,7 @@ private:
   std::optional<View> findHomeThrough(OpOperand &use, Operation *writer);
   View getHome(Value value, Operation *writer);
   View allocate(Value value);
-  View getPiece(tensor::ConcatOp op, View whole, unsigned index) const;
+  View getPiece(tensor::ConcatOp op, const View &whole, unsigned index) const;
   View getSlice(OffsetSizeAndStrideOpInterface op, View whole) const;
   /// Returns the buffers that `view` may be in.
   SmallVector<Value> getBuffers(const View &view) const;

@@ -225,7 +225,7 @@ LogicalResult SizeSolver::visitStep(Operation *step) {
       if (isShared(dim))
         sightings.push_back({extents.at(dim.extent), dim.extent});
   }
-  for (auto [extent, size] : extents)
+  for (const auto &[extent, size] : extents)
     if (getLimit(extent) != INT64_MAX && !size.getShiftedSymbol())
       require(size, Requirement::AtMost, getLimit(extent),
               "a " + getMeaning(extent) + " of at most {1}, not {0}");

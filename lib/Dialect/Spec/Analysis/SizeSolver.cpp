@@ -165,9 +165,11 @@ void SizeSolver::nameSymbols() {
   for (auto [symbol, solution] : llvm::zip(sizes.symbols, sizes.solutions))
     if (auto shifted = solution.getShiftedSymbol(); shifted && symbol.isUsed)
       isUsed[shifted->first] = true;
-  for (auto [symbol, used] : llvm::zip(sizes.symbols, isUsed))
-    if ((symbol.isUsed = used) && symbol.name.empty())
+  for (auto [symbol, used] : llvm::zip(sizes.symbols, isUsed)) {
+    symbol.isUsed = used;
+    if (used && symbol.name.empty())
       giveName(symbol, symbol.computed ? "i" : "n");
+  }
 }
 
 /// Drops the requirements that always hold, and reports one that never does.
