@@ -50,7 +50,7 @@ def passes_trial(
     tolerance = max(_LEAST_TOLERANCE, roundings * torch.finfo(model.dtype).eps)
     try:
         # A hook may draw noise.
-        with torch.random.fork_rng([latest.device] if latest.is_cuda else []):
+        with torch.random.fork_rng([] if latest.device.type == "cpu" else [latest.device]):
             together = run(0, count)
             agrees = _agree(latest, together[:, 0], tolerance) and _agree(
                 run(count - 1, count)[:, 0], together[:, -1], tolerance
