@@ -81,17 +81,20 @@ class Stepper:
     def _count_rows(self, depths: HostArray) -> HostArray:
         return np.where(depths < 0, 0, self._job.shape.drafts[depths] + 1)
 
+    def _bound_drafts(self, drafts: int) -> int:
+        """Each bound on the rows compiles kernels, so those of chains are powers of two."""
+        shape = self._job.shape
+        most = len(shape.parents)
+        return most if drafts and shape.tree else min((1 << drafts.bit_length()) - 1, most)
+
     def _lay_out(self, packing: Packing, tokens: HostArray) -> Rows:
         shape, contexts = self._job.shape, self._batch.texts.lengths - 1
         positions = contexts[packing.sequences] + shape.depths[packing.rows]
         seen, cached = int(positions.sum()) + len(positions), int(contexts @ (packing.counts > 0))
         self._meter.count_pass(self.cost, len(positions), seen, cached)
 
-        # Each bound on the rows compiles kernels, so those of chains are powers of two.
-        deepest, parents, put = int(packing.counts.max()) - 1, None, self.buffers.put
-        max_drafts = min((1 << deepest.bit_length()) - 1, len(shape.parents))
-        if deepest and shape.tree:
-            max_drafts, parents = len(shape.parents), put(np.array(shape.parents))
+        max_drafts, put = self._bound_drafts(int(packing.counts.max()) - 1), self.buffers.put
+        parents = put(np.array(shape.parents)) if shape.tree and max_drafts else None
         return Rows(
             put(tokens), put(positions), put(packing.offsets), put(contexts), max_drafts, parents
         )
@@ -167,9 +170,7 @@ class Stepper:
 
         shape, size = self._job.shape, self._batch.size
         zeros = functools.partial(torch.zeros, dtype=torch.int32, device=self._outputs.device)
-        most = len(shape.parents)
-        chains = [0] if shape.tree else [(1 << bits) - 1 for bits in range(most.bit_length())]
-        for drafts in {*chains, most}:
+        for drafts in set(map(self._bound_drafts, range(len(shape.parents) + 1))):
             parents = zeros(drafts) if shape.tree and drafts else None
             for count in list_row_counts(self._outputs, size * (drafts + 1)):
                 rows = Rows(

@@ -11,7 +11,7 @@ from spec_kernels._jit.variants import variant_of_rows
 from spec_kernels._models.blueprint import describe_config, import_pass
 from spec_kernels._models.manifest import Manifest
 from spec_kernels._models.models import rope_types, text_model
-from spec_kernels._models.weights import find_types, gather_weights
+from spec_kernels._models.weights import gather_weights, list_type_flags
 
 PROMPT_CHAIN = 32
 """Attention takes a prompt as chains of so many rows."""
@@ -38,17 +38,16 @@ class Program:
 
     def __init__(self, model: Any, length: int = 1) -> None:
         self._model, self._config = model, describe_config(model)
-        dtype, format = find_types(model)
-        self._types = f"--dtype={dtype}", f"--weights={format}"
+        self._types = list_type_flags(model)
         self._framework = framework_of("model", torch.empty(0, device=model.device))
         self._entries: dict[object, tuple[EntryPoint, list[str]]] = {}
-        self.manifest = self._import("pass", "chains")
+        # Every layout takes the same weights and states, and the model's check has imported this.
+        self.manifest = self._import()
         _settle_frequencies(model, length)
         self.weights = gather_weights(model, self.manifest)
 
-    def _import(self, part: str, layout: str, *flags: str) -> Manifest:
-        flags = (*self._types, f"--part={part}", f"--layouts={layout}", *flags)
-        return import_pass(self._model, self._config, *flags)
+    def _import(self, *flags: str) -> Manifest:
+        return import_pass(self._model, self._config, *self._types, *flags)
 
     def load(
         self, part: str, layout: str = "chains", drafts: int = 0, *flags: str
@@ -57,7 +56,7 @@ class Program:
         is_usual = layout == "chains" and drafts <= _USUAL_DEPTHS[-1]
         depths = _USUAL_DEPTHS if is_usual else (variant_of_rows(drafts),)
         if (key := (part, layout, depths, flags)) not in self._entries:
-            manifest = self._import(part, layout, *flags)
+            manifest = self._import(f"--part={part}", f"--layouts={layout}", *flags)
             variants = f"--depths={','.join(map(str, depths))}"
             library = find_program(manifest.source, variants, self._framework)
             entry = EntryPoint(library, manifest.entry, *library.entries()[manifest.entry])

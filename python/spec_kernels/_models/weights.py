@@ -39,6 +39,12 @@ def find_types(model: Any) -> tuple[str, str]:
     return str(find_format(head.dtype)), head.format
 
 
+def list_type_flags(model: Any) -> tuple[str, str]:
+    """Returns those two as `spec-translate` takes them."""
+    dtype, format = find_types(model)
+    return f"--dtype={dtype}", f"--weights={format}"
+
+
 def _check_packed(argument: Argument, paths: list[str], parts: list[Any], head: StandIn) -> None:
     """Layers that share an input must have been packed as one, in their order."""
     start = 0
