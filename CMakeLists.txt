@@ -30,6 +30,7 @@ include(SpecSanitizers)
 include(AddSpec)
 
 add_subdirectory(runtime)
+add_subdirectory(engine)
 add_subdirectory(include/spec)
 add_subdirectory(lib)
 add_subdirectory(tools)

@@ -1,4 +1,4 @@
-# Finds MLIR, LLD and DLPack, and says what to install when one is missing.
+# Finds MLIR, LLD, DLPack and a JSON parser, and says what to install when one is missing.
 
 if(NOT MLIR_DIR AND DEFINED ENV{MLIR_DIR})
   set(MLIR_DIR $ENV{MLIR_DIR} CACHE PATH "The folder of MLIRConfig.cmake")
@@ -27,6 +27,13 @@ if(NOT DLPACK_INCLUDE_DIR)
   message(FATAL_ERROR
     "spec-kernels needs dlpack/dlpack.h. Install libdlpack-dev, or set "
     "DLPACK_INCLUDE_DIR.")
+endif()
+
+find_package(nlohmann_json 3.9 CONFIG QUIET)
+if(NOT nlohmann_json_FOUND)
+  message(FATAL_ERROR
+    "spec-kernels needs nlohmann/json 3.9 or later. Install nlohmann-json3-dev, "
+    "or set nlohmann_json_DIR.")
 endif()
 
 find_package(Threads REQUIRED)

@@ -1,6 +1,7 @@
 # find_package(SpecKernels) defines:
 #
 #   SpecKernels::runtime      the C runtime, with its headers and DLPack's
+#   SpecKernels::engine       the generation loop, which runs an exported model
 #   SpecKernels::spec-compile and the other tools, each by its name
 #   spec_add_kernel_library   see SpecKernelLibrary.cmake
 

@@ -11,9 +11,11 @@ nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/Module.cpp
   bindings/NumPyViews.cpp
   bindings/BoundCall.cpp
-  bindings/Tensors.cpp)
+  bindings/Tensors.cpp
+  bindings/engine/Callbacks.cpp
+  bindings/engine/Engine.cpp)
 spec_unite_folders(_native)
-target_link_libraries(_native PRIVATE spec_runtime SpecDriver)
+target_link_libraries(_native PRIVATE SpecEngine)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 # pip asks for this component. It has no place in an ordinary prefix.
 install(TARGETS _native DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tool() { command -v "$1-22" || command -v "$1" || { echo "lint: install $1 22" >&2; return 1; }; }
-sources() { find bench examples include lib python runtime test tools -regextype egrep -regex "$1" | sort; }
+sources() { find bench engine examples include lib python runtime test tools -regextype egrep -regex "$1" | sort; }
 
 .venv/bin/ruff format --check --quiet
 .venv/bin/ruff check --quiet

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 readonly BUILD_PACKAGES=(
   build-essential ca-certificates ccache clang-22 cmake libdlpack-dev
   liblld-22-dev libmlir-22-dev libzstd-dev llvm-22-dev llvm-22-tools
-  mlir-22-tools ninja-build python3-dev python3-venv zlib1g-dev
+  mlir-22-tools ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev
 )
 readonly CHECK_PACKAGES=(
   clang-format-22 clang-tidy-22 gcc-aarch64-linux-gnu git libc6-dev-arm64-cross
@@ -21,8 +21,8 @@ have() { command -v "$1" >/dev/null; }
 explain_manual_setup() {
   die "$1" \
     "Install MLIR, LLVM and LLD 22 with their headers, lit and FileCheck, a C++17" \
-    "compiler, CMake 3.20, Ninja, DLPack's header and Python 3.10 or later. Then set" \
-    "MLIR_DIR to the folder of MLIRConfig.cmake and run this again." \
+    "compiler, CMake 3.20, Ninja, DLPack's header, nlohmann/json and Python 3.10 or later." \
+    "Then set MLIR_DIR to the folder of MLIRConfig.cmake and run this again." \
     "On Debian or Ubuntu (apt.llvm.org has LLVM 22 for releases that lack it):" \
     "  apt-get install ${BUILD_PACKAGES[*]} ${CHECK_PACKAGES[*]}"
 }

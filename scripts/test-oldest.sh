@@ -13,7 +13,7 @@ readonly TESTS=(
 site() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))'; }
 
 pins=$(sed -n '/^models = /p' pyproject.toml | grep -o '[a-z]*>=[0-9.]*' | sed 's/>=/==/')
-pins+=" peft pytest pytest-xdist scipy xgrammar"
+pins+=" peft psutil pytest pytest-xdist scipy xgrammar"
 if [[ $(cat $OLDEST/requirements.txt 2>/dev/null) != "$pins" ]]; then
   .venv/bin/python -m venv --clear --without-pip $OLDEST
   # shellcheck disable=SC2086

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE_FOLDERS = {"bench", "examples", "lib", "python", "runtime", "test", "tools"}
+SOURCE_FOLDERS = {"bench", "engine", "examples", "lib", "python", "runtime", "test", "tools"}
 USING_DECLARATION = re.compile(r"^\s*using (?!namespace\b)[^=;]*;", re.MULTILINE)
 
 

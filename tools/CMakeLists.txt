@@ -24,3 +24,11 @@ add_spec_tool(spec-plan spec-plan/Options.cpp spec-plan/spec-plan.cpp APART
   LINK SpecPlanner)
 # Loading libMLIR would take longer than a plan does.
 target_link_options(spec-plan PRIVATE LINKER:--as-needed)
+
+# This one needs no LLVM.
+add_executable(spec-generate spec-generate/spec-generate.cpp)
+add_executable(SpecKernels::spec-generate ALIAS spec-generate)
+target_link_libraries(spec-generate PRIVATE spec_engine)
+target_compile_definitions(spec-generate PRIVATE SPEC_VERSION="${PROJECT_VERSION}")
+add_dependencies(installed-tools spec-generate)
+install(TARGETS spec-generate EXPORT SpecKernelsTargets DESTINATION bin COMPONENT Tools)

@@ -11,12 +11,18 @@ static void evaluateGather(GatherOp op, const Environment &values,
                            Batch &batch) {
   const Array &table = *values.lookup(op.getTable());
   int64_t width = table.shape[1];
-  std::vector<double> &y = batch.written.at(op.getY()).reals;
-  for (auto [row, id] : llvm::enumerate(values.lookup(op.getIds())->integers))
-    for (int64_t column : llvm::seq(width))
-      y[row * width + column] = id >= 0 && id < table.shape[0]
-                                    ? table.reals[id * width + column]
-                                    : NAN;
+  auto copy = [&](const auto &from, auto &to, auto missing) {
+    for (auto [row, id] : llvm::enumerate(values.lookup(op.getIds())->integers))
+      for (int64_t column : llvm::seq(width))
+        to[row * width + column] = id >= 0 && id < table.shape[0]
+                                       ? from[id * width + column]
+                                       : missing;
+  };
+  Array &y = batch.written.at(op.getY());
+  if (op.getType().getElementType().isInteger())
+    copy(table.integers, y.integers, -1);
+  else
+    copy(table.reals, y.reals, NAN);
 }
 
 static const DefinedWhole<GatherOp, evaluateGather> kGatherReference;

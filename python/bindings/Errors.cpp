@@ -8,9 +8,13 @@ using namespace spec;
 /// The file is missing or damaged, so compiling it again may help.
 static nb::handle libraryError;
 
-void spec::raiseError(nb::handle type, const char *message) {
+static void setException(nb::handle type, const char *message) {
   if (nb::object text = nb::steal(PyUnicode_DecodeFSDefault(message)))
     PyErr_SetObject(type.ptr(), text.ptr());
+}
+
+void spec::raiseError(nb::handle type, const char *message) {
+  setException(type, message);
   throw nb::python_error();
 }
 
@@ -29,6 +33,10 @@ static nb::handle getErrorType(spec_result result) {
   default:
     return PyExc_RuntimeError;
   }
+}
+
+void spec::setError(spec_result result, const char *message) {
+  setException(getErrorType(result), message);
 }
 
 void spec::check(spec_result result) {

@@ -38,9 +38,9 @@ static nb::tuple describe(const spec_table *table,
       argument.list_length, argument.is_updated != 0, hasPackedRows);
 }
 
-/// Takes as many threads as torch's own ops would. Asking torch also makes it
-/// apply `set_num_threads` to a thread that has not used it yet.
-static spec_threads chooseThreads() {
+/// Asking torch also makes it apply `set_num_threads` to a thread that has not
+/// used it yet.
+spec_threads spec::chooseThreads() {
   static const nb::handle moduleName = PyUnicode_InternFromString("torch"),
                           getterName =
                               PyUnicode_InternFromString("get_num_threads");
@@ -63,6 +63,10 @@ static spec_threads chooseThreads() {
 
 /// How long this thread has spent in `spec_call`.
 static thread_local std::chrono::duration<double> kernelTime;
+
+void spec::addKernelSeconds(double seconds) {
+  kernelTime += std::chrono::duration<double>(seconds);
+}
 
 /// Gives `options` its threads, and calls `launch` without the GIL.
 template <typename Launcher>

@@ -9,6 +9,11 @@
 #include <filesystem>
 
 namespace spec {
+/// Takes as many threads as torch's own ops would.
+spec_threads chooseThreads();
+/// Adds to the time that this thread has spent in kernels.
+void addKernelSeconds(double seconds);
+
 class Library {
 public:
   Library(const std::filesystem::path &path, int kind, int index);

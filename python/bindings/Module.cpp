@@ -40,6 +40,7 @@ NB_MODULE(_native, m) {
   defineNumPyViews(m);
   defineLibrary(m);
   defineBoundCall(m);
+  defineEngine(m);
 
   m.def("device_target", [](int kind, int index) {
     char name[32];

@@ -15,6 +15,8 @@ namespace nb = nanobind;
 [[noreturn]] void raiseError(nb::handle type, const char *message);
 /// Raises the exception that stands for a failure of the runtime.
 void check(spec_result result);
+/// Sets that exception, with another message, and throws nothing.
+void setError(spec_result result, const char *message);
 
 inline spec_device toDevice(int kind, int index) {
   return {static_cast<spec_device_kind>(kind), index};
@@ -26,6 +28,7 @@ void defineTensors(nb::module_ &m);
 void defineNumPyViews(nb::module_ &m);
 void defineLibrary(nb::module_ &m);
 void defineBoundCall(nb::module_ &m);
+void defineEngine(nb::module_ &m);
 } // namespace spec
 
 #endif // SPEC_PYTHON_BINDINGS_MODULE_H

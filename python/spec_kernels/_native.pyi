@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 # The name, DLPack's code and bits for its elements and for any packed weights, each dimension's
@@ -54,3 +54,84 @@ def device_target(kind: int, index: int, /) -> str: ...
 def depth_for_batch(ranges: tuple[tuple[int, int, int], ...], batch: int, /) -> int: ...
 def view_in_numpy(value: object, /) -> Any: ...
 def simulator_counts() -> dict[str, int]: ...
+
+USUAL_DEPTH: int
+MAX_TOP_LOGPROBS: int
+
+class Shape:
+    def __init__(self, parents: Sequence[int], depth: int, /) -> None: ...
+    parents: list[int]
+    depths: list[int]
+    depth: int
+    is_tree: bool
+    def path_to(self, row: int, /) -> list[int]: ...
+
+class Emission:
+    id: int
+    tokens: list[int]
+    accepted: int
+    logprobs: list[float]
+    top_tokens: list[int]
+    top_logprobs: list[float]
+    cached_tokens: int
+    is_last: bool
+    finished: int
+    status: int
+
+class Cache: ...
+class Costs: ...
+
+class Resources:
+    @staticmethod
+    def gather(
+        recipe: str,
+        kind: int,
+        index: int,
+        target_weights: dict[str, object],
+        draft_weights: dict[str, object],
+        lender: tuple[type, Callable[[Any], object]] | None,
+        load_part: Callable[[str, int], Library],
+        /,
+    ) -> Resources: ...
+    @staticmethod
+    def open(folder: str, kind: int, index: int, /) -> Resources: ...
+
+class Engine:
+    def __init__(
+        self,
+        resources: Resources,
+        host: object,
+        shape: Shape,
+        depths: Sequence[tuple[int, int, int]],
+        *,
+        max_batch: int,
+        cache_bytes: int | None,
+        assumes_costs: bool = ...,
+        is_one_batch: bool = ...,
+        is_in_step: bool = ...,
+        target_cache: Cache | None = ...,
+        draft_cache: Cache | None = ...,
+        costs: Costs | None = ...,
+    ) -> None: ...
+    is_busy: bool
+    max_length: int
+    def prepare(self, in_full: bool, top_logprobs: bool = ...) -> None: ...
+    def submit(
+        self,
+        id: int,
+        prompt: list[int],
+        max_new_tokens: int,
+        sampling: tuple[float, ...],
+        seed: int,
+        stop_tokens: list[int],
+        logprobs: bool,
+        top_logprobs: int = ...,
+        fill_masks: Callable[[list[int], Any], None] | None = ...,
+        source: list[int] = ...,
+    ) -> None: ...
+    def cancel(self, id: int, /) -> None: ...
+    def statistics(self) -> dict[str, Any]: ...
+    def step(self) -> list[Emission]: ...
+    def lap(self, phase: int, /) -> None: ...
+    def load_hidden(self, id: int, first: int, rows: Tensors, /) -> None: ...
+    def retire(self) -> tuple[Cache | None, Cache | None, Costs | None]: ...

@@ -16,16 +16,21 @@ extern "C" {
 #endif
 
 #ifndef CUDA_VERSION
-typedef int CUresult, CUdevice, CUdevice_attribute, CUfunction_attribute;
+typedef int CUresult, CUdevice, CUdevice_attribute, CUfunction_attribute,
+    CUstreamCaptureMode;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphExec_st *CUgraphExec;
 #endif
 
 enum {
   SPEC_CUDA_SUCCESS = 0,
+  SPEC_CUDA_STREAM_NON_BLOCKING = 1,
+  SPEC_CUDA_CAPTURE_THREAD_LOCAL = 1,
   SPEC_CUDA_MAX_DYNAMIC_SHARED_BYTES = 8,
   SPEC_CUDA_COMPUTE_CAPABILITY_MAJOR = 75,
   SPEC_CUDA_COMPUTE_CAPABILITY_MINOR = 76
@@ -52,6 +57,18 @@ enum {
   X(cuLaunchKernel,                                                            \
     (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,   \
      unsigned, CUstream, void **, void **))                                    \
+  X(cuStreamCreate, (CUstream *, unsigned))                                    \
+  X(cuStreamDestroy_v2, (CUstream))                                            \
+  X(cuStreamSynchronize, (CUstream))                                           \
+  X(cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode))                  \
+  X(cuStreamEndCapture, (CUstream, CUgraph *))                                 \
+  X(cuGraphDestroy, (CUgraph))                                                 \
+  X(cuGraphInstantiateWithFlags, (CUgraphExec *, CUgraph, unsigned long long)) \
+  X(cuGraphExecDestroy, (CUgraphExec))                                         \
+  X(cuGraphLaunch, (CUgraphExec, CUstream))                                    \
+  X(cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream))       \
+  X(cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream))             \
+  X(cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream))        \
   X(cuMemsetD32Async, (CUdeviceptr, unsigned, size_t, CUstream))               \
   X(cuMemAlloc_v2, (CUdeviceptr *, size_t))                                    \
   X(cuMemFree_v2, (CUdeviceptr))                                               \

@@ -14,6 +14,9 @@
 #define CUmodule our_CUmodule
 #define CUfunction our_CUfunction
 #define CUstream our_CUstream
+#define CUstreamCaptureMode our_CUstreamCaptureMode
+#define CUgraph our_CUgraph
+#define CUgraphExec our_CUgraphExec
 #include "cuda/driver.h"
 #include "library.h"
 #undef CUresult
@@ -25,6 +28,9 @@
 #undef CUmodule
 #undef CUfunction
 #undef CUstream
+#undef CUstreamCaptureMode
+#undef CUgraph
+#undef CUgraphExec
 
 #include <cuda.h>
 
@@ -36,6 +42,8 @@ CHECK_TYPE(CUcontext);
 CHECK_TYPE(CUmodule);
 CHECK_TYPE(CUfunction);
 CHECK_TYPE(CUstream);
+CHECK_TYPE(CUgraph);
+CHECK_TYPE(CUgraphExec);
 
 // We pass NVIDIA's enums as ints.
 #define CHECK_SIZE(name)                                                       \
@@ -43,10 +51,14 @@ CHECK_TYPE(CUstream);
 CHECK_SIZE(CUresult);
 CHECK_SIZE(CUdevice_attribute);
 CHECK_SIZE(CUfunction_attribute);
+CHECK_SIZE(CUstreamCaptureMode);
 
 #define CHECK_VALUE(ours, theirs)                                              \
   _Static_assert((int)(ours) == (int)(theirs), #ours)
 CHECK_VALUE(SPEC_CUDA_SUCCESS, CUDA_SUCCESS);
+CHECK_VALUE(SPEC_CUDA_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
+CHECK_VALUE(SPEC_CUDA_CAPTURE_THREAD_LOCAL,
+            CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 CHECK_VALUE(SPEC_CUDA_MAX_DYNAMIC_SHARED_BYTES,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 CHECK_VALUE(SPEC_CUDA_COMPUTE_CAPABILITY_MAJOR,

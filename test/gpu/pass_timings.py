@@ -10,7 +10,8 @@ import transformers
 from timings import SAMPLES, Stopwatch, capture
 
 import spec_kernels as sk
-from spec_kernels._models import Rows, make_decoder, pass_cost
+from spec_kernels._models import pass_cost
+from spec_kernels._models.program import Program
 
 CONTEXT = 512
 ROWS = (1, 5)
@@ -20,13 +21,27 @@ MODELS = {"1B": (2048, 8192, 16, 32), "Half an 8B": (4096, 14336, 16, 32)}
 
 
 def make_ours(model: Any, text: torch.Tensor, rows: int) -> Callable[[], torch.Tensor]:
-    context, ids = len(text) - rows, partial(torch.tensor, dtype=torch.int32, device=text.device)
-    decoder = make_decoder(model, 1, len(text), max_drafts=rows - 1)
-    assert decoder.verifies_trees, model.acceleration
-    decoder.prefill(0, text[:context].int())
-    places = ids(range(context, len(text))), ids([0, rows]), ids([context])
-    step = Rows(text[context:].int(), *places, rows - 1)
-    return lambda: decoder.logits(decoder.run(step))
+    """A prompt is chains of 32 rows with the same pages, and so is what follows it."""
+    program, ids = Program(model), partial(torch.tensor, dtype=torch.int32, device=text.device)
+    manifest, pages = program.manifest, range(len(text) // 64 + 1)
+    given = program.weights | {
+        own.name: [
+            text.new_zeros(len(pages), *own.shape[1:], dtype=model.dtype) for _ in own.sources
+        ]
+        for own in manifest.having("state")
+    }
+
+    def bind(start: int, end: int) -> sk.BoundCall:
+        starts, count = range(start, end, 32), end - start
+        step = given | {"tokens": text[start:end].int(), "positions": ids(range(start, end))}
+        step |= {"context_lens": ids(starts), "row_offsets": ids([*starts, end]) - start}
+        step |= {"page_table": ids([pages] * len(starts)), "max_drafts": min(count, 32) - 1}
+        step |= {"head_rows": ids(range(count))}
+        return program.load(manifest).bind(*(step[own.name] for own in manifest.arguments))
+
+    bind(0, len(text) - rows)()
+    call = bind(len(text) - rows, len(text))
+    return lambda: call()[0]
 
 
 def make_theirs(

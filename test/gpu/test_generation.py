@@ -6,7 +6,6 @@ from pass_timings import make_ours, make_theirs
 
 import spec_kernels as sk
 from random_models import draw_tokens, make_model
-from spec_kernels._generation.step import Stepper
 
 NEW_TOKENS = 12
 TREE = sk.Tree([0, 0, 1, 1, 2, 3])
@@ -63,21 +62,6 @@ def test_a_drafter_changes_no_bit_of_a_sample(depth, make, batch):
     found = sk.generate(model, draft="self", depth=depth, **options)
     assert found.sequences.equal(plain.sequences)
     assert found.logprobs.equal(plain.logprobs)
-
-
-def test_a_graph_replays_a_step_of_generation(make, batch, machine, monkeypatch):
-    """A capture fails if the host waits for the GPU within it."""
-    launch, graphs = Stepper.launch, {}
-
-    def replay(self, plan):
-        if (shape := tuple(plan.packing.counts)) not in graphs:
-            graphs[shape] = machine.capture(lambda: launch(self, plan))
-        return graphs[shape]()
-
-    monkeypatch.setattr(Stepper, "launch", replay)
-    ours = sk.generate(sk.accelerate(make()), **batch, draft="self", depth=3)
-    assert ours.sequences.equal(make().generate(**batch))
-    assert len(graphs) < ours.stats.passes
 
 
 def test_the_timed_passes_agree_each_time_that_they_are_replayed(make, machine):

@@ -1,4 +1,4 @@
-"""No op, and no step of generation, makes the host wait inside a CUDA graph."""
+"""No op makes the host wait inside a CUDA graph."""
 
 from contextlib import nullcontext
 
@@ -8,14 +8,7 @@ import torch
 
 import spec_kernels as sk
 import torch_calls
-from random_models import draw_tokens, make_model
-from simulated_gpu import CaptureError, capture, capturing, tensors_on_gpu, without_host_arrays
-from spec_kernels._generation.sampler import Sampler
-from spec_kernels._generation.step import Stepper
-
-PROMPTS = draw_tokens(2, 5)
-TREE = sk.Tree([0, 0, 1, 1, 2, 3])
-PENALISED = sk.Sampling(0.7, top_p=0.9, repetition_penalty=1.1)
+from simulated_gpu import CaptureError, capture, tensors_on_gpu, without_host_arrays
 
 
 @pytest.fixture(autouse=True)
@@ -62,50 +55,3 @@ def test_an_op_is_captured(name):
     function, make = torch_calls.CALLS[name]
     arguments = without_host_arrays(make(5))
     capture(lambda: function(**arguments))()
-
-
-def generate(family="Llama", **options):
-    model = sk.accelerate(make_model(family))
-    return sk.generate(model, PROMPTS, depth=3, max_new_tokens=6, seed=0, **options).sequences
-
-
-def launch_steps_in_graphs(monkeypatch):
-    launch = Stepper.launch
-
-    def launch_once(*step):
-        with capturing():
-            return launch(*step)
-
-    monkeypatch.setattr(Stepper, "launch", launch_once)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"draft": None},
-        {"draft": "ngram"},
-        {"draft": "self"},
-        {"draft": "self", "tree": TREE, "logprobs": True},
-        {"draft": "self", "drafting": "sampled", "sampling": PENALISED},
-        {"draft": "self", "tree": TREE, "family": "Qwen3_5Text"},
-    ],
-    ids=["plain", "ngram", "chain", "tree", "sampled", "recurrent"],
-)
-def test_a_step_of_generation_is_captured(options, monkeypatch):
-    expected = generate(**options)
-    launch_steps_in_graphs(monkeypatch)
-    assert generate(**options).equal(expected)
-
-
-def test_a_wait_planted_in_a_step_is_caught(monkeypatch):
-    accept = Sampler.accept
-
-    def accept_and_look(*arguments, **options):
-        result = accept(*arguments, **options)
-        assert not result.status.any()
-        return result
-
-    monkeypatch.setattr(Sampler, "accept", accept_and_look)
-    launch_steps_in_graphs(monkeypatch)
-    with pytest.raises(CaptureError):
-        generate(draft=None)

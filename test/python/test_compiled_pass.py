@@ -12,14 +12,13 @@ import transformers
 from torch.testing import assert_close
 
 import spec_kernels as sk
+from forced import decode, decode_plainly
 from random_models import COMPILED, draw_tokens, make_model
 from simulated_gpu import tensors_on_gpu
-from spec_kernels._models import blueprint, make_decoder, pass_cost, verifies_trees
-from spec_kernels._models.compiled import CompiledDecoder
+from spec_kernels._models import blueprint, pass_cost, runs_compiled, verifies_trees
 from spec_kernels._models.manifest import NoPassError, import_model
-from spec_kernels._models.paged_cache import PagedCache
 from spec_kernels._models.program import Program
-from test_decoders import CLOSE, decode, decode_plainly, ids, make_chains
+from test_decoders import CLOSE
 from test_speculation import TREE
 
 PROMPTS = draw_tokens(2, 7)
@@ -37,9 +36,7 @@ def test_each_family_gives_transformers_logits_on_the_simulator(family):
     text, before = draw_tokens(7), sk.simulator_counts()["launches"]
     expected = make_model(family)(text[None]).logits[0]
     with tensors_on_gpu():
-        decoder = CompiledDecoder(sk.accelerate(make_model(family)), [7], max_drafts=3)
-        decoder.prefill(0, ids(text[:3]))
-        found = decoder.logits(decoder.run(make_chains([text[3:]], [3])))
+        (found,) = decode(sk.accelerate(make_model(family)), [text], [3], [4])
     assert sk.simulator_counts()["launches"] > before
     assert_close(found, expected[3:], **CLOSE)
 
@@ -130,16 +127,11 @@ def test_a_head_of_512(kernels):
         assert model.acceleration.is_bit_identical
 
 
-def test_the_whole_pass_gives_taps_and_the_logits_of_chosen_rows():
+def test_the_whole_pass_gives_taps():
     model, text = make_model("Gemma3Text", num_hidden_layers=4, layer_types=None), draw_tokens(5)
     expected = model(text[None], output_hidden_states=True)
-    program = Program(sk.accelerate(model))
-    cache = PagedCache(program.manifest, torch.empty(0), [5], 0)
-    rows = vars(make_chains([text], [0], 4)) | {"head_rows": ids([4])}
-    given = rows | program.weights | cache.arguments | {"page_table": cache.page_table}
-    entry, names = program.load("pass", "chains", 4, "--taps=0,2")
-    logits, *states = entry(**{name: given[name] for name in names})
-    assert_close(logits, expected.logits[0, 4:], **CLOSE)
+    logits, *states = Program(sk.accelerate(model)).read_text(text, "--taps=0,2")
+    assert_close(logits, expected.logits[0], **CLOSE)
     for found, index in zip(states, (4, 1, 3), strict=True):
         assert_close(found, expected.hidden_states[index][0], **CLOSE)
 
@@ -152,8 +144,7 @@ def test_longrope_is_compiled_unless_a_text_grows_past_its_change(length, is_com
     model, prompt = sk.accelerate(copy.deepcopy(stock)), draw_tokens(1, length)
     found = sk.generate(model, prompt, draft="self", depth=2, max_new_tokens=10).sequences
     assert found.equal(stock.generate(prompt, max_new_tokens=10))
-    decoder = make_decoder(model, 1, length + 10, max_drafts=2, longest_prompt=length)
-    assert decoder.verifies_trees == is_compiled
+    assert runs_compiled(model, length, length + 10) == is_compiled
     assert not model.acceleration.is_bit_identical
 
 

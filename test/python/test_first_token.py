@@ -1,13 +1,11 @@
 """Generation has all its kernels by its first token, and then asks little of the host."""
 
 import pytest
-import torch
 from torch.overrides import TorchFunctionMode
 
 import spec_kernels as sk
 from mtp_heads import save_with_head
 from random_models import draw_tokens, make_model
-from spec_kernels._generation import costs
 from spec_kernels._jit import calls
 from test_hybrid import DENSE, make_pair
 from test_speculation import TREE, accelerated, sibling
@@ -25,24 +23,20 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_no_kernel_is_loaded_after_the_first_token(name, monkeypatch, tmp_path):
+@pytest.mark.parametrize("depth", [7, "auto"])
+def test_no_kernel_is_loaded_after_the_first_token(name, depth, monkeypatch, tmp_path):
     model, options = accelerated(), dict(CASES[name])
     if options["draft"] == "sibling":
         options["draft"] = sibling()
     elif options["draft"] == "mtp":
         model = sk.load(save_with_head(*make_pair(DENSE), tmp_path))
-    # Whatever the clock says, two steps are plain and later ones have drafts.
-    turns = iter([None, None])
-    assumed = costs.AssumedCosts(0.001)
-    estimate = assumed.estimate
-    for kind in costs.StepCosts, costs.AssumedCosts:
-        monkeypatch.setattr(kind, "estimate", lambda _, *sizes: next(turns, estimate(*sizes)))
     calls.forget_libraries()
 
     def forbid(_):
         monkeypatch.setattr(calls, "load_library", lambda source, *_: pytest.fail(source))
 
-    assert sk.generate(model, PROMPTS, max_new_tokens=80, on_tokens=forbid, **options).stats.drafted
+    options |= {"max_new_tokens": 80, "on_tokens": forbid}
+    assert sk.generate(model, PROMPTS, depth=depth, **options).stats.drafted or depth == "auto"
 
 
 class Counter(TorchFunctionMode):
@@ -53,10 +47,10 @@ class Counter(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-def test_a_plain_step_of_32_layers_makes_at_most_20_torch_calls():
-    model, marks = sk.accelerate(make_model("Llama", num_hidden_layers=32)), []
+def test_a_step_makes_no_torch_call():
+    model, marks = sk.accelerate(make_model("Llama")), []
     with Counter() as counter:
         options = {"max_new_tokens": 6, "on_tokens": lambda _: marks.append(counter.calls)}
-        sk.generate(model, PROMPTS[:1], draft=None, **options)
-    # The first steps also make the views of their buffers.
-    assert 0 < torch.tensor(marks[1:]).diff().max() <= 20
+        sk.generate(model, PROMPTS[:1], draft=accelerated(noise=1.0), depth=2, **options)
+    assert len(marks) > 2
+    assert 0 < marks[0] == marks[-1]

@@ -15,8 +15,7 @@ import spec_kernels as sk
 from mtp_heads import Head, save_with_head
 from random_models import HYBRID, VOCABULARY, draw_tokens, make_model
 from spec_kernels._commands.chat.reply import pick_drafter
-from spec_kernels._generation.model_drafter import ModelSource
-from spec_kernels._models import recurrent
+from spec_kernels._generation.editing import Editor
 
 DENSE = "Qwen3_5Text"
 # The longest prompt is prefilled in two pieces, and the shortest leaves a head nothing to read.
@@ -34,16 +33,6 @@ def make_pair(family):
     head.fc.weight.data[:, :64] += 6 * torch.eye(64)
     head.norm.weight.data[:] = model.model.norm.weight
     return model, head
-
-
-@pytest.fixture(autouse=True)
-def every_commit_succeeds(monkeypatch):
-    """The host cannot wait for a GPU's status."""
-
-    def commit(*arguments, **options):
-        assert not sk.commit_state(*arguments, **options).any()
-
-    monkeypatch.setattr(recurrent, "commit_state", commit)
 
 
 @pytest.fixture(scope="module")
@@ -125,21 +114,18 @@ def test_a_users_drafter_is_verified(load):
 
 def record_drafts(model, **options):
     """Returns each text that was drafted for, beside its drafts."""
-    propose, seen = ModelSource._propose, []
+    seen, size = [], 6 if options["tree"] else 3
 
-    def spy(self, passes):
-        proposal = propose(self, passes)
-        for row in (self._depths == 3).nonzero()[0]:
-            seen.append((self._batch.texts.row(row).tolist(), proposal.tokens[row].tolist()))
-        return proposal
+    def spy(editor, sequences, offsets, tokens, *_):
+        for sequence, start, end in zip(sequences, offsets, offsets[1:], strict=False):
+            if end - start == 1 + size:
+                seen.append((editor._batch.texts.row(sequence).tolist(), tokens[start + 1 : end]))
 
-    # Some steps draft nothing, so that the drafter falls behind.
-    depths = [3, 3, 0, 3, *[0] * 9, 3, 1, *[3] * 30]
-    with (
-        mock.patch.object(ModelSource, "_propose", spy),
-        mock.patch.object(sk.DepthTable, "depth", side_effect=depths),
-    ):
-        sk.generate(model, **BATCH, depth=sk.DepthTable([(1, 3, 3)]), **options)
+    # Nothing is drafted for a batch of three, so the drafter falls behind until one leaves.
+    for depth in 3, sk.DepthTable([(1, 2, 3), (3, 3, 0)]):
+        end = int(sk.generate(model, **BATCH, draft=None).sequences[0, 52])
+        with mock.patch.object(Editor, "__call__", spy):
+            sk.generate(model, **BATCH, depth=depth, eos_token_id=end, min_new_tokens=1, **options)
     assert len(seen) > 15
     return seen
 

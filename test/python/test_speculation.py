@@ -2,14 +2,12 @@
 
 import copy
 import functools
-from unittest import mock
 
 import pytest
 import torch
 
 import spec_kernels as sk
 from random_models import DENSE, MIXTURES, VOCABULARY, draw_tokens, make_model
-from spec_kernels._generation import buffers, loop, step
 
 PROMPTS = draw_tokens(3, 9)
 MASK = (torch.arange(9) >= torch.tensor([[7], [4], [0]])).long()
@@ -142,34 +140,3 @@ def test_statistics_of_a_perfect_drafter():
     assert stats.relative_flops == pytest.approx((14 + 9 + 12) / 14, rel=0.03)
     assert sk.generate(model, PROMPTS, draft=None).stats.relative_flops == 1
     assert stats.bandwidth_utilisation(stats.bytes_read / stats.decoding_seconds) == 1
-
-
-@pytest.mark.parametrize("options", [{"draft": "self"}, {"draft": "self", "tree": TREE}, {}])
-def test_the_host_waits_once_a_step(options, monkeypatch):
-    """On a GPU, reading a tensor's values is what makes the host wait."""
-    launch = step.Stepper.launch
-
-    def launch_blindly(self, plan):
-        with monkeypatch.context() as blind:
-            for name in ("item", "tolist", "cpu", "__bool__", "__int__", "__index__", "nonzero"):
-                blind.setattr(torch.Tensor, name, mock.Mock(side_effect=AssertionError(name)))
-            return launch(self, plan)
-
-    monkeypatch.setattr(step.Stepper, "launch", launch_blindly)
-    monkeypatch.setattr(loop, "read_back", waits := mock.Mock(wraps=buffers.read_back))
-    assert sk.generate(accelerated(), **BATCH, depth=3, **options).stats.passes == waits.call_count
-
-
-def test_a_steps_tensors_read_the_next_steps_numbers(monkeypatch):
-    """That is what lets a graph replay it."""
-    launch, plans = step.Stepper.launch, {}
-
-    def launch_the_first(self, plan):
-        return launch(self, plans.setdefault(tuple(plan.packing.counts), plan))
-
-    options = BATCH | {"sampling": sk.Sampling(0.7, top_p=0.9, repetition_penalty=1.1), "seed": 1}
-    expected = sk.generate(accelerated(), **options, draft=None)
-    monkeypatch.setattr(step.Stepper, "launch", launch_the_first)
-    found = sk.generate(accelerated(), **options, draft="self", depth=3)
-    assert torch.equal(found.sequences, expected.sequences)
-    assert len(plans) < found.stats.passes

@@ -110,6 +110,7 @@ CHECK_VALUE(FunctionAttribute::MaxDynamicSharedSizeBytes,
 CHECK_VALUE(FunctionAttribute::PreferredSharedMemoryCarveout,
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
 CHECK_VALUE(CaptureMode::Global, CU_STREAM_CAPTURE_MODE_GLOBAL);
+CHECK_VALUE(CaptureMode::ThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 
 TEST(CudaHeaderTest, StatusesHaveTheirNames) {
 #define NAMED(status)                                                          \

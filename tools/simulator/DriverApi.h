@@ -51,7 +51,7 @@ enum class FunctionAttribute : int {
   PreferredSharedMemoryCarveout = 9,
 };
 
-enum class CaptureMode : int { Global = 0 };
+enum class CaptureMode : int { Global = 0, ThreadLocal = 1 };
 
 /// Applies X to the name and the parameters of each function.
 #define SPEC_SIM_DRIVER_FUNCTIONS(X)                                           \
@@ -85,6 +85,12 @@ enum class CaptureMode : int { Global = 0 };
   X(cuMemsetD32Async, DevicePointer to, unsigned value, size_t count,          \
     Stream *stream)                                                            \
   X(cuMemcpyDtoH_v2, void *to, DevicePointer from, size_t size)                \
+  X(cuMemcpyHtoDAsync_v2, DevicePointer to, const void *from, size_t size,     \
+    Stream *stream)                                                            \
+  X(cuMemcpyDtoHAsync_v2, void *to, DevicePointer from, size_t size,           \
+    Stream *stream)                                                            \
+  X(cuMemcpyDtoDAsync_v2, DevicePointer to, DevicePointer from, size_t size,   \
+    Stream *stream)                                                            \
   X(cuModuleLoadData, Module **module, const void *image)                      \
   X(cuModuleUnload, Module *module)                                            \
   X(cuModuleGetFunction, Kernel **kernel, Module *module, const char *name)    \

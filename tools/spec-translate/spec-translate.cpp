@@ -52,7 +52,11 @@ int spec_translate_main(int argc, char **argv) {
       "part", cl::desc("How much of the pass"), cl::init(Part::Pass),
       cl::values(clEnumValN(Part::Pass, "pass", "All of it (the default)"),
                  clEnumValN(Part::Layers, "layers", "All but the head"),
-                 clEnumValN(Part::Head, "head", "The head")),
+                 clEnumValN(Part::Head, "head", "The head"),
+                 clEnumValN(Part::CommitKeys, "commit_keys",
+                            "Keeps a tree's accepted path in the KV cache"),
+                 clEnumValN(Part::CommitStates, "commit_states",
+                            "Advances the recurrent states")),
       cl::cat(category));
   static cl::list<Layout> layouts(
       "layouts", cl::CommaSeparated,

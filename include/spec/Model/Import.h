@@ -16,6 +16,10 @@ enum class Part {
   /// From token ids to the hidden states that the head reads.
   Layers,
   Head,
+  /// What keeps the accepted path of a tree in the KV cache.
+  CommitKeys,
+  /// What advances the recurrent states along the accepted path.
+  CommitStates,
 };
 
 /// How the rows of a pass relate to each other.

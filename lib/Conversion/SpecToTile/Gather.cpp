@@ -9,19 +9,21 @@ using namespace mlir::spec;
 
 static void lowerGather(Request &request, GatherOp op, Tuner &tuner) {
   kernel::Builder &b = request.getBuilder();
+  Type element = op.getType().getElementType();
+  Type wide = element.isInteger() ? element : b.getF32Type();
   Runs runs =
-      Runs(op.getType().getDimSize(1), b.getF32Type(), RunOptions(tuner))
-          .unaligned();
+      Runs(op.getType().getDimSize(1), wide, RunOptions(tuner)).unaligned();
   Expr id = request.read(op.getIds()).toIndex();
   Expr exists = kernel::isWithin(id, 0, request.getSize(op.getTable(), 0) - 1);
   auto copy = [&](Expr run) {
     auto read = [&] {
-      return runs.load(request.getBuffer(op.getTable()), id, run).toF32();
+      return runs.load(request.getBuffer(op.getTable()), id, run).to(wide);
     };
-    Expr elements = kernel::branch(
-        exists, read, b.constant(runs.getType(b.getF32Type()), NAN));
-    runs.store(elements.to(op.getType().getElementType()),
-               request.getBuffer(op.getY()), request.getIndex(), run);
+    Expr missing = element.isInteger() ? b.i32(-1) : b.f32(NAN);
+    Expr elements =
+        kernel::branch(exists, read, b.constant(runs.getType(wide), missing));
+    runs.store(elements.to(element), request.getBuffer(op.getY()),
+               request.getIndex(), run);
   };
   runAsOneJob(b, [&] { tile::threads(b.i32(runs.getCount()), copy); });
 }

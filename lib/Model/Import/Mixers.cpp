@@ -222,7 +222,7 @@ Value LayerFunction::recur(Value x) {
       takeState("state", {net.valueHeads, net.keySize, net.valueSize}, f32);
   Value records =
       takeState("records", {ShapedType::kDynamic, net.getRecordSize()}, f32);
-  Value stateIds = layout == Layout::Levels ? takeIds("state_ids") : Value();
+  Value stateIds = takeIds("state_ids");
   Value pending = takeIds("pending");
   Rows rows = takeRows();
   Value y =

@@ -20,9 +20,15 @@ using namespace mlir::spec;
 using namespace mlir::spec::model;
 using llvm::createStringError;
 
+static bool hasLayers(Part part) {
+  return part == Part::Pass || part == Part::Layers;
+}
+
 static std::string nameEntry(Part part, Layout layout) {
-  if (part == Part::Head)
-    return "head";
+  if (!hasLayers(part))
+    return part == Part::Head         ? "head"
+           : part == Part::CommitKeys ? "commit_keys"
+                                      : "commit_states";
   return std::string(part == Part::Pass ? "pass" : "layers") +
          (layout == Layout::Chains   ? "_on_chains"
           : layout == Layout::Levels ? "_on_levels"
@@ -43,6 +49,9 @@ public:
       return finishEntry({{"logits", applyHead(takeHidden())}});
 
     Stack stack(module, model, options, layout);
+    if (!hasLayers(options.part))
+      return finishEntry({{"status", commit(stack)}});
+
     Value tokens =
         clampIds(dropPlaceholders(takeIds("tokens")), model.vocabulary);
     takeSharedArguments(stack);
@@ -254,6 +263,60 @@ private:
     return logits;
   }
 
+  //===--------------------------------------------------------------------===//
+  // After the verdict
+  //===--------------------------------------------------------------------===//
+
+  SmallVector<Value> takeElements(const Argument &list) {
+    return llvm::map_to_vector(
+        llvm::seq<int64_t>(list.sources.size()), [&](int64_t index) -> Value {
+          return ElementOp::create(b, list.type, take(list), getIndex(index));
+        });
+  }
+
+  /// Returns the status.
+  Value commit(const Stack &stack) {
+    Value path = takeIds("path", 2), counts = takeIds("counts");
+    return options.part == Part::CommitKeys ? commitKeys(stack, path, counts)
+                                            : commitStates(stack, path, counts);
+  }
+
+  Value commitKeys(const Stack &stack, Value path, Value counts) {
+    Value contexts = takeIds("context_lens"), pages = takeIds("page_table", 2);
+    Value status;
+    for (const Argument &list : stack.getLists()) {
+      if (!StringRef(list.name).starts_with("k_cache"))
+        continue;
+      Argument values = list;
+      values.name[0] = 'v';
+      SmallVector<Value> caches = takeElements(list);
+      caches.append(takeElements(values));
+      for (ArrayRef<Value> rest = caches; !rest.empty();) {
+        ArrayRef<Value> some = rest.take_front(kMaxCaches);
+        rest = rest.drop_front(some.size());
+        status = CommitKVOp::create(
+                     b, path, some, contexts, /*last_page_lens=*/nullptr, pages,
+                     /*page_indices=*/nullptr, /*page_offsets=*/nullptr,
+                     /*row_offsets=*/nullptr, /*max_drafts=*/nullptr,
+                     /*hnd=*/true, /*gather=*/{}, counts, /*history=*/nullptr,
+                     /*tokens=*/nullptr)
+                     .getStatus();
+      }
+    }
+    return status;
+  }
+
+  Value commitStates(const Stack &stack, Value path, Value counts) {
+    Value ids = takeIds("state_ids"), pending = takeIds("pending");
+    llvm::StringMap<SmallVector<Value>> lists;
+    for (const Argument &list : stack.getLists())
+      if (llvm::is_contained({"state", "conv_state", "records"}, list.name))
+        lists[list.name] = takeElements(list);
+    return CommitStateOp::create(b, path, counts, lists["state"],
+                                 lists["conv_state"], lists["records"], ids,
+                                 pending);
+  }
+
   ModuleOp module;
   Layout layout;
   Value layerInputs;
@@ -288,6 +351,9 @@ static std::string findObstacle(const Model &model,
     if (layer.deltaNet && findActivation(activation) != Activation::Silu)
       return "a gated delta net needs the activation 'silu'";
   }
+  if (options.part == Part::CommitStates &&
+      llvm::all_of(model.layers, [](auto &layer) { return layer.attention; }))
+    return "it has no recurrent states to commit";
   int64_t least = 0, count = model.layers.size();
   for (int64_t tap : options.taps)
     if (tap < std::exchange(least, tap + 1) || tap >= count)
@@ -318,11 +384,12 @@ llvm::Expected<ImportedPass> model::importPass(const Model &model,
        llvm::SmallSetVector<Layout, 3>(llvm::from_range, options.layouts)) {
     imported.entries.push_back(
         PassFunction(module, model, options, layout).build());
-    if (options.part == Part::Head)
+    if (!hasLayers(options.part))
       break;
   }
   PassManager tidy(&context);
   tidy.addPass(createCSEPass());
+  tidy.addPass(createSymbolDCEPass());
   if (!fault.empty() || failed(verify(module)) || failed(tidy.run(module)))
     return createStringError("its sizes do not fit the kernels: " + fault);
   return imported;

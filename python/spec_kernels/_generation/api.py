@@ -5,7 +5,12 @@ from typing import Any
 from spec_kernels._arguments.tree import Tree
 from spec_kernels._arrays import Tensor
 from spec_kernels._generation.callers import check_usual_generate
-from spec_kernels._generation.config import drop_modalities, read_config, settle_lengths
+from spec_kernels._generation.config import (
+    drop_modalities,
+    read_config,
+    refuse_states,
+    settle_lengths,
+)
 from spec_kernels._generation.drafts import read_draft
 from spec_kernels._generation.encoders import read_paired_prompts
 from spec_kernels._generation.prompts import Prompts, infer_mask, read_prompts, to_tensor
@@ -73,6 +78,7 @@ def generate(
     tokenizer: Any = None,
     on_tokens: Listener | None = None,
     streamer: Any = None,
+    cache_bytes: int | None = None,
     input_features: Tensor | None = None,
     decoder_input_ids: Tensor | None = None,
     token_type_ids: Tensor | None = None,
@@ -116,6 +122,8 @@ def generate(
         tokenizer: For `json_schema` and `stop_strings`. By default the one beside the model.
         on_tokens: Is called with an `Emitted` for each sequence after each step.
         streamer: As for transformers' `generate`.
+        cache_bytes: The most memory that keeps this call's texts for later calls, which then skip
+            what they share with them. By default 32,768 tokens' worth, and at most 1 GiB.
         input_features: Whisper's, in place of `input_ids`.
         decoder_input_ids, token_type_ids, logits_processor, stopping_criteria,
             prefix_allowed_tokens_fn, generation_config: As for transformers' `generate`.
@@ -127,6 +135,7 @@ def generate(
         check_model("model", model := unwrap(model))
         check_usual_generate(model)
         draft = read_draft(draft, drafting, model)
+        refuse_states(options)
         if input_ids is not None and input_features is not None:
             raise TypeError("give input_ids or input_features, not both")
         config = read_config(
@@ -160,6 +169,7 @@ def generate(
             grammar=grammar,
             on_tokens=on_tokens,
             streamers=streamers,
+            cache_bytes=cache_bytes,
             sampling=sampling,
             logprobs=logprobs,
             tokenizer=tokenizer,

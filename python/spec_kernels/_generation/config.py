@@ -6,6 +6,7 @@ from typing import Any
 from spec_kernels._generation.prompts import to_tensor
 from spec_kernels._support.limits import check_integer
 
+CACHES = ("cache", "past_key_values")
 _DEFAULT_NEW_TOKENS = 20
 
 # Each has the value that turns it off.
@@ -68,6 +69,20 @@ def refuse_unsupported(
             raise ValueError(f"{name}={value!r} is not supported; {advice}")
     if config.cache_implementation == "quantized":
         raise ValueError("cache_implementation='quantized' is not supported")
+
+
+def refuse_states(inputs: dict[str, Any]) -> None:
+    """Raises for the inputs that stand in for a prompt's tokens."""
+    if any(inputs.get(name) is not None for name in CACHES):
+        raise ValueError(
+            "past_key_values is not supported: pass the whole text, and no cache. A model from "
+            "sk.load or sk.accelerate keeps its own between calls, and computes only what is new"
+        )
+    if inputs.get("inputs_embeds") is not None:
+        raise ValueError(
+            "inputs_embeds is not supported: pass input_ids, with new rows of the embedding for any "
+            "learnt vectors, or use the model's own generate"
+        )
 
 
 def drop_modalities(inputs: dict[str, Any]) -> dict[str, Any]:

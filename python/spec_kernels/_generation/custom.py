@@ -6,7 +6,12 @@ from typing import Any
 from spec_kernels._arguments.tree import Tree
 from spec_kernels._arrays import Tensor
 from spec_kernels._generation.callers import read_withheld
-from spec_kernels._generation.config import drop_modalities, refuse_unsupported
+from spec_kernels._generation.config import (
+    CACHES,
+    drop_modalities,
+    refuse_states,
+    refuse_unsupported,
+)
 from spec_kernels._generation.drafts import read_draft
 from spec_kernels._generation.encoders import read_source
 from spec_kernels._generation.prompts import Prompts, read_prompts, read_tokens
@@ -17,8 +22,7 @@ from spec_kernels._models import check_model, unwrap, vocabulary_size
 from spec_kernels._support.extras import require_models
 
 _UNSET = object()
-_CACHES = ("cache", "past_key_values")
-_HARMLESS = ("use_cache", "logits_to_keep", "cache_position", *_CACHES)
+_HARMLESS = ("use_cache", "logits_to_keep", "cache_position", *CACHES)
 # Whisper's own `generate` has made processors of the first two.
 _HONOURED = ("return_timestamps", "no_speech_threshold", "output_scores", "output_logits")
 
@@ -89,6 +93,7 @@ def custom_generate(
     grammar: Any = None,
     on_tokens: Listener | None = None,
     token_streamer: Any = None,
+    cache_bytes: int | None = None,
     stats: Statistics | None = None,
     inputs_tensor: Tensor | None = None,
     **model_inputs: Any,
@@ -118,9 +123,7 @@ def custom_generate(
         refuse_unsupported(config, spared=_HONOURED)
         # transformers has made a cache, which we may leave empty. A caller expects more of theirs.
         given = read_withheld("kwargs", input_ids) or {}
-        if any(given.get(name) is not None for name in _CACHES):
-            raise ValueError("past_key_values is not supported: pass the whole text, and no cache")
-        _refuse_inputs({"inputs_embeds": model_inputs.pop("inputs_embeds", None)})
+        refuse_states(given | {"inputs_embeds": model_inputs.pop("inputs_embeds", None)})
         prompts = _read_inputs(model, input_ids, inputs_tensor, model_inputs)
         _refuse_inputs(model_inputs)
         if seed is None and config.do_sample:
@@ -142,6 +145,7 @@ def custom_generate(
             grammar=grammar,
             on_tokens=on_tokens,
             streamers=streamers,
+            cache_bytes=cache_bytes,
             scores=kept.get("scores"),
         )
         job = make_job(model, prompts, config, processors, stopping_criteria, choices)

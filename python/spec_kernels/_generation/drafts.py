@@ -8,6 +8,7 @@ from spec_kernels._generation.encoders import check_source_length
 from spec_kernels._generation.job import Job
 from spec_kernels._generation.tokenizers import check_shared_tokenizer
 from spec_kernels._generation.user_drafter import Drafter
+from spec_kernels._native import Shape
 
 _DRAFTINGS = ("coupled", "greedy", "sampled")
 
@@ -67,31 +68,36 @@ def _check_takes_trees(role: str, model: Any) -> None:
         )
 
 
-def settle_draft(job: Job) -> None:
-    """Checks what depends on the prompts and the shape, and makes the model for a name."""
-    if not job.shape.depth:
-        return
-    if job.draft == "mtp":
-        job.draft = _models.find_mtp(job.model)
-    job.has_mtp = is_model(job.draft) and _models.is_mtp(job.draft)
-    if job.shape.tree:
-        if job.draft == "ngram":
+def resolve_draft(draft: Any, model: Any, shape: Shape) -> tuple[Any, str]:
+    """Returns the drafter, with a model in place of its name, and what the engine calls its kind."""
+    if not shape.depth:
+        return None, "none"
+    if draft == "mtp":
+        draft = _models.find_mtp(model)
+    if shape.is_tree:
+        if draft == "ngram":
             raise ValueError("tree needs a draft model or a Drafter: 'ngram' proposes chains")
-        _check_takes_trees("model", job.model)
-    inputs = job.prompts.encoder_inputs
-    if job.draft == "self":
-        job.draft, job.drafts_itself = _models.quantized_copy(job.model), True
-    elif not is_model(job.draft):
+        _check_takes_trees("model", model)
+    if draft == "self":
+        return _models.quantized_copy(model), "copy"
+    if not is_model(draft):
+        return draft, "ngram" if draft == "ngram" else "host"
+    if shape.is_tree:
+        _check_takes_trees("draft model", draft)
+    return draft, "head" if _models.is_mtp(draft) else "model"
+
+
+def settle_draft(job: Job) -> None:
+    """Also checks what depends on the prompts."""
+    job.draft, job.drafter = resolve_draft(job.draft, job.model, job.shape)
+    if (inputs := job.prompts.encoder_inputs) is None or not is_model(job.draft):
         return
-    elif job.shape.tree:
-        _check_takes_trees("draft model", job.draft)
-    if inputs is None:
-        return
-    if job.draft.config.is_encoder_decoder and not job.drafts_itself:
+    is_copy = job.drafter == "copy"
+    if job.draft.config.is_encoder_decoder and not is_copy:
         if job.draft.main_input_name not in inputs:
             raise ValueError(f"the draft model's encoder needs the {job.draft.main_input_name}")
         check_source_length("draft model", job.draft, inputs)
         job.draft_inputs = {name: inputs[name] for name in inputs.keys() - {"encoder_outputs"}}
-    elif job.drafts_itself or _reads_targets_encoder(job.draft, job.model):
+    elif is_copy or _reads_targets_encoder(job.draft, job.model):
         job.draft_inputs = _models.encode(job.model, inputs)
         job.prompts = replace(job.prompts, encoder_inputs=job.draft_inputs)

@@ -1,14 +1,12 @@
 """Constrains the output with xgrammar."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from spec_kernels._arrays import HostArray, Tensor
-from spec_kernels._generation.buffers import Packing
 from spec_kernels._generation.schema import rewrite_schema
-from spec_kernels._generation.shape import Shape
+from spec_kernels._native import Shape
 
 # In a string of bounded length xgrammar admits control characters, which JSON does not. A pattern
 # would say the same, but takes it a hundred times as long to compile.
@@ -48,44 +46,53 @@ def compile_rewritten(schema: str, compiler: Any) -> Any:
         raise ValueError(f"json_schema cannot be compiled: {error}") from None
 
 
-class Grammar:
-    """The state of each sequence under a compiled grammar."""
+def read_grammar(
+    json_schema: Any,
+    grammar: Any,
+    get_tokenizer: Callable[[], Any],
+    vocabulary: int,
+    ends: list[int],
+) -> Any:
+    """Returns the compiled grammar that two options name, or None."""
+    if json_schema is not None:
+        if grammar is not None:
+            raise ValueError("give json_schema or grammar, not both")
+        return compile_schema(json_schema, get_tokenizer(), vocabulary, ends)
+    if grammar is None:
+        return None
+    if not isinstance(grammar, _import_xgrammar().CompiledGrammar):
+        raise TypeError(f"grammar must be an xgrammar.CompiledGrammar, not {grammar!r}")
+    if (size := grammar.tokenizer_info.vocab_size) != vocabulary:
+        raise ValueError(f"grammar has a vocab_size of {size}, and the model {vocabulary}")
+    return grammar
 
-    def __init__(self, compiled: Any, batch: int, vocabulary: int) -> None:
-        xgrammar = _import_xgrammar()
-        if not isinstance(compiled, xgrammar.CompiledGrammar):
-            raise TypeError(f"grammar must be an xgrammar.CompiledGrammar, not {compiled!r}")
-        if (size := compiled.tokenizer_info.vocab_size) != vocabulary:
-            raise ValueError(f"grammar has a vocab_size of {size}, and the model {vocabulary}")
-        self._matchers = [xgrammar.GrammarMatcher(compiled) for _ in range(batch)]
-        self.words = -(-vocabulary // 32)
 
-    def fill_masks(self, tokens: HostArray, packing: Packing, shape: Shape) -> HostArray:
-        """Returns `accept`'s [T, words]. A row that the grammar cannot reach allows everything."""
-        masks = np.full((len(tokens), self.words), -1, np.int32)
-        for sequence in packing.counts.nonzero()[0]:
-            matcher, (start, end) = self._matchers[sequence], packing.offsets[sequence:][:2]
-            matcher.fill_next_token_bitmask(masks, int(start))
-            for row in range(1, end - start):
-                path = [int(tokens[start + own]) for own in shape.path_to(row)]
-                taken = 0
-                while taken < len(path) and self._takes(matcher, path[taken]):
-                    taken += 1
-                if taken == len(path) and not matcher.is_terminated():
-                    matcher.fill_next_token_bitmask(masks, int(start + row))
-                matcher.rollback(taken)
-        return masks
+class Matcher:
+    """The state of one sequence under a compiled grammar."""
 
-    @staticmethod
-    def _takes(matcher: Any, token: int) -> bool:
-        return token >= 0 and not matcher.is_terminated() and matcher.accept_token(token)
+    def __init__(self, compiled: Any, shape: Shape) -> None:
+        self._matcher, self._shape = _import_xgrammar().GrammarMatcher(compiled), shape
 
-    def advance(self, sequence: int, tokens: list[int]) -> int | None:
+    def fill_masks(self, drafts: list[int], masks: HostArray) -> None:
+        """Fills a row for the root and for each draft that the grammar can reach."""
+        matcher = self._matcher
+        for row in range(len(masks)):
+            path, taken = [drafts[own - 1] for own in self._shape.path_to(row)], 0
+            while taken < len(path) and self._takes(path[taken]):
+                taken += 1
+            if taken == len(path) and not matcher.is_terminated():
+                matcher.fill_next_token_bitmask(masks, row)
+            matcher.rollback(taken)
+
+    def _takes(self, token: int) -> bool:
+        matcher = self._matcher
+        return token >= 0 and not matcher.is_terminated() and bool(matcher.accept_token(token))
+
+    def advance(self, tokens: list[int]) -> int | None:
         """Returns how many of the tokens stay, if one of them ends the grammar."""
-        matcher = self._matchers[sequence]
         for kept, token in enumerate(tokens, 1):
-            matcher.accept_token(token)
-            if matcher.is_terminated():
+            self._matcher.accept_token(token)
+            if self._matcher.is_terminated():
                 return kept
         return None
 

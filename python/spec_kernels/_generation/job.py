@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from spec_kernels._arrays import HostArray, Tensor
-from spec_kernels._generation.grammar import Grammar
 from spec_kernels._generation.processors import Edit
 from spec_kernels._generation.prompts import Prompts
 from spec_kernels._generation.results import Listener
-from spec_kernels._generation.shape import Shape
 from spec_kernels._generation.stopping import Stopping
+from spec_kernels._native import Emission, Shape
 from spec_kernels._types.sampling import Sampling
 
 
@@ -21,7 +20,7 @@ class Job:
     prompts: Prompts
     max_new_tokens: int
     sampling: Sampling
-    seeds: HostArray
+    seeds: list[int]
     is_seeded: bool
     stopping: Stopping
     draft: Any
@@ -32,20 +31,17 @@ class Job:
     """What follows the end of a sequence in the output."""
     logprobs: bool | str = False
     edits: list[Edit] = field(default_factory=list)
-    grammar: Grammar | None = None
+    grammar: Any = None
+    """xgrammar's, compiled."""
     on_tokens: Listener | None = None
     draft_inputs: dict[str, Any] | None = None
     """For the draft model's encoder."""
     use_cache: bool = True
-    drafts_itself: bool = False
-    has_mtp: bool = False
-    """Whether the draft model is a multi-token-prediction head."""
+    cache_bytes: int | None = None
+    drafter: str = "none"
+    """The kind of `draft`, as `Ensemble` has it."""
     scores: list[Tensor] | None = None
     """Each position's processed logits [B, V], if the caller wants them."""
-
-    @property
-    def runs_callers_code(self) -> bool:
-        return self.stopping.takes_batch or any(edit.may_keep_state for edit in self.edits)
 
     @property
     def is_in_step(self) -> bool:
@@ -86,8 +82,6 @@ class Texts:
 
 
 class Batch:
-    """Between steps, the target's cache holds all of a sequence's tokens but the last."""
-
     def __init__(self, job: Job) -> None:
         self.size = size = len(job.prompts.tokens)
         self.texts = Texts(job.prompts.tokens)
@@ -95,8 +89,6 @@ class Batch:
         """As transformers shows them to processors and criteria."""
         self._padding = job.padding
         self.prompt_lens = self.texts.lengths.copy()
-        self.room = np.full(size, min(job.max_new_tokens, 1 << 30), np.int32)
-        """How many tokens each may still get: 0 once it has left."""
         self.finished, self.status = np.zeros((2, size), np.int32)
         self.logprobs: list[list[float]] = [[] for _ in range(size)]
 
@@ -105,6 +97,9 @@ class Batch:
         is_filled = np.arange(length) < self.padded.lengths[:, None]
         return np.where(is_filled, self.padded.tokens[:, :length], self._padding)
 
-    def roots(self) -> HostArray:
-        roots: HostArray = self.texts.tokens[np.arange(self.size), self.texts.lengths - 1]
-        return roots
+    def add(self, emission: Emission, logprobs: list[float]) -> None:
+        sequence, tokens = emission.id, emission.tokens
+        self.texts.append(sequence, tokens)
+        self.padded.append(sequence, tokens)
+        self.logprobs[sequence] += logprobs
+        self.finished[sequence], self.status[sequence] = emission.finished, emission.status

@@ -6,11 +6,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from spec_kernels._arrays import HostArray, Tensor
+from spec_kernels._arrays import Tensor
 from spec_kernels._models import position_limit, vocabulary_size
-from spec_kernels._support.limits import check_integer
+from spec_kernels._support.limits import MAX_INT32, check_integer
+from spec_kernels._types.sampling import PENALTIES, Sampling
 
 # 2^64 over the golden ratio, whose multiples lie as far apart as any can.
 _ROW_STRIDE = 0x9E3779B97F4A7C15
@@ -111,8 +110,7 @@ def one_per_row(name: str, values: Any, batch: int) -> list[Any]:
     return list(rows)
 
 
-def read_seeds(seed: Any, batch: int) -> HostArray:
-    """Returns [B] int64."""
+def read_seeds(seed: Any, batch: int) -> list[int]:
     if seed is None:
         seeds = [secrets.randbits(64) for _ in range(batch)]
     elif isinstance(seed, numbers.Number):
@@ -120,4 +118,18 @@ def read_seeds(seed: Any, batch: int) -> HostArray:
         seeds = [first + row * _ROW_STRIDE for row in range(batch)]
     else:
         seeds = [check_integer("seed", s, -(2**63)) for s in one_per_row("seed", seed, batch)]
-    return np.array([own % 2**64 for own in seeds], np.uint64).view(np.int64)
+    return [own % 2**64 for own in seeds]
+
+
+def split_sampling(sampling: Sampling, batch: int) -> list[tuple[float, ...]]:
+    """Returns the fields of each request's `spec_sampling`."""
+    columns = []
+    for name in (*PENALTIES, "temperature", "top_k", "top_p", "min_p", "top_a"):
+        value = getattr(sampling, name)
+        is_shared = isinstance(value, int | float)
+        values = [value] * batch if is_shared else one_per_row(name, value, batch)
+        if any(isinstance(own, list) for own in values):
+            raise ValueError(f"{name} must be a number or one per prompt, not {value!r}")
+        # Any k past the vocabulary does the same, and any under 0 fails its request.
+        columns.append([max(-1, min(k, MAX_INT32)) for k in values] if name == "top_k" else values)
+    return list(zip(*columns, strict=True))

@@ -7,6 +7,7 @@ from typing import Any
 
 from spec_kernels._arrays import Tensor
 from spec_kernels._generation.statistics import Statistics
+from spec_kernels._native import Emission
 from spec_kernels._types.codes import Finish, Status
 
 
@@ -30,13 +31,25 @@ class Emitted:
     """What one step added to one sequence."""
 
     sequence: int
-    """Its index in the batch."""
+    """Its index in the batch, or the `id` of an engine's request."""
     tokens: list[int]
     accepted: int
     """So many of `tokens`, from the first on, are accepted drafts."""
     logprobs: list[float] | None
     finished: Finish
     status: Status
+    top_logprobs: list[list[tuple[int, float]]] | None = None
+    """For each token, the likeliest ids at its position with their logprobs, if asked for."""
+
+
+def make_emitted(emission: Emission, logprobs: list[float] | None, top: int = 0) -> Emitted:
+    likeliest = None
+    if top:
+        pairs = list(zip(emission.top_tokens, emission.top_logprobs, strict=True))
+        rows = (pairs[start : start + top] for start in range(0, len(pairs), top))
+        likeliest = [[pair for pair in row if pair[0] >= 0] for row in rows]
+    ending = Finish(emission.finished), Status(emission.status)
+    return Emitted(emission.id, emission.tokens, emission.accepted, logprobs, *ending, likeliest)
 
 
 Listener = Callable[[Emitted], object]

@@ -1,7 +1,6 @@
 """What `generate` and `custom_generate` do once they have read their arguments."""
 
 import warnings
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,22 +8,18 @@ import numpy as np
 
 from spec_kernels._arguments.tree import Tree
 from spec_kernels._arrays import HostArray, Tensor
-from spec_kernels._generation.auto_depths import AutoDepths
-from spec_kernels._generation.depths import FixedDepths, read_shape
+from spec_kernels._generation.depths import read_shape
 from spec_kernels._generation.drafts import settle_draft
-from spec_kernels._generation.grammar import Grammar, compile_schema
+from spec_kernels._generation.grammar import read_grammar
 from spec_kernels._generation.job import Batch, Job
-from spec_kernels._generation.loop import Loop
 from spec_kernels._generation.processors import fuse, interleave, make_edits, simplify
 from spec_kernels._generation.prompts import Prompts, check_room, read_seeds
 from spec_kernels._generation.results import Generation, Listener, make_stream_tap
-from spec_kernels._generation.sampler import place_sampling
 from spec_kernels._generation.statistics import Meter
 from spec_kernels._generation.stopping import Stopping
 from spec_kernels._generation.tokenizers import find_tokenizer
-from spec_kernels._generation.warming import WarmUpDepths
-from spec_kernels._jit.cache import wants_general_kernels
 from spec_kernels._models import vocabulary_size
+from spec_kernels._support.limits import MAX_CONTEXT, check_integer
 from spec_kernels._types.codes import Finish, Status
 from spec_kernels._types.sampling import Sampling, check_sampling
 
@@ -42,6 +37,7 @@ class Choices:
     grammar: Any
     on_tokens: Listener | None
     streamers: list[Any]
+    cache_bytes: int | None
     sampling: Sampling | None = None
     logprobs: bool | str = False
     tokenizer: Any = None
@@ -49,14 +45,8 @@ class Choices:
     """A list that the last processor fills, for the criteria to read."""
 
 
-def _read_grammar(model: Any, choices: Choices, batch: int, ends: list[int]) -> Grammar | None:
-    compiled, vocabulary = choices.grammar, vocabulary_size(model)
-    if choices.json_schema is not None:
-        if compiled is not None:
-            raise ValueError("give json_schema or grammar, not both")
-        tokenizer = find_tokenizer(model, choices.tokenizer, "json_schema")
-        compiled = compile_schema(choices.json_schema, tokenizer, vocabulary, ends)
-    return None if compiled is None else Grammar(compiled, batch, vocabulary)
+def read_cache_bytes(given: object) -> int | None:
+    return None if given is None else check_integer("cache_bytes", given, 0, 2**63 - 1)
 
 
 def _find_padding(config: Any) -> int:
@@ -80,6 +70,8 @@ def make_job(
     stopping = Stopping(criteria, vocabulary, prompts.ids.device)
     max_new_tokens = max(0, stopping.max_length - width)
     check_room(model, prompts, max_new_tokens)
+    # A model may have no limit, and a caller then give any large number.
+    max_new_tokens = min(max_new_tokens, MAX_CONTEXT - width)
     processors = simplify(processors, prompts)
     if choices.sampling is None:
         sampling, processors = fuse(processors, bool(config.do_sample))
@@ -90,7 +82,7 @@ def make_job(
         model=model,
         prompts=prompts,
         max_new_tokens=max_new_tokens,
-        sampling=place_sampling(sampling, batch, model.device),
+        sampling=sampling,
         seeds=read_seeds(choices.seed, batch),
         is_seeded=choices.seed is not None,
         use_cache=config.use_cache is not False,
@@ -103,42 +95,31 @@ def make_job(
         logprobs=choices.logprobs,
         scores=choices.scores,
         edits=make_edits(processors, prompts, vocabulary, model.device),
-        grammar=_read_grammar(model, choices, batch, stopping.tokens),
+        grammar=read_grammar(
+            choices.json_schema,
+            choices.grammar,
+            lambda: find_tokenizer(model, choices.tokenizer, "json_schema"),
+            vocabulary,
+            stopping.tokens,
+        ),
+        cache_bytes=read_cache_bytes(choices.cache_bytes),
         on_tokens=choices.on_tokens,
     )
     settle_draft(job)
     return job
 
 
-def _step_to_the_end(loop: Loop) -> None:
-    job, meter = loop.job, loop.meter
-    loop.read_prompts()
-    usual = AutoDepths(loop) if job.depth == "auto" and job.shape.depth else FixedDepths(loop)
-    policy = WarmUpDepths(loop, usual) if wants_general_kernels() else usual
-    meter.lap("setup")
-    while loop.batch.room.any():
-        depths = policy.choose()
-        if job.is_in_step:
-            depths = np.minimum(depths, depths[depths >= 0].min())
-        meter.lap("schedule")
-        policy.record(depths, loop.step(depths))
-        meter.lap("schedule")
-
-
 def _decode(job: Job, meter: Meter) -> Batch:
     import torch
+
+    from spec_kernels._generation.loop import Loop
 
     if not (job.max_new_tokens and job.prompts.tokens):
         batch = Batch(job)
         batch.finished[:] = Finish.LENGTH
         return batch
-    meter.lap("setup")
     with torch.no_grad():
-        loop = Loop(job, meter)
-        # Inference mode is quicker, but a caller's code could not reuse the tensors that it keeps.
-        is_all_ours = loop.stepper.decoder.verifies_trees and not job.runs_callers_code
-        with torch.inference_mode() if is_all_ours else nullcontext():
-            _step_to_the_end(loop)
+        (loop := Loop(job, meter)).run()
     return loop.batch
 
 

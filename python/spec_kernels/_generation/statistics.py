@@ -3,12 +3,17 @@
 import functools
 import time
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
 
 from spec_kernels._jit.cache import LOADING_SECONDS
-from spec_kernels._models import PassCost
 
 PHASES = ("setup", "prompt", "schedule", "draft", "verify", "accept", "wait", "host", "stream")
+ENGINES_PHASES = PHASES[1:]
 _PROBE_BYTES = 1 << 29
+
+_TOTALS = ("steps", "tokens", "drafted", "accepted", "passes", "flops", "plain_flops", "bytes_read")
+_PROMPT_TOTALS = ("prompt_tokens", "cached_tokens", "prompt_pass_tokens")
 
 
 @functools.cache
@@ -45,6 +50,11 @@ class Statistics:
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
     """Where the host's time went."""
     device: str = "cpu"
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    """So many of the prompts' tokens were found in the cache, and not computed."""
+    prompt_pass_tokens: int = 0
+    """So many of `tokens` came from a pass that also read a prompt, whose time is the prompt's."""
 
     @property
     def tokens_per_step(self) -> float:
@@ -74,7 +84,9 @@ class Statistics:
 
     @property
     def tokens_per_second(self) -> float:
-        return self.tokens / self.decoding_seconds if self.tokens else 0.0
+        if decoded := self.tokens - self.prompt_pass_tokens:
+            return decoded / self.decoding_seconds
+        return self.tokens / self.seconds["prompt"] if self.tokens else 0.0
 
     def bandwidth_utilisation(self, peak: float | None = None) -> float:
         """Returns the bytes read in a second of decoding, as a share of `peak`.
@@ -91,11 +103,26 @@ class Statistics:
         return (
             f"tokens:     {self.tokens}, at {self.tokens_per_step:.2f} a step "
             f"and {self.tokens_per_second:.1f} a second\n"
+            f"prompt:     {self.prompt_tokens} tokens, {self.cached_tokens} of them cached\n"
             f"drafts:     {self.accepted} accepted, {self.wasted_tokens} wasted\n"
             f"acceptance: {rates}\n"
             f"FLOPs:      {self.relative_flops:.2f} times plain decoding's\n"
             f"seconds:    {times}"
         )
+
+
+def add_totals(stats: Statistics, counted: dict[str, Any]) -> None:
+    """`counted` is from `_native.Engine.statistics`."""
+    for name in (*_TOTALS, *_PROMPT_TOTALS):
+        setattr(stats, name, getattr(stats, name) + round(counted[name]))
+    for name in "drafted_by_position", "accepted_by_position":
+        setattr(
+            stats,
+            name,
+            list(map(sum, zip_longest(getattr(stats, name), counted[name], fillvalue=0))),
+        )
+    for phase, seconds in zip(ENGINES_PHASES, counted["seconds"], strict=True):
+        stats.seconds[phase] += seconds
 
 
 class Meter:
@@ -114,25 +141,7 @@ class Meter:
         self.stats.seconds[phase] += elapsed
         return elapsed
 
-    def count_pass(self, cost: PassCost, rows: int, seen: int, cached: int) -> None:
-        """The rows see `seen` tokens in all, and their sequences hold `cached`."""
-        self.stats.flops += cost.flops_per_row * rows + cost.attention_flops_per_token * seen
-        self.stats.bytes_read += round(cost.weight_bytes(rows)) + cost.kv_bytes_per_token * cached
-
-    def count_step(
-        self, cost: PassCost, length: int, depth: int, drafted: int, accepted: int, emitted: int
-    ) -> None:
-        """Counts a sequence that had `length` tokens."""
-        stats = self.stats
-        stats.steps += 1
-        stats.tokens += emitted
-        stats.drafted += drafted
-        stats.accepted += accepted
-        seen = emitted * length + emitted * (emitted - 1) // 2
-        stats.plain_flops += cost.flops_per_row * emitted + cost.attention_flops_per_token * seen
-        for position in range(depth):
-            if position == len(stats.drafted_by_position):
-                stats.drafted_by_position.append(0)
-                stats.accepted_by_position.append(0)
-            stats.drafted_by_position[position] += 1
-            stats.accepted_by_position[position] += position < accepted
+    def add(self, counted: dict[str, Any]) -> None:
+        """Takes an engine's totals. The laps have given all of its time to the host."""
+        add_totals(self.stats, counted)
+        self.stats.seconds["host"] -= min(sum(counted["seconds"]), self.stats.seconds["host"])

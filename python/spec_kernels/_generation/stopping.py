@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from spec_kernels._arrays import HostArray, Tensor
 from spec_kernels._generation.processors import stock_name
 
@@ -32,12 +34,16 @@ class Stopping:
         """A caller's criterion may do anything, so it is called just as transformers calls it."""
         return bool(self._batch_wise)
 
-    def find_end(self, ids: HostArray, new: int) -> int | None:
-        """Returns how many of a sequence's last `new` ids stay, if one of them ends it."""
+    @property
+    def needs_host(self) -> bool:
+        return bool(self._row_wise or self._batch_wise)
+
+    def find_end(self, ids: HostArray, new: list[int]) -> int | None:
+        """Returns how many of the `new` tokens after a sequence's ids stay, if one ends it."""
         import torch
 
-        for kept in range(1, new + 1) if self._row_wise else ():
-            so_far = torch.from_numpy(ids[None, : len(ids) - new + kept])
+        for kept in range(1, len(new) + 1) if self._row_wise else ():
+            so_far = torch.from_numpy(np.append(ids, new[:kept])[None])
             if any(criterion(so_far, None) for criterion in self._row_wise):
                 return kept
         return None

@@ -5,11 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from spec_kernels._arrays import HostArray, Tensor, is_torch_tensor
-from spec_kernels._generation.buffers import Buffers
-from spec_kernels._generation.job import Job
-from spec_kernels._generation.sources import Advance, Proposal, Source
-from spec_kernels._models import vocabulary_size
+from spec_kernels._arrays import Tensor, is_torch_tensor
 
 
 @runtime_checkable
@@ -35,51 +31,65 @@ class Drafter(Protocol):
         """
 
 
-class UserSource(Source):
-    reads_hidden_states = True
+class UserDrafts:
+    """Runs a `Drafter` over the requests of one batch, whose ids count from `first_id`.
 
-    def __init__(self, job: Job, buffers: Buffers) -> None:
-        self._drafter, self._buffers, self._shape = job.draft, buffers, job.shape
-        self._prompts, self._device = job.prompts.tokens, job.model.device
-        self._vocabulary = vocabulary_size(job.model)
+    Args:
+        read_hidden: Returns a request's hidden states, given the first position and their number.
+    """
 
-    def start(self, hidden: list[Tensor]) -> None:
+    def __init__(
+        self,
+        drafter: Drafter,
+        prompts: list[list[int]],
+        read_hidden: Callable[[int, int, int], Tensor],
+        vocabulary: int,
+        first_id: int = 0,
+    ) -> None:
+        self._drafter, self._read_hidden, self._vocabulary = drafter, read_hidden, vocabulary
+        self._prompts = dict(enumerate(prompts, first_id))
+        self._lengths: dict[int, int] = {}
+
+    def _start(self) -> None:
+        """The prompts have their hidden states only once the first step has begun."""
+        if not self._lengths:
+            self._lengths = dict.fromkeys(self._prompts, 1)
+            self._drafter.start([list(prompt) for prompt in self._prompts.values()])
+            self._show({id: prompt[1:] for id, prompt in self._prompts.items()})
+
+    def _show(self, tokens: dict[int, list[int]]) -> None:
         import torch
 
-        self._drafter.start([list(prompt) for prompt in self._prompts])
-        tokens = [token for prompt in self._prompts for token in prompt[1:]]
-        ids = torch.tensor(tokens, dtype=torch.long, device=self._device)
-        self._drafter.observe(ids, torch.cat(hidden), [len(own) for own in hidden])
+        ids, states = sorted(tokens), []
+        for id in ids:
+            states.append(self._read_hidden(id, self._lengths[id] - 1, len(tokens[id])))
+            self._lengths[id] += len(tokens[id])
+        joined = [token for id in ids for token in tokens[id]]
+        self._drafter.observe(
+            torch.tensor(joined, dtype=torch.long, device=states[0].device),
+            torch.cat(states),
+            [len(tokens.get(id, ())) for id in self._prompts],
+        )
 
-    def plan(self, depths: HostArray) -> HostArray | Callable[[], Proposal]:
-        import torch
+    def observe(self, tokens: dict[int, list[int]]) -> None:
+        self._start()
+        self._show(tokens)
 
-        width = int(self._shape.drafts[depths.max()])
-        given = self._drafter.propose(depths.clip(0).tolist())
-        name = f"{type(self._drafter).__name__}.propose"
+    def propose(self, ids: list[int], depths: list[int]) -> list[list[int]]:
+        self._start()
+        wanted = dict.fromkeys(self._prompts, 0) | dict(zip(ids, depths, strict=True))
+        given = self._drafter.propose(list(wanted.values()))
         try:
-            rows = given if is_torch_tensor(given) else [np.array(own, np.int64) for own in given]
-            is_matrix = len(rows) == len(depths) and all(own.ndim == 1 for own in rows)
+            listed = given.tolist() if is_torch_tensor(given) else given
+            rows = [np.array(own, np.int64) for own in listed]
+            is_matrix = len(rows) == len(wanted) and all(own.ndim == 1 for own in rows)
         except (TypeError, ValueError):
             is_matrix = False
         if not is_matrix or (is_torch_tensor(given) and given.is_floating_point()):
-            raise TypeError(f"{name} must return ids for each of {len(depths)} sequences: {given}")
+            name = f"{type(self._drafter).__name__}.propose"
+            raise TypeError(f"{name} must return ids for each of {len(wanted)} sequences: {given}")
 
         # A wrong id costs speed, not the result.
-        if is_torch_tensor(given):
-            padded = torch.nn.functional.pad(given, (0, width - given.shape[1]), value=-1)
-            tokens = padded.where((padded >= 0) & (padded < self._vocabulary), -1)
-            return lambda: Proposal(tokens.to(self._device, torch.int32))
-        drafts = np.full((len(depths), width), -1)
-        for sequence, own in enumerate(rows):
-            drafts[sequence, : len(own)] = own[:width]
-        return np.where((drafts >= 0) & (drafts < self._vocabulary), drafts, -1)
-
-    def advance(self, advances: list[Advance], hidden: Tensor) -> None:
-        counts = [0] * len(self._prompts)
-        for advance in advances:
-            counts[advance.sequence] = len(advance.tokens)
-        tokens = self._buffers.put(np.array([t for own in advances for t in own.tokens], np.int32))
-        rows = self._buffers.put(np.array([r for own in advances for r in own.rows], np.int32))
-        self._buffers.send()
-        self._drafter.observe(tokens.long(), hidden.index_select(0, rows), counts)
+        drafts = (np.where((own >= 0) & (own < self._vocabulary), own, -1) for own in rows)
+        by_id = dict(zip(wanted, drafts, strict=True))
+        return [by_id[id].tolist() for id in ids]

@@ -297,10 +297,10 @@ OPS = {
     "gather": Op(
         operands=(
             Port("ids", ("int32", "int64"), shapes=(("B",),)),
-            Port("table", ("float32", "float16", "bfloat16"), shapes=(("T", COLUMNS),)),
+            Port("table", ("float32", "float16", "bfloat16", "int32"), shapes=(("T", COLUMNS),)),
         ),
         results=(
-            Port("y", ("float32", "float16", "bfloat16"), shapes=(("B", COLUMNS),)),
+            Port("y", ("float32", "float16", "bfloat16", "int32"), shapes=(("B", COLUMNS),)),
         ),
         same_dtypes=(("table", "y"),),
         is_step=True,

@@ -41,9 +41,14 @@ def forget_libraries() -> None:
     _libraries.clear()
 
 
+def find_device(framework: Framework) -> Device:
+    """Returns the device whose kernels serve `framework`'s arrays."""
+    return choose_device(None, framework)
+
+
 def find_program(source: str, flag: str, framework: Framework) -> _native.Library:
     """Returns the library of a whole program, for the device that `framework`'s arrays are on."""
-    device = choose_device(None, framework)
+    device = find_device(framework)
     if (library := _libraries.get(key := (source, flag, device))) is None:
         library = _libraries[key] = load_library(source, [flag], device)
     return library

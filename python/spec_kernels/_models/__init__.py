@@ -1,8 +1,8 @@
 """Runs transformers models. Importing this imports neither torch nor transformers."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from spec_kernels._models.costs import PassCost, pass_cost
 from spec_kernels._models.loading import load
@@ -15,18 +15,17 @@ from spec_kernels._models.models import (
     rescaling_length,
     vocabulary_size,
 )
-from spec_kernels._models.protocol import Decoder, Level, Rows
 from spec_kernels._models.report import Acceleration
 from spec_kernels._models.wrappers import unwrap
 from spec_kernels._support.extras import require_models
 from spec_kernels._types.packing import find_format, read_format
 
+if TYPE_CHECKING:
+    from spec_kernels._models.stock import StockDecoder
+
 __all__ = [
     "Acceleration",
-    "Decoder",
-    "Level",
     "PassCost",
-    "Rows",
     "accelerate",
     "check_model",
     "encode",
@@ -35,11 +34,11 @@ __all__ = [
     "is_mtp",
     "load",
     "load_mtp",
-    "make_decoder",
+    "make_stock_decoder",
     "pass_cost",
     "position_limit",
     "quantized_copy",
-    "share_cache",
+    "runs_compiled",
     "unwrap",
     "verifies_trees",
     "vocabulary_size",
@@ -47,7 +46,7 @@ __all__ = [
 
 
 def check_model(role: str, model: Any) -> None:
-    """Raises unless a decoder can be made of `model`."""
+    """Raises unless the engine can run `model`."""
     from spec_kernels._models.blueprint import has_delta_nets
     from spec_kernels._models.foreign import check_usual_loop, explain_undraftable
 
@@ -73,55 +72,52 @@ def check_model(role: str, model: Any) -> None:
         raise ValueError(f"{start} can be rolled back only in spec_kernels' layers: {reason}")
 
 
-def make_decoder(
+def runs_compiled(model: Any, longest_prompt: int, max_length: int) -> bool:
+    """Whether a target's compiled pass serves texts that grow to `max_length`."""
+    from spec_kernels._models.foreign import explain_undraftable
+
+    # LongRoPE rotates every key anew when a text grows past this length.
+    is_rescaled = longest_prompt <= rescaling_length(model) < max_length - 1
+    return not (is_rescaled or explain_undraftable(model, max_length) or explain_no_trees(model))
+
+
+def make_stock_decoder(
     model: Any,
     batch: int,
-    max_length: int | Sequence[int],
+    max_length: int,
     *,
     max_drafts: int,
-    longest_prompt: int = 1,
     encoder_inputs: Mapping[str, Any] | None = None,
     token_types: list[list[int]] | None = None,
     hidden_states: bool = False,
     use_cache: bool = True,
     is_draft: bool = False,
     drafts_callers_code: bool = True,
-) -> Decoder:
-    """Returns the fastest decoder that a model allows, once it has passed `check_model`.
+) -> "StockDecoder":
+    """Returns what runs a model's own forward method, once the model has passed `check_model`.
 
     Args:
-        max_length: The longest context, for all sequences or for each.
-        max_drafts: The most rows after a root, in a pass or in all the levels of a tree.
-        longest_prompt: LongRoPE chooses the frequencies of a whole batch by it.
+        max_length: That of the longest text.
+        max_drafts: The most rows after a root.
         encoder_inputs: For an encoder-decoder, whose encoder runs now: `input_ids`,
             `input_features` or `encoder_outputs`, and optionally `attention_mask`, each [B, ...].
             A decoder's tokens are then those from the decoder's start token on. A decoder alone
             may get another model's `encoder_outputs`.
         token_types: Those of each prompt. New tokens have the last one's.
-        hidden_states: Whether `Decoder.hidden_states` and those of a prefill will be read.
+        hidden_states: Whether the model's last hidden states will be read.
         use_cache: If false, a model that may notice the cache reads its whole text in each pass.
         is_draft: Whether it only proposes tokens, so that its passes need not be `generate`'s.
         drafts_callers_code: Whether a model with a hook, or the like, may get drafts after a trial.
     """
-    from spec_kernels._models.compiled import CompiledDecoder
     from spec_kernels._models.foreign import (
         explain_callers_code,
         explain_foreign,
         explain_undraftable,
     )
-    from spec_kernels._models.mtp_decoder import MtpDecoder
     from spec_kernels._models.stock import StockDecoder
     from spec_kernels._models.stock_inputs import StockInputs
 
-    lengths = max_length if isinstance(max_length, Sequence) else [max_length] * batch
-    undraftable = None if is_draft else explain_undraftable(model, max(lengths, default=0))
-    has_more_inputs = encoder_inputs or token_types
-    # LongRoPE rotates every key anew when a text grows past this length.
-    is_rescaled = not is_draft and longest_prompt <= rescaling_length(model) < max(lengths) - 1
-    if not (undraftable or has_more_inputs or is_rescaled or explain_no_trees(model)):
-        if is_mtp(model):
-            return MtpDecoder(model, lengths, max_drafts)
-        return CompiledDecoder(model, lengths, max_drafts, hidden_states, longest_prompt)
+    undraftable = None if is_draft else explain_undraftable(model, max_length)
     if is_stateful(model):
         undraftable = f"its recurrent state cannot be rolled back: {explain_no_trees(model)}"
     foreign = None if is_draft else explain_foreign(model)
@@ -141,18 +137,6 @@ def make_decoder(
         hidden_states=hidden_states,
         use_cache=use_cache,
     )
-
-
-def share_cache(decoder: Decoder, copy: Any) -> Decoder | None:
-    """Returns a decoder for a `quantized_copy` that reads and writes the cache of the model's.
-
-    There is none unless both are compiled. It may write only after the model's contexts.
-    """
-    from spec_kernels._models.compiled import CompiledDecoder
-
-    if isinstance(decoder, CompiledDecoder) and verifies_trees(copy):
-        return decoder.on_same_cache(copy)
-    return None
 
 
 def explain_no_trees(model: Any) -> str | None:

@@ -12,6 +12,7 @@ import torch
 from spec_kernels._models.blueprint import check_modules, describe_config, import_pass
 from spec_kernels._models.foreign import explain_foreign
 from spec_kernels._models.manifest import Manifest, NoPassError
+from spec_kernels._models.program import CHAINS
 from spec_kernels._models.weights import check_weights, list_type_flags
 from spec_kernels._support.limits import MAX_RECURRENT_LAYERS
 
@@ -31,7 +32,7 @@ def check_compiled(model: Any) -> Manifest:
     if torch.is_autocast_enabled(model.device.type):
         raise NoPassError("autocast is on")
     check_modules(model, config)
-    manifest = import_pass(model, config, *list_type_flags(model))
+    manifest = import_pass(model, config, *list_type_flags(model), CHAINS)
     check_weights(model, manifest)
     for argument in manifest.having("state"):
         if argument.name == "state" and len(argument.sources) > MAX_RECURRENT_LAYERS:

@@ -34,7 +34,6 @@ class Manifest:
     source: str
     entry: str
     arguments: tuple[Argument, ...]
-    head_is_linear: bool
 
     def having(self, *roles: str) -> list[Argument]:
         return [argument for argument in self.arguments if argument.role in roles]
@@ -57,7 +56,6 @@ def _translate(config: str, flags: tuple[str, ...]) -> Manifest | str:
         found["source"],
         entry,
         tuple(Argument(**fields) for fields in arguments),
-        found["head_is_linear"],
     )
 
 

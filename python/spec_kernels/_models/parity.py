@@ -10,11 +10,10 @@ from typing import Any
 import torch
 
 from spec_kernels._jit.cache import WARM_UPS
-from spec_kernels._models.compiled import CompiledDecoder
 from spec_kernels._models.fallback import VERDICTS, check_compiled
 from spec_kernels._models.manifest import NoPassError
 from spec_kernels._models.models import is_mtp, position_limit, vocabulary_size
-from spec_kernels._models.protocol import Rows
+from spec_kernels._models.program import Program
 from spec_kernels._models.weights import find_types
 
 _TOKENS = 8
@@ -25,13 +24,11 @@ _EXACT_TOLERANCE, _ROUNDED_TOLERANCE = 1e-3, 0.25
 
 def _measure_error(model: Any) -> float:
     count = int(min(_TOKENS, position_limit(model)))
-    numbers = torch.arange(count + 1, dtype=torch.int32, device=model.device)
+    numbers = torch.arange(count + 1, 2 * count + 1, device=model.device)
     # Special tokens, which a model may treat apart, lie at the ends of a vocabulary.
-    tokens = (numbers[1:].long() + count) * vocabulary_size(model) // (4 * count)
+    tokens = numbers * vocabulary_size(model) // (4 * count)
     expected = model(tokens[None], use_cache=False, return_dict=True).logits[0].float()
-    decoder = CompiledDecoder(model, [0], count - 1)
-    rows = Rows(tokens.int(), numbers[:-1], numbers[::count], numbers[:1], count - 1)
-    found = decoder.logits(decoder.run(rows)).float()
+    found = Program(model).read_text(tokens)[0].float()
     errors = (found - expected).square().mean(-1).sqrt() / expected.std(-1)
     # A row in which a rounding chose another expert says nothing. Equal failures agree.
     errors = errors.nan_to_num(torch.inf).where(expected.std(-1) > 0, 0)

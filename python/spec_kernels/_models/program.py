@@ -6,17 +6,16 @@ import torch
 
 from spec_kernels._arrays import framework_of
 from spec_kernels._jit.calls import find_program
-from spec_kernels._jit.library import BoundCall, EntryPoint
-from spec_kernels._jit.variants import variant_of_rows
+from spec_kernels._jit.library import EntryPoint
 from spec_kernels._models.blueprint import describe_config, import_pass
-from spec_kernels._models.manifest import Manifest
+from spec_kernels._models.manifest import Argument, Manifest
 from spec_kernels._models.models import rope_types, text_model
 from spec_kernels._models.weights import gather_weights, list_type_flags
+from spec_kernels._types.packing import FLOAT_FORMATS
 
-PROMPT_CHAIN = 32
-"""Attention takes a prompt as chains of so many rows."""
-# One library serves a prompt, and the depths that are chosen by default.
-_USUAL_DEPTHS = (0, 3, 7, PROMPT_CHAIN - 1)
+CHAINS = "--layouts=chains"
+CHAIN_DEPTHS = (0, 3, 7, 31)
+"""One library serves the depths that are chosen by default, and a prompt's chains of 32 rows."""
 
 
 def _settle_frequencies(model: Any, length: int) -> None:
@@ -39,36 +38,35 @@ class Program:
     def __init__(self, model: Any, length: int = 1) -> None:
         self._model, self._config = model, describe_config(model)
         self._types = list_type_flags(model)
-        self._framework = framework_of("model", torch.empty(0, device=model.device))
-        self._entries: dict[object, tuple[EntryPoint, list[str]]] = {}
+        self.framework = framework_of("model", torch.empty(0, device=model.device))
         # Every layout takes the same weights and states, and the model's check has imported this.
-        self.manifest = self._import()
+        self.manifest = self.import_part(CHAINS)
         _settle_frequencies(model, length)
         self.weights = gather_weights(model, self.manifest)
 
-    def _import(self, *flags: str) -> Manifest:
+    def import_part(self, *flags: str) -> Manifest:
         return import_pass(self._model, self._config, *self._types, *flags)
 
-    def load(
-        self, part: str, layout: str = "chains", drafts: int = 0, *flags: str
-    ) -> tuple[EntryPoint, list[str]]:
-        """Returns the entry point that takes so many drafts, and the names of its arguments."""
-        is_usual = layout == "chains" and drafts <= _USUAL_DEPTHS[-1]
-        depths = _USUAL_DEPTHS if is_usual else (variant_of_rows(drafts),)
-        if (key := (part, layout, depths, flags)) not in self._entries:
-            manifest = self._import(f"--part={part}", f"--layouts={layout}", *flags)
-            variants = f"--depths={','.join(map(str, depths))}"
-            library = find_program(manifest.source, variants, self._framework)
-            entry = EntryPoint(library, manifest.entry, *library.entries()[manifest.entry])
-            self._entries[key] = entry, [argument.name for argument in manifest.arguments]
-        return self._entries[key]
+    def load(self, manifest: Manifest) -> EntryPoint:
+        """Compiles a pass over chains."""
+        depths = f"--depths={','.join(map(str, CHAIN_DEPTHS))}"
+        library = find_program(manifest.source, depths, self.framework)
+        return EntryPoint(library, manifest.entry, *library.entries()[manifest.entry])
 
-    def bind(self, layout: str, drafts: int, given: dict[str, Any]) -> BoundCall:
-        """Returns a call from tokens to hidden states. It takes what it needs of `given`."""
-        entry, names = self.load("layers", layout, drafts)
-        known = self.weights | given | {"max_drafts": drafts}
-        return entry.bind(*(known[name] for name in names))
+    def _make_state(self, argument: Argument, rows: int) -> list[torch.Tensor]:
+        shape = [len(argument.sources), 1, *(size or rows for size in argument.shape[1:])]
+        dtype = getattr(torch, FLOAT_FORMATS[argument.element])
+        return list(torch.zeros(shape, dtype=dtype, device=self._model.device))
 
-    def apply_head(self, hidden: torch.Tensor) -> torch.Tensor:
-        entry, _ = self.load("head")
-        return entry(hidden=hidden, head=self.weights["head"])[0]
+    def read_text(self, tokens: torch.Tensor, *flags: str) -> tuple[torch.Tensor, ...]:
+        """Returns the results of a pass over up to 32 tokens that nothing precedes."""
+        manifest, count = self.import_part(CHAINS, *flags), len(tokens)
+        numbers = torch.arange(count + 1, dtype=torch.int32, device=tokens.device)
+        given = dict.fromkeys(("context_lens", "state_ids", "pending"), numbers[:1])
+        given |= dict.fromkeys(("positions", "head_rows"), numbers[:-1])
+        given |= {"tokens": tokens.int(), "page_table": numbers[None, :1]}
+        given |= {"row_offsets": numbers[::count], "max_drafts": count - 1}
+        given |= {own.name: self._make_state(own, count) for own in manifest.having("state")}
+        return self.load(manifest)(
+            *((self.weights | given)[own.name] for own in manifest.arguments)
+        )

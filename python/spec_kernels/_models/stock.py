@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,11 +19,9 @@ from spec_kernels._models.models import (
     rope_types,
     vocabulary_size,
 )
-from spec_kernels._models.protocol import Level, Rows
 from spec_kernels._models.stock_cache import Place, align, fork, holds_keys
 from spec_kernels._models.stock_inputs import StockInputs
 from spec_kernels._models.trial import needs_trial, passes_trial
-from spec_kernels._packed import PackedWeight
 from spec_kernels._support.limits import MAX_DRAFTS
 
 _RELATIVE_POSITIONS = ("t5", "mt5", "umt5")
@@ -41,8 +39,18 @@ def _takes_left_padding(model: Any, has_positions: bool) -> bool:
     )
 
 
+class Piece(NamedTuple):
+    """The tokens of one sequence in a pass, which replace its text from `first` on."""
+
+    first: int
+    tokens: list[int]
+    outputs: int
+    """So many of the last ones get logits."""
+
+
 class StockDecoder:
     """Verifies chains. The model gives logits and states at once, so its outputs hold both.
+    Call it with gradients off.
 
     A hook or other foreign code may count on the passes of `generate`: the prompts at once, then
     one token each, and always the whole batch. So such a model keeps its batch whole, and it gets
@@ -52,9 +60,6 @@ class StockDecoder:
         foreign: What code of a target is not torch's or transformers'.
         undraftable: Why every pass must be one of those that `generate` makes, if it must.
     """
-
-    verifies_trees = False
-    head: PackedWeight | None = None
 
     def __init__(
         self,
@@ -75,8 +80,10 @@ class StockDecoder:
         self._hidden_size = 0
         self._places = [Place() for _ in range(batch)]
         self._tokens: list[list[int]] = [[] for _ in range(batch)]
-        self._roots: dict[tuple[int, int], torch.Tensor] = {}
-        """The output of each prompt's last token, by its sequence and its position."""
+        self._roots: dict[int, tuple[int, torch.Tensor]] = {}
+        """The position and the output of each prompt's last token."""
+        self._hidden: list[dict[int, torch.Tensor]] = [{} for _ in range(batch)]
+        """The states of each prompt and of the latest pass, by their first position."""
 
         self._max_drafts, self._foreign = max_drafts, foreign
         self._pads = batch > 1 and _takes_left_padding(model, inputs.passes_positions())
@@ -177,18 +184,18 @@ class StockDecoder:
                     found[sequence] = self._read_outputs(result, row, span)
         return found
 
-    def start(self, prompts: list[list[int]]) -> list[torch.Tensor]:
-        hidden: list[torch.Tensor] = [None] * len(prompts)
+    def start(self, prompts: list[list[int]]) -> int:
+        """Reads a target's prompts, and returns how many logits a row has."""
         for sequence, prompt in enumerate(prompts):
             self._extend(sequence, 0, prompt)
         for group in self._group(list(range(len(prompts)))):
             result, spans = self._forward(dict.fromkeys(group, 1))
             for row, (sequence, span) in enumerate(zip(group, spans, strict=True)):
-                length = len(prompts[sequence])
-                self._roots[sequence, length - 1] = self._read_outputs(result, row, span).clone()
+                length, root = len(prompts[sequence]), self._read_outputs(result, row, span)
+                self._roots[sequence] = length - 1, root.clone()
                 if self._keeps_hidden:
-                    hidden[sequence] = self._last_states(result)[row, -length:-1]
-        return hidden
+                    self._hidden[sequence] = {0: self._last_states(result)[row, -length:]}
+        return int(result.logits.shape[-1])
 
     def _hold_trial(self, outputs: dict[int, torch.Tensor]) -> None:
         """Follows the first pass over single tokens, which gave these outputs."""
@@ -223,9 +230,6 @@ class StockDecoder:
         finally:
             self._places, self._tokens = saved
 
-    def prepare(self, layout: str, drafts: int) -> None:
-        """Its first pass has loaded the kernels of its layers."""
-
     def find_room(self, lengths: HostArray) -> HostArray:
         """No pass may have rows on both sides of the length at which LongRoPE rescales."""
         before = np.where(lengths <= self._rescaling, self._rescaling - lengths, MAX_DRAFTS)
@@ -233,52 +237,43 @@ class StockDecoder:
         room: HostArray = np.minimum(before, most).astype(lengths.dtype)
         return room
 
-    def reserve(self, lengths: HostArray) -> None:
-        """transformers' cache grows by itself."""
-
-    def prefill(self, sequence: int, tokens: torch.Tensor) -> None:
-        if self._extend(sequence, 0, tokens.tolist()):
-            self._forward({sequence: 1})
-
     def _count_features(self) -> int:
         return self._hidden_size if self._keeps_hidden else 0
 
-    def run(self, rows: Rows) -> torch.Tensor:
-        if rows.parents is not None:
-            raise ValueError(f"this {type(self._model).__name__} verifies chains, not trees")
-        tokens, offsets = rows.tokens.tolist(), rows.row_offsets.tolist()
-        counts, firsts, found = {}, {}, {}
-        for sequence, context in enumerate(rows.context_lens.tolist()):
-            first, end = offsets[sequence : sequence + 2]
-            if first < end and (root := self._roots.get((sequence, context))) is not None:
-                found[first], first, context = root.clone(), first + 1, context + 1
-            if first < end and (count := self._extend(sequence, context, tokens[first:end])):
-                counts[sequence], firsts[sequence] = count, first
+    def run(self, pieces: dict[int, Piece]) -> dict[int, torch.Tensor]:
+        """Returns the logits of each sequence that wants any."""
+        counts: dict[int, int] = {}
+        found: dict[int, list[torch.Tensor]] = {key: [] for key in pieces if pieces[key].outputs}
+        for sequence, (first, tokens, outputs) in pieces.items():
+            position, root = self._roots.get(sequence, (-1, None))
+            if first <= position:
+                first, tokens = position + 1, tokens[position + 1 - first :]
+                if outputs:
+                    found[sequence].append(root)
+                    outputs -= 1
+            if self._extend(sequence, first, tokens):
+                counts[sequence] = max(1, outputs)
         computed = self._compute(counts)
         if self._awaits_trial and self._takes_drafts and set(counts.values()) == {1}:
             self._hold_trial({sequence: computed[sequence] for sequence in counts})
-        found |= {first: computed[sequence] for sequence, first in firsts.items()}
 
-        if not found:
-            size = self._count_features() + self._vocabulary
-            return torch.zeros(len(tokens), size, dtype=self._model.dtype, device=self._device)
-        some = next(iter(found.values()))
-        if len(some) == len(tokens):
-            return some
-        outputs = some.new_zeros(len(tokens), some.shape[1])
-        for offset, own in found.items():
-            outputs[offset : offset + len(own)] = own
-        return outputs
-
-    def run_level(self, level: Level) -> torch.Tensor:
-        raise ValueError(f"this {type(self._model).__name__} verifies chains, not trees")
+        logits = {}
+        for sequence, parts in found.items():
+            parts += [computed[sequence]] if sequence in counts else []
+            whole = torch.cat(parts) if len(parts) > 1 else parts[0]
+            logits[sequence] = self.logits(whole)
+            if self._keeps_hidden:
+                own = pieces[sequence]
+                first, prompts = (
+                    own.first + len(own.tokens) - own.outputs,
+                    self._hidden[sequence][0],
+                )
+                self._hidden[sequence] = {0: prompts, first: whole[:, : self._hidden_size]}
+        return logits
 
     def logits(self, outputs: torch.Tensor) -> torch.Tensor:
-        logits = outputs[..., self._count_features() :]
-        return logits.float() if logits.dtype == torch.float64 else logits
+        return outputs[..., self._count_features() :]
 
-    def hidden_states(self, outputs: torch.Tensor) -> torch.Tensor:
-        return outputs[..., : self._count_features()]
-
-    def commit(self, rows: Rows, path: torch.Tensor, counts: torch.Tensor) -> None:
-        """The next pass's contexts say what to keep of a chain."""
+    def read_hidden(self, sequence: int, first: int, count: int) -> torch.Tensor:
+        """`first` is 0 for the prompt's, or else the first position of the latest outputs."""
+        return self._hidden[sequence][first][:count]

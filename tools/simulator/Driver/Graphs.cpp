@@ -11,8 +11,9 @@ Status spec::sim::cuStreamBeginCapture_v2(Stream *stream, CaptureMode mode) {
     if (isDefaultStream(stream))
       fail(Status::StreamCaptureUnsupported,
            "only a stream from cuStreamCreate can be captured");
-    if (mode != CaptureMode::Global)
-      fail(Status::NotSupported, "only the global capture mode is simulated");
+    // Both are held to the rules of the global mode, which are the stricter.
+    if (mode != CaptureMode::Global && mode != CaptureMode::ThreadLocal)
+      fail(Status::NotSupported, "the relaxed capture mode is not simulated");
     if (requireOwned(process.context.streams, stream, "stream").capture)
       fail(Status::IllegalState, "the stream is being captured already");
     stream->capture.emplace();

@@ -116,6 +116,41 @@ Status spec::sim::cuMemcpyDtoH_v2(void *to, DevicePointer from, size_t size) {
   });
 }
 
+/// An idle stream has nothing for a copy to wait for.
+static Status checkStream(Stream *stream) {
+  return enterContext(
+      [&](ProcessState &process) { requireStream(process.context, stream); });
+}
+
+Status spec::sim::cuMemcpyHtoDAsync_v2(DevicePointer to, const void *from,
+                                       size_t size, Stream *stream) {
+  Status status = checkStream(stream);
+  return status == Status::Success ? cuMemcpyHtoD_v2(to, from, size) : status;
+}
+
+Status spec::sim::cuMemcpyDtoHAsync_v2(void *to, DevicePointer from,
+                                       size_t size, Stream *stream) {
+  Status status = checkStream(stream);
+  return status == Status::Success ? cuMemcpyDtoH_v2(to, from, size) : status;
+}
+
+Status spec::sim::cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from,
+                                       size_t size, Stream *stream) {
+  return enterContext([&](ProcessState &process) {
+    requireStream(process.context, stream);
+    requireNoCapture(process.context, "copy");
+    if (!size)
+      return;
+    const Region &source = requireAllocated(process.context, from, size);
+    const Region &target = requireAllocated(process.context, to, size);
+    std::memcpy(reinterpret_cast<void *>(to),
+                reinterpret_cast<const void *>(from), size);
+    for (size_t i = 0; target.defined && i < size; ++i)
+      if (!source.defined || source.defined->contains(from + i))
+        target.defined->insert(to + i, 1);
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Modules and launches
 //===----------------------------------------------------------------------===//

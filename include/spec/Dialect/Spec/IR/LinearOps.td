@@ -77,13 +77,15 @@ def Spec_EmbedOp : Spec_TypedStepOp<"embed", [Pure]> {
   }];
 }
 
+defvar Spec_Table = Spec_Tensor<[F32, F16, BF16, I32], [2]>;
+
 def Spec_GatherOp : Spec_TypedStepOp<"gather",
     [Pure, AllElementTypesMatch<["table", "y"]>]> {
   let summary = "Copies rows of a matrix";
   let description = [{
-    `y[b]` is `table[ids[b]]`, or NaNs if the table has no such row. This looks
-    tokens up in embeddings that are not packed, and picks a pass's rows for its
-    head.
+    `y[b]` is `table[ids[b]]`. If the table has no such row, that is NaNs, or -1
+    for integers. This looks tokens up in embeddings that are not packed, picks
+    a pass's rows for its head, and lays drafts out for a pass.
 
     ```mlir
     %y = spec.gather %ids, %table
@@ -91,8 +93,8 @@ def Spec_GatherOp : Spec_TypedStepOp<"gather",
     ```
   }];
   let arguments = (ins Spec_Port<Spec_Ids<[1]>, "B">:$ids,
-                       Spec_Port<Spec_Floats<[2]>, "T, columns">:$table);
-  let results = (outs Spec_Port<Spec_Floats<[2]>, "B, columns">:$y);
+                       Spec_Port<Spec_Table, "T, columns">:$table);
+  let results = (outs Spec_Port<Spec_Table, "B, columns">:$y);
   let assemblyFormat = [{
     $ids `,` $table `:` type($ids) `,` type($table) `->` type($y) attr-dict
   }];

@@ -1,0 +1,1 @@
+"""Gives the C++ engine its models, its compiled parts and its callbacks."""
