@@ -37,6 +37,7 @@ from spec_kernels._ops.recurrence import allocate_records, commit_state, tree_de
 from spec_kernels._ops.rotary import rotary
 from spec_kernels._ops.schedule import PackedRows, Schedule, pack_rows, schedule
 from spec_kernels._packed import PackedWeight
+from spec_kernels._serving import Answer, Engine, Request
 from spec_kernels._types.codes import Finish, Status
 from spec_kernels._types.results import Acceptance, Counters
 from spec_kernels._types.sampling import Sampling
@@ -44,6 +45,7 @@ from spec_kernels._types.sampling import Sampling
 __all__ = [
     "Acceleration",
     "Acceptance",
+    "Answer",
     "AuditReport",
     "AuditRequest",
     "AuditStep",
@@ -59,6 +61,7 @@ __all__ = [
     "DraftTree",
     "Drafter",
     "Emitted",
+    "Engine",
     "EntryPoint",
     "Finish",
     "Frontier",
@@ -70,6 +73,7 @@ __all__ = [
     "PackedRows",
     "PackedWeight",
     "PageIndex",
+    "Request",
     "Sampling",
     "Schedule",
     "Shard",

@@ -6,8 +6,11 @@ import sys
 from collections.abc import Sequence
 
 from spec_kernels._commands import audit as audit_command
-from spec_kernels._commands.chat import command as generate_command
+from spec_kernels._commands import chat as chat_command
+from spec_kernels._commands import export as export_command
+from spec_kernels._commands.generate import command as generate_command
 from spec_kernels._commands.planner import commands as planner_commands
+from spec_kernels._commands.serve import command as serve_command
 from spec_kernels._commands.tools import CMAKE_FOLDER, PREFIX
 
 
@@ -29,8 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             flag, action=_PrintPath, nargs=0, const=path, default=argparse.SUPPRESS, help=meaning
         )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    generate_command.add_command(commands)
-    audit_command.add_command(commands)
+    for command in generate_command, chat_command, serve_command, export_command, audit_command:
+        command.add_command(commands)
     planner_commands.add_commands(commands)
     arguments = vars(parser.parse_args(argv))
     return int(arguments.pop("run")(arguments))

@@ -7,7 +7,7 @@ import pytest
 import transformers
 
 import small_tokenizers
-from spec_kernels._commands.chat.detokenizer import Detokenizer
+from spec_kernels._commands.text.detokenizer import Detokenizer
 
 TEXTS = ["漢字", "é", "😀", "\n", " ", " n", " '", "'", "t", " .", "ve", " a", " n ' t", " 're"]
 

@@ -15,7 +15,8 @@ import spec_kernels as sk
 from random_models import make_model
 from small_tokenizers import make_byte_fallback, save_tekken
 from spec_kernels.__main__ import main
-from spec_kernels._commands.chat import comparison, display, reply
+from spec_kernels._commands.generate import comparison, reply
+from spec_kernels._commands.text import checkpoint, display
 
 MODEL = "distilbert/distilgpt2"
 QUICK = ["--depth=3", "--max-new-tokens=12"]
@@ -141,7 +142,7 @@ def test_a_gpu_is_used_only_if_the_kernels_run_on_it(capability, hip, device, mo
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Some GPU")
     monkeypatch.setattr(torch.version, "hip", hip)
-    monkeypatch.setattr(reply, "load", load := mock.Mock(side_effect=OSError("far enough")))
+    monkeypatch.setattr(checkpoint, "load", load := mock.Mock(side_effect=OSError("far enough")))
     main(["generate", MODEL, "Hi"])
     assert load.call_args.kwargs["device"] == device
     assert ("Using the CPU" in capsys.readouterr().err) == (device == "cpu")
@@ -152,7 +153,7 @@ def test_a_large_model_is_not_copied_to_draft_for_itself():
     with torch.device("meta"):
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
     model.acceleration = Namespace(weights="f32")
-    assert reply.pick_drafter(model) == "ngram"
+    assert checkpoint.pick_drafter(model) == "ngram"
 
 
 def test_compare_charges_each_run_what_it_would_take_alone(folder, monkeypatch, capsys):
@@ -171,7 +172,7 @@ def test_compare_charges_each_run_what_it_would_take_alone(folder, monkeypatch, 
         return generation
 
     monkeypatch.setattr(comparison, "perf_counter", lambda: clock.now)
-    monkeypatch.setattr(reply, "load", load)
+    monkeypatch.setattr(checkpoint, "load", load)
     monkeypatch.setattr(reply, "generate", generate)
     assert main(["generate", str(folder), "a", f"--draft={folder}", "--compare", *QUICK]) == 0
     report = capsys.readouterr().err

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 import spec_kernels as sk
 from mtp_heads import Head, save_with_head
 from random_models import HYBRID, VOCABULARY, draw_tokens, make_model
-from spec_kernels._commands.chat.reply import pick_drafter
+from spec_kernels._commands.text.checkpoint import pick_drafter
 from spec_kernels._generation.editing import Editor
 
 DENSE = "Qwen3_5Text"

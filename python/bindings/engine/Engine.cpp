@@ -176,7 +176,7 @@ void spec::defineEngine(nb::module_ &m) {
   m.attr("USUAL_DEPTH") = kUsualDepth;
   m.attr("MAX_TOP_LOGPROBS") = SPEC_MAX_TOP_LOGPROBS;
 
-  nb::class_<Engine>(m, "Engine")
+  nb::class_<Engine>(m, "Engine", nb::is_weak_referenceable())
       .def("__init__", makeEngine, "resources"_a, "host"_a, "shape"_a,
            "depths"_a, "assumes_costs"_a = false, "max_batch"_a,
            "cache_bytes"_a.none(), "is_one_batch"_a = false,

@@ -80,7 +80,7 @@ def refuse_states(inputs: dict[str, Any]) -> None:
         )
     if inputs.get("inputs_embeds") is not None:
         raise ValueError(
-            "inputs_embeds is not supported: pass input_ids, with new rows of the embedding for any "
+            "inputs_embeds is not supported: pass input_ids, with new rows of the embedding for "
             "learnt vectors, or use the model's own generate"
         )
 

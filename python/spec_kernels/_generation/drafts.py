@@ -69,7 +69,7 @@ def _check_takes_trees(role: str, model: Any) -> None:
 
 
 def resolve_draft(draft: Any, model: Any, shape: Shape) -> tuple[Any, str]:
-    """Returns the drafter, with a model in place of its name, and what the engine calls its kind."""
+    """Returns the drafter, with a model in place of its name, and its kind."""
     if not shape.depth:
         return None, "none"
     if draft == "mtp":

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,7 +38,7 @@ def warm_up() -> Iterator[None]:
         yield
 
 
-def _read_targets(targets: str | Iterable[str]) -> str:
+def read_targets(targets: str | Iterable[str]) -> str:
     names = ",".join(sorted(targets.split(",") if isinstance(targets, str) else targets))
     if not names:
         raise ValueError("targets must name at least one, such as 'cpu' or 'sm_90'")
@@ -51,6 +51,20 @@ def _read_targets(targets: str | Iterable[str]) -> str:
     if "unknown target" in complaint:
         raise ValueError(complaint.strip().removeprefix("spec-compile: error: "))
     return names
+
+
+def compile_all(jobs: Mapping[Path, tuple[str, Sequence[str]]]) -> None:
+    """Compiles each source with its flags into its file, several at a time."""
+
+    def build(path: Path) -> None:
+        store_file(compile_source(*jobs[path]), path)
+
+    pool = ThreadPoolExecutor(min(_MAX_COMPILERS, len(os.sched_getaffinity(0))))
+    try:
+        for job in [pool.submit(build, path) for path in jobs]:
+            job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _claim(folder: Path, manifest: Manifest) -> None:
@@ -85,19 +99,15 @@ def precompile(
         cubins: Assembles the PTX too, if this machine has ptxas. A driver then need not.
         general: False leaves out the kernels that the block's own calls do not need.
     """
-    path, names = Path(folder).expanduser().absolute(), _read_targets(targets)
+    path, names = Path(folder).expanduser().absolute(), read_targets(targets)
     _claim(path, Manifest(find_release(), names))
     options = [f"--target={names}", *([] if cubins else ["--ptxas=none"])]
 
-    def build(source: str, flags: tuple[str, ...]) -> None:
-        library = compile_source(source, [*options, *flags])
-        store_file(library, path / library_name(source, *flags))
-
     with _recording(general) as recorded:
         yield
-    pool = ThreadPoolExecutor(min(_MAX_COMPILERS, len(os.sched_getaffinity(0))))
-    try:
-        for job in [pool.submit(build, *program) for program in recorded.programs]:
-            job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    compile_all(
+        {
+            path / library_name(source, *flags): (source, (*options, *flags))
+            for source, flags in recorded.programs
+        }
+    )

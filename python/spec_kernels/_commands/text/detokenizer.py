@@ -1,6 +1,7 @@
 """Decodes tokens as they come, into pieces that add up to the decoding of them all."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>", re.IGNORECASE)
@@ -11,13 +12,20 @@ _MOST_TOKENS, _KEPT_TOKENS = 64, 16
 
 
 class Detokenizer:
-    """Needs only `decode` and `convert_ids_to_tokens`, which all transformers' tokenizers have."""
+    """Needs only `decode` and `convert_ids_to_tokens`, which all transformers' tokenizers have.
 
-    def __init__(self, tokenizer: Any) -> None:
+    Given the tokens `before`, it keeps a space with which the new text continues them.
+    """
+
+    def __init__(self, tokenizer: Any, before: Sequence[int] = ()) -> None:
         self._tokenizer = tokenizer
         self._tokens: list[int] = []
         self._held: list[int] = []
         self._given = 0
+        if before and not (text := self._decode(kept := [*before[-_KEPT_TOKENS:]])).endswith(
+            "\ufffd"
+        ):
+            self._tokens, self._given = kept, len(text)
 
     def _decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True))

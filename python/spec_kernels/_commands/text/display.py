@@ -5,9 +5,11 @@ import io
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from spec_kernels._commands.chat.detokenizer import Detokenizer
+from spec_kernels._commands.text.detokenizer import Detokenizer
 from spec_kernels._generation import Emitted
 
 MARKS = {"color": ("\x1b[32m", "\x1b[0m"), "brackets": ("[", "]"), "none": ("", "")}
@@ -35,6 +37,20 @@ class Progress(logging.Handler):
         else:
             self.end_line()
             print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    log = logging.getLogger("spec_kernels")
+    progress, level = Progress(), log.level
+    log.addHandler(progress)
+    log.setLevel(logging.INFO)
+    try:
+        yield progress
+    finally:
+        progress.end_line()
+        log.removeHandler(progress)
+        log.setLevel(level)
 
 
 def choose_marks() -> str:

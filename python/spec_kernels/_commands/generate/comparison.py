@@ -4,26 +4,26 @@ import sys
 from collections.abc import Callable
 from time import perf_counter
 
-from spec_kernels._generation import Generation
+from spec_kernels._commands.generate.outcome import Outcome
 
 # The prompt's pass and one step use all that plain decoding needs.
 _REHEARSED_TOKENS = 2
 
 
-def _time(run: Callable[[], Generation]) -> tuple[Generation, float]:
+def _time(run: Callable[[], Outcome]) -> tuple[Outcome, float]:
     start = perf_counter()
-    generation = run()
-    return generation, perf_counter() - start - generation.stats.seconds["stream"]
+    outcome = run()
+    return outcome, perf_counter() - start - outcome.stats.seconds["stream"]
 
 
-def compare(speculate: Callable[[], Generation], decode_plainly: Callable[..., Generation]) -> bool:
+def compare(speculate: Callable[[], Outcome], decode_plainly: Callable[..., Outcome]) -> bool:
     """Runs both, prints what each would have taken alone, and returns whether the texts match."""
     # Whichever ran first would pay for what both need, so that is done before, and charged to both.
     shared = decode_plainly(limit=_REHEARSED_TOKENS).stats.seconds["setup"]
     (fast, fast_seconds), (plain, plain_seconds) = _time(speculate), _time(decode_plainly)
     fast_seconds, plain_seconds = fast_seconds + shared, plain_seconds + shared
     fast_rate, plain_rate = fast.stats.tokens / fast_seconds, plain.stats.tokens / plain_seconds
-    matches = bool(fast.sequences.equal(plain.sequences))
+    matches = fast.tokens == plain.tokens
     print(
         "\nOn the same kernels, with each run's set-up and prompt:\n"
         f"plain:       {plain_seconds:.2f} s, {plain_rate:.1f} tokens/s\n"

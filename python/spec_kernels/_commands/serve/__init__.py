@@ -1,0 +1,1 @@
+"""The `spec-kernels serve` command, which speaks OpenAI's API."""
