@@ -65,7 +65,9 @@ spec_result spec_engine_open(const char *folder,
     spec_engine_options options = given ? *given : spec_engine_options{};
     auto opened = std::make_unique<spec_engine>(
         Export::open(folder, options.device), readOptions(options));
-    opened->engine.prepare(0);
+    // No request may be the first to find a damaged file.
+    for (uint32_t extras : {0U, kInFull | kTopLogprobs})
+      opened->engine.prepare(extras);
     if (options.threads)
       opened->engine.setThreads(&(opened->threads = *options.threads));
     *engine = opened.release();
@@ -77,8 +79,10 @@ void spec_engine_close(spec_engine *engine) { delete engine; }
 spec_request spec_engine_default_request(const spec_engine *engine) {
   spec_request request = {};
   request.sampling = Request().sampling;
-  request.stop_tokens = engine->stopTokens.data();
-  request.num_stop_tokens = engine->stopTokens.size();
+  if (engine) {
+    request.stop_tokens = engine->stopTokens.data();
+    request.num_stop_tokens = engine->stopTokens.size();
+  }
   return request;
 }
 
@@ -112,11 +116,12 @@ spec_result spec_engine_submit(spec_engine *engine, const spec_request *given,
 }
 
 void spec_engine_cancel(spec_engine *engine, int64_t id) {
-  engine->engine.cancel(id);
+  if (engine)
+    engine->engine.cancel(id);
 }
 
 bool spec_engine_is_busy(const spec_engine *engine) {
-  return engine->engine.isBusy();
+  return engine && engine->engine.isBusy();
 }
 
 static spec_emission view(const Emission &own) {

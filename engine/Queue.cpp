@@ -91,9 +91,9 @@ void Queue::makeRoom() {
 std::vector<Piece> Queue::choosePrompts(int32_t rows) {
   Batch readers;
   for (Sequence &own : running) {
-    if (own.getBacklog() && target.getCache()) {
+    if (own.getBacklog()) {
       int32_t before = own.target.length;
-      target.getCache()->follow(own.target, target.getText(own));
+      target.follow(own);
       countCached(own, before);
     }
     if (own.getBacklog())

@@ -75,7 +75,8 @@ def with_ours(model: Any, draft: Any) -> Contender:
 
         options: dict[str, Any] = {"max_new_tokens": prompt.new_tokens, "on_tokens": note}
         start = time.perf_counter()
-        result = sk.generate(model, prompt.ids, draft=draft, **options | _GREEDY)
+        # No round may find its prompt in the cache.
+        result = sk.generate(model, prompt.ids, draft=draft, cache_bytes=0, **options | _GREEDY)
         seconds, tokens = time.perf_counter() - start, _take_new(model, prompt, result.sequences)
         whole, kernels = (last - first for first, last in zip(clocks[0], clocks[-1], strict=True))
         return Run(seconds, len(tokens), tokens, result.stats, 1 - kernels / whole if whole else 0)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from bench.figures import save_figure
 from bench.linear.contest import Result
 from bench.machine import get_target
 
@@ -39,6 +39,4 @@ def plot(results: Sequence[Result], path: Path) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.3)
     axes.legend()
-    # Text stays text, which keeps the file small.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "linear"}):
-        figure.savefig(path, metadata={"Date": None})
+    save_figure(figure, path)

@@ -48,6 +48,8 @@ def _run_ours(model: Any, text: torch.Tensor, tokens: int, probe: Run) -> dict[s
             probes.append(time_once(probe))
 
     options: dict[str, Any] = {"draft": None, "do_sample": False, "eos_token_id": None}
+    # No round may find its prompt in the cache.
+    options["cache_bytes"] = 0
     stats = sk.generate(
         model, text[:, :_SHORT_PROMPT], max_new_tokens=tokens, on_tokens=time_probe, **options
     ).stats

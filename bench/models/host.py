@@ -1,8 +1,6 @@
 """What is left of a step when its kernels have next to nothing to do."""
 
-import itertools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,9 +9,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
-from torch.overrides import TorchFunctionMode
 
 import spec_kernels as sk
 from bench.tables import Row, Table, micros, number
@@ -29,16 +27,6 @@ print(time.perf_counter() - start)
 """
 
 
-class _Counter(TorchFunctionMode):  # type: ignore[misc]
-    """Counts torch's functions and methods. Reading an attribute, such as a shape, is neither."""
-
-    calls = 0
-
-    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.calls += function.__name__ != "__get__"
-        return function(*args, **kwargs or {})
-
-
 def _make_model(layers: int) -> Any:
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
     config = transformers.LlamaConfig(vocab_size=256, num_hidden_layers=layers, **sizes)
@@ -46,20 +34,20 @@ def _make_model(layers: int) -> Any:
 
 
 def _measure_steps(model: Any, tokens: int, rounds: int, **options: Any) -> Row:
-    counter, marks = _Counter(), []
+    def time_step() -> tuple[float, float]:
+        marks = []
 
-    def mark(_: sk.Emitted) -> None:
-        marks.append((time.perf_counter() - _native.kernel_seconds(), counter.calls))
+        def mark(_: sk.Emitted) -> None:
+            now = time.perf_counter()
+            marks.append((now, now - _native.kernel_seconds()))
 
-    def find_step(index: int) -> float:
-        marks.clear()
         ends: dict[str, Any] = {"max_new_tokens": tokens, "eos_token_id": None, "on_tokens": mark}
         sk.generate(model, torch.arange(2, 10)[None], do_sample=False, **ends, **options)
-        return statistics.median(b[index] - a[index] for a, b in itertools.pairwise(marks))
+        whole, outside = np.median(np.diff(marks, axis=0), axis=0)
+        return whole, outside
 
-    seconds = statistics.median(find_step(0) for _ in range(rounds))
-    with counter:
-        return {"torch calls": int(find_step(1)), "Outside kernels (µs)": micros(seconds)}
+    whole, outside = np.median([time_step() for _ in range(rounds)], axis=0)
+    return {"All of it (µs)": micros(whole), "Outside kernels (µs)": micros(outside)}
 
 
 def _time_first_calls(layers: int) -> Row:

@@ -27,7 +27,6 @@ public:
   int32_t countUsed() const { return numTouched - free.size(); }
   int32_t countFree() const { return limit - countUsed(); }
   int32_t getCapacity() const { return capacity; }
-  size_t getBlockBytes(int plane) const { return blockBytes[plane]; }
   size_t getItemBytes() const;
   char *getBlock(int plane, int32_t item) const {
     return planes[plane].data() + item * blockBytes[plane];

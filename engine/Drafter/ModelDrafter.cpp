@@ -32,6 +32,8 @@ public:
       own->depth = std::clamp(room, 0, own->depth);
       if (own->depth && (getRoot(*own) < 0 || !model.open(*own, 0, 0)))
         own->depth = 0;
+      if (own->depth && getBacklog(*own) > kFewRows)
+        model.follow(*own);
     }
   }
 

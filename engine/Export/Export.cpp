@@ -25,8 +25,8 @@ struct Contents {
   const spec_library *load(const std::string &name, int32_t size) {
     auto file = partFiles.find(name + ":" + std::to_string(size));
     if (file == partFiles.end())
-      fail(SPEC_ERROR_DEPTH, folder, " has no '", name, "' of size ", size,
-           "; an export drafts at most ", kUsualDepth, " tokens in a chain");
+      fail(SPEC_ERROR_LIBRARY, "the export ", folder,
+           " is damaged: it lists no '", name, "' of size ", size);
     bool isForHost = name.rfind("host.", 0) == 0;
     spec_library *library = nullptr;
     check(spec_library_open(

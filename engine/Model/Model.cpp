@@ -33,6 +33,11 @@ bool Model::open(Sequence &sequence, int32_t slots, int32_t spare) {
          cache->open(own, getText(sequence), slots, spare);
 }
 
+void Model::follow(Sequence &sequence) {
+  if (cache)
+    cache->follow(getContext(sequence), getText(sequence));
+}
+
 bool Model::reserve(Sequence &sequence, int32_t slots) {
   return !cache || cache->reserve(getContext(sequence), slots);
 }

@@ -61,6 +61,7 @@ public:
 
   // These are those of `Cache`.
   bool open(Sequence &sequence, int32_t slots, int32_t spare);
+  void follow(Sequence &sequence);
   bool reserve(Sequence &sequence, int32_t slots);
   void close(Sequence &sequence);
   /// Says that so many slots hold the sequence's text.

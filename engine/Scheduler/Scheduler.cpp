@@ -13,6 +13,8 @@ constexpr int32_t kFreeBacklog = 3;
 /// A pass over so many tokens is taken to be bound by arithmetic, and a shorter
 /// one by the weights.
 constexpr size_t kRowsOfAStep = 8;
+/// Fewer rows say little of what a row of a prompt costs.
+constexpr int32_t kRowsOfAPrompt = 64;
 
 Scheduler::Scheduler(const Recipe &recipe, Parts &parts, const Drafter &drafter,
                      int32_t depth, std::shared_ptr<Costs> costs)
@@ -118,6 +120,6 @@ void Scheduler::time(const Batch &batch, const Seconds &seconds) {
 }
 
 void Scheduler::timePrompts(int32_t rows, double seconds) {
-  if (costs && rows > kHorizon)
+  if (costs && rows > kRowsOfAPrompt)
     costs->promptRowSeconds = seconds / rows;
 }

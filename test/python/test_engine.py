@@ -2,6 +2,7 @@
 
 import gc
 import random
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -116,6 +117,10 @@ def hybrid(tmp_path_factory):
 def test_no_load_cache_or_preemption_changes_a_bit(target, draft, options, hybrid):
     model, choose = accelerated() if target == "llama" else hybrid, random.Random(0)
     requests = list(draw_requests(choose, 60))
+    # These outgrow the cache together.
+    requests[30:30] = (
+        {"prompt_ids": [n], "max_new_tokens": 200, "stop_tokens": []} for n in range(6)
+    )
     is_separate = draft in (sibling, hybrid_sibling)
     # A few long requests fill it. A hybrid also needs room for its states.
     room = 10 * count_page_bytes(*[model] * (1 + is_separate)) if target == "llama" else 1_500_000
@@ -231,14 +236,14 @@ def test_a_request_that_fails_as_it_runs_fails_alone():
                 (PROMPT, None),
                 ([2], None),
                 ([3], None),
-                ([4], lambda _: 1 / 0),
+                ([4], lambda _: sys.exit()),
             ]
         )
         with pytest.raises(AssertionError, match="no twos"):
             picked.result()
         with pytest.raises(RuntimeError, match="BAD_LOGITS"):
             list(broken)
-        with pytest.raises(ZeroDivisionError):
+        with pytest.raises(SystemExit):
             unheard.result()
         assert good.result().finished == sk.Finish.LENGTH
         assert engine.submit(PROMPT, max_new_tokens=0).result().finished == sk.Finish.LENGTH
@@ -258,10 +263,30 @@ def test_a_change_to_the_model_takes_effect(change):
     assert before != after == stock.generate(prompt[None], max_new_tokens=9)[0, -9:].tolist()
 
 
+def test_a_change_that_is_undone_after_a_request_leaves_no_trace():
+    model, prompt = sk.accelerate(make_model("Llama")), draw_tokens(1, 9)
+    norm = model.model.layers[0].input_layernorm.weight.data
+    saved, options = norm.clone(), {"max_new_tokens": 5, "on_tokens": lambda _: norm.mul_(2)}
+    sk.generate(model, prompt, **options)
+    norm.copy_(saved)
+    assert sk.generate(model, prompt, max_new_tokens=1).stats.cached_tokens == 0
+    with sk.Engine(model) as engine:
+        engine.submit(prompt[0], **options).result()
+        norm.copy_(saved)
+        assert engine.submit(prompt[0], max_new_tokens=1).result().cached_tokens == 0
+
+
+def test_a_change_to_the_generation_config_takes_effect():
+    with sk.Engine(model := sk.accelerate(make_model("Llama"))) as engine:
+        first = engine.submit(PROMPT, max_new_tokens=2).result().tokens[0]
+        model.generation_config.eos_token_id = first
+        assert engine.submit(PROMPT, max_new_tokens=2).result().tokens == [first]
+
+
 def test_an_option_of_the_model_that_it_would_ignore_is_refused():
     model = make_model("Llama")
     model.generation_config.no_repeat_ngram_size = 2
-    with pytest.raises(ValueError, match="NoRepeatNGramLogitsProcessor, which only sk.generate"):
+    with pytest.raises(ValueError, match=r"NoRepeatNGramLogitsProcessor, which only sk\.generate"):
         sk.Engine(model)
 
 

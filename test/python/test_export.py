@@ -94,12 +94,13 @@ GPU_REQUESTS = """
 import json, sys
 import spec_kernels as sk
 
-prompt, answers = json.loads(sys.argv[2]), []
+prompt = json.loads(sys.argv[2])
 with sk.Engine(sys.argv[1], depth=2, device=sys.argv[3], cache_bytes=1 << 20) as engine:
     options = {"max_new_tokens": 4, "sampling": sk.Sampling(0, repetition_penalty=1.5)}
     first = engine.submit(prompt, top_logprobs=2, **options).result()
     later = [engine.submit(own, **options) for own in (prompt + first.tokens, prompt[:2])]
-    print(json.dumps([[own.tokens, own.cached_tokens] for own in (first, *(r.result() for r in later))]))
+    answers = first, *(request.result() for request in later)
+    print(json.dumps([[own.tokens, own.cached_tokens] for own in answers]))
 """
 
 

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 import spec_kernels as sk
 from random_models import draw_tokens, make_model
+from spec_kernels._models.memory import page_out
 
 TEXT = draw_tokens(1, 7)
 
@@ -120,6 +121,17 @@ def measure_growth(work):
     before = read_memory("VmRSS")
     work()
     return read_memory("VmHWM") - before
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_giving_back_a_mapped_weights_memory_keeps_its_values(is_changed, tmp_path):
+    (expected := torch.randn(1 << 16)).numpy().tofile(file := tmp_path / "weight")
+    weight = torch.from_file(str(file), shared=False, size=len(expected))
+    if is_changed:
+        weight[5000] = expected[5000] = 7
+    assert weight.equal(expected)
+    page_out(weight)
+    assert weight.equal(expected)
 
 
 def test_memory_stays_near_the_size_of_the_model(tmp_path):

@@ -112,6 +112,7 @@ CHANGES = {
         sk.accelerate(make_model("Mixtral", 1)).model.layers[0].self_attn,
     ),
     "the format": lambda m: sk.accelerate(m, "int8"),
+    "signs that cancel": lambda model: model.model.embed_tokens.weight.data[:, 1:4:2].neg_(),
 }
 
 

@@ -134,6 +134,12 @@ def test_a_stream_is_the_whole_answer_and_a_stop_string_cuts_both(client):
     assert whole.choices[0].finish_reason == "stop"
 
 
+def test_options_that_ask_for_nothing_leave_a_greedy_model_greedy(client):
+    expected = chat(client).choices[0].message.content
+    for options in {"top_p": 1}, {"top_k": -1}, {"top_p": 0, "temperature": 1}:
+        assert chat(client, extra_body=options).choices[0].message.content == expected
+
+
 def test_completions_take_a_text_or_ids(client, checkpoint):
     ids = transformers.AutoTokenizer.from_pretrained(checkpoint).encode("Hello")
     whole, by_ids = (
@@ -264,9 +270,9 @@ def test_an_export_is_served_without_torch_behind_a_key_and_a_bounded_queue(chec
             chat(client.with_options(api_key="wrong"))
         assert send(client, "POST", "/v1/completions", iter([b" " * 600] * 2), **key)[0] == 413
 
-        with chat(client, stream=True, **ENDLESS), chat(client, stream=True, **ENDLESS):
-            with pytest.raises(openai.RateLimitError):
-                chat(client)
+        first, second = (chat(client, stream=True, **ENDLESS) for _ in range(2))
+        with first, second, pytest.raises(openai.RateLimitError):
+            chat(client)
         before = wait_until_idle(client, **key)
         # A client that leaves before a whole answer is ready.
         with pytest.raises(openai.APITimeoutError):

@@ -16,7 +16,8 @@ def _summarise(weight: torch.Tensor) -> list[torch.Tensor]:
     is_table = data.ndim == 2 and not (data.shape[1] | data.storage_offset()) % 8
     if not (is_table and data.nbytes > _LARGE_BYTES):
         return [data.view(-1)]
-    return [data.view(torch.int64).sum(dim).view(torch.uint8) for dim in (0, 1)]
+    # Integers show the least change, and floats the changes of sign that wrap round in them.
+    return [own.view(torch.uint8) for own in (data.view(torch.int64).sum(1), weight.sum(0))]
 
 
 class Fingerprint:

@@ -27,19 +27,25 @@ _caches: weakref.WeakKeyDictionary[Any, _Kept] = weakref.WeakKeyDictionary()
 _costs: weakref.WeakKeyDictionary[Any, dict[object, _native.Costs]] = weakref.WeakKeyDictionary()
 
 
+def _list_wanted(ensemble: Ensemble) -> list[tuple[Any, _Kept] | None]:
+    """Returns the model and the description of the target's cache, and of the draft model's."""
+    target, draft = ensemble.target, ensemble.draft
+    wanted: list[tuple[Any, _Kept] | None] = [None, None]
+    own = [Fingerprint(target.program)] if target.program else []
+    if own:
+        wanted[0] = target.model, _Kept(own, ensemble.drafter in ("head", "host"))
+    if draft and draft.program and not (own and ensemble.drafter == "copy"):
+        # A head reads the target's states.
+        prints = [Fingerprint(draft.program), *own * (ensemble.drafter == "head")]
+        wanted[1] = draft.model, _Kept(prints, False)
+    return wanted
+
+
 class Legacy:
     def __init__(self, ensemble: Ensemble, drafter: object) -> None:
         target, draft = ensemble.target, ensemble.draft
-        self._model = target.model
-        self._wanted: list[tuple[Any, _Kept] | None] = [None, None]
-        own = [Fingerprint(target.program)] if target.program else []
-        if own:
-            self._wanted[0] = target.model, _Kept(own, ensemble.drafter in ("head", "host"))
-        if draft and draft.program and not (own and ensemble.drafter == "copy"):
-            # A head reads the target's states.
-            prints = [Fingerprint(draft.program), *own * (ensemble.drafter == "head")]
-            self._wanted[1] = draft.model, _Kept(prints, False)
-
+        self._ensemble, self._model = ensemble, target.model
+        self._wanted = _list_wanted(ensemble)
         work = [(member.cost, not member.program) for member in (target, draft) if member]
         shape = tuple(ensemble.shape.parents)
         self._setting = *work, type(drafter), shape, torch.get_num_threads()
@@ -57,6 +63,8 @@ class Legacy:
         if costs:
             _costs.setdefault(self._model, {})[self._setting] = costs
         # The target's stays, if a model drafts for itself.
-        for wanted, cache in reversed(list(zip(self._wanted, caches, strict=True))):
-            if wanted and cache:
+        trios = zip(self._wanted, _list_wanted(self._ensemble), caches, strict=True)
+        for wanted, now, cache in reversed(list(trios)):
+            # A weight that has changed during the call may change back.
+            if wanted and now and cache and wanted[1].serves(now[1]):
                 _caches[wanted[0]] = wanted[1]._replace(cache=cache)

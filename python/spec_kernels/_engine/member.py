@@ -60,7 +60,7 @@ class Member:
 
     def list_weights(self) -> dict[str, Any]:
         """Returns each number, tensor or packed weight by its name in the compiled pass."""
-        weights = {}
+        weights: dict[str, Any] = {}
         for name, value in self.program.weights.items() if self.program else ():
             is_list = isinstance(value, list)
             weights |= (

@@ -12,6 +12,9 @@ from spec_kernels._native import Shape
 # would say the same, but takes it a hundred times as long to compile.
 _LAX_CHARACTER, _JSON_CHARACTER = r"[^\"\\\r\n]", r"[^\0-\x1f\"\\]"
 
+# By default xgrammar keeps every grammar that it has compiled.
+_CACHE_BYTES = 128 << 20
+
 
 def _import_xgrammar() -> Any:
     try:
@@ -27,7 +30,7 @@ def _make_compiler(tokenizer: Any, vocabulary: int, ends: tuple[int, ...]) -> An
     info = xgrammar.TokenizerInfo.from_huggingface(
         tokenizer, vocab_size=vocabulary, stop_token_ids=list(ends) or None
     )
-    return xgrammar.GrammarCompiler(info)
+    return xgrammar.GrammarCompiler(info, cache_limit_bytes=_CACHE_BYTES)
 
 
 def compile_schema(schema: Any, tokenizer: Any, vocabulary: int, ends: list[int]) -> Any:

@@ -1,5 +1,6 @@
 """Packs a model's linear layers and experts, a few at a time, so that it works after every step."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from spec_kernels._models.stand_in import ExpertsStandIn, StandIn
 from spec_kernels._models.stock_code import package_of
 from spec_kernels._models.weights import find_holder
 from spec_kernels._models.wrappers import adapter_modules
-from spec_kernels._ops.pack import pack
+from spec_kernels._ops.pack import pack_into
 from spec_kernels._packed import PackedWeight, view_panels
 from spec_kernels._support.limits import MAX_INPUTS, MAX_VOCABULARY, PANEL_OUTPUTS
 from spec_kernels._types.packing import FLOAT_FORMATS, PackedType, find_format
@@ -90,15 +91,17 @@ def _release(layer: Any, start: int, stop: int) -> None:
 
 def _pack_pieces(type_: PackedType, pieces: Iterator[torch.Tensor], slabs: Slabs) -> PackedWeight:
     """Each piece has the next outputs, and all but the last fill whole panels."""
-    whole, start = None, 0
+    words: Any = None
+    start, shape = 0, type_.storage_shape
     for rows in pieces:
-        piece = pack(rows, type_.format)
-        if whole is None:
-            allocate = piece.data.new_empty if piece.data.is_cuda else slabs.allocate_words
-            whole = PackedWeight(allocate(type_.storage_shape), type_, is_torch=True)
-        whole.data[start : (start := start + len(piece.data))] = piece.data
-    assert whole
-    return whole
+        if words is None:
+            is_gpu = rows.is_cuda
+            words = (
+                rows.new_empty(shape, dtype=torch.int32) if is_gpu else slabs.allocate_words(shape)
+            )
+        stop = start + math.ceil(len(rows) / PANEL_OUTPUTS)
+        pack_into(words[start : (start := stop)], rows, type_.format)
+    return PackedWeight(words, type_, is_torch=True)
 
 
 def _pack_rows(layers: list[Any], format: str, packing: PackingOptions) -> PackedWeight:

@@ -2,6 +2,7 @@
 
 from spec_kernels._arrays import CPU, ArrayLike, framework_of, is_torch_tensor, rearrange, shape_of
 from spec_kernels._arrays.pages import allocate_words
+from spec_kernels._arrays.types import Array
 from spec_kernels._ir import Form
 from spec_kernels._jit.calls import Call, has_gapped_rows
 from spec_kernels._packed import PackedWeight, check_type
@@ -20,6 +21,13 @@ def pack(weight: ArrayLike, format: object = "bf16", *, device: str | None = Non
         device: "cpu", "cuda", "sim", "reference", or None for where `weight` lives. All give the
             same result.
     """
+    return pack_into(None, weight, format, device)
+
+
+def pack_into(
+    words: Array | None, weight: ArrayLike, format: object, device: str | None = None
+) -> PackedWeight:
+    """As `pack`, with the result in `words`, if they are given."""
     framework = framework_of("weight", weight)
     source = framework.adopt_rows("weight", weight)
     if len(shape := shape_of(source)) != 2:
@@ -29,8 +37,9 @@ def pack(weight: ArrayLike, format: object = "bf16", *, device: str | None = Non
     is_transposed = has_gapped_rows(framework, source) and not has_gapped_rows(framework, flipped)
     call = Call("pack", framework, {"weight": flipped if is_transposed else source})
 
-    allocate = allocate_words if framework.device[0] is CPU else framework.empty
-    words = allocate(type_.storage_shape)
+    if words is None:
+        allocate = allocate_words if framework.device[0] is CPU else framework.empty
+        words = allocate(type_.storage_shape)
     form = Form(packed=type_, attributes=(("transposed", is_transposed),))
     call.fill(form, device, {"packed": words})
     check_range(source, call.dtype("weight"), words, type_)

@@ -17,9 +17,13 @@ class Defaults:
 
 
 class Backend(Protocol):
-    defaults: Defaults
-    vocabulary: int
     shape: _native.Shape
+
+    @property
+    def defaults(self) -> Defaults: ...
+
+    @property
+    def vocabulary(self) -> int: ...
 
     def start(self, tickets: dict[int, Ticket], **options: Any) -> _native.Engine:
         """Makes an engine of the model as it is now. Its callbacks look requests up."""

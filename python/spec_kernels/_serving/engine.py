@@ -83,10 +83,8 @@ class Engine:
             "max_batch": check_integer("max_batch", max_batch, 1, MAX_INT32),
             "cache_bytes": read_cache_bytes(cache_bytes),
         }
-        shape, self._stages = (
-            read_shape(depth, tree, draft is not None),
-            Sampling(order=order).stages,
-        )
+        shape = read_shape(depth, tree, draft is not None)
+        self._stages = Sampling(order=order).stages
         self._backend: Backend
         if isinstance(model, str | os.PathLike):
             if draft not in (_OWN, None) or self._stages != Sampling().stages:

@@ -1,6 +1,7 @@
 """Serves a transformers model."""
 
 import copy
+import dataclasses
 import functools
 import weakref
 from collections.abc import Callable
@@ -28,6 +29,8 @@ from spec_kernels._serving.ticket import Ticket
 
 def read_defaults(model: Any) -> Defaults:
     config = read_config(model, None, {}, has_sampling=False)
+    # A greedy model's filters apply once a request sets a temperature, as in transformers.
+    is_greedy, config.do_sample = not config.do_sample, config.temperature != 0
     config.max_length, nothing = 2, torch.zeros(1, 1, dtype=torch.long, device=model.device)
     processors = model._get_logits_processor(config, 1, nothing, device=model.device)
     sampling, others = fuse(processors, bool(config.do_sample))
@@ -37,6 +40,7 @@ def read_defaults(model: Any) -> Defaults:
             f"the model's generation_config asks for {name}, which only sk.generate applies; "
             "use that, or clear the option"
         )
+    sampling = dataclasses.replace(sampling, temperature=0) if is_greedy else sampling
     ends = torch.as_tensor([] if config.eos_token_id is None else config.eos_token_id)
     vocabulary = _models.vocabulary_size(model)
     return Defaults(sampling, [end for end in ends.ravel().tolist() if 0 <= end < vocabulary])
@@ -76,8 +80,19 @@ class LoadedBackend:
             raise ValueError(f"a {type(model).__name__} has an encoder; use sk.generate for it")
         self.model, self._draft = model, read_draft(draft, "coupled", model)
         self.shape, self._is_auto, self._stages = shape, is_auto, stages
-        self.defaults, self.vocabulary = read_defaults(model), _models.vocabulary_size(model)
         self._fingerprints: list[Fingerprint | None] = []
+        self._config, self._defaults = copy.deepcopy(model.generation_config), read_defaults(model)
+
+    @property
+    def defaults(self) -> Defaults:
+        if (config := self.model.generation_config).__dict__ != self._config.__dict__:
+            self._defaults = read_defaults(self.model)
+            self._config = copy.deepcopy(config)
+        return self._defaults
+
+    @property
+    def vocabulary(self) -> int:
+        return _models.vocabulary_size(self.model)
 
     def find_tokenizer(self) -> Any:
         return find_tokenizer(self.model, None, "json_schema")
@@ -98,7 +113,7 @@ class LoadedBackend:
     @staticmethod
     def _take_fingerprints(ensemble: Ensemble) -> list[Fingerprint | None]:
         members = filter(None, (ensemble.target, ensemble.draft))
-        return [own.program and Fingerprint(own.program) for own in members]
+        return [Fingerprint(own.program) if own.program else None for own in members]
 
     def is_stale(self) -> bool:
         with torch.no_grad():

@@ -29,7 +29,7 @@ class Ticket:
         if self.error is None:
             try:
                 return function(*arguments)
-            except Exception as error:
+            except BaseException as error:
                 self.error = error
                 self.request.cancel()
         return None

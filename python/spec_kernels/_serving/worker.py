@@ -1,6 +1,7 @@
 """The thread that steps an engine."""
 
 import threading
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ class Worker:
         self._backend, self._watches_model, self._options = backend, watches_model, options
         self._tickets: dict[int, Ticket] = {}
         self._changed = threading.Condition()
-        self._is_closed = self._has_failed = False
+        self._is_closed = self._needs_restart = False
         self._restart()
         self._thread = threading.Thread(target=self._work, name="spec-kernels engine", daemon=True)
         self._thread.start()
@@ -24,18 +25,20 @@ class Worker:
     def _restart(self) -> None:
         # The old cache goes first, as a GPU may not have room for two.
         self.engine: _native.Engine | None = None
-        self._has_failed = True
+        self._needs_restart = True
         self.engine = engine = self._backend.start(self._tickets, **self._options)
         engine.prepare(in_full=False)
         engine.prepare(in_full=True, top_logprobs=True)
-        self.max_length, self._has_failed = engine.max_length, False
+        self.max_length, self._needs_restart = engine.max_length, False
+
+    def _is_stale(self) -> bool:
+        return self._watches_model and self._backend.is_stale()
 
     def submit(self, ticket: Ticket, send: Callable[[_native.Engine], None]) -> None:
         with self._changed:
             if self._is_closed:
                 raise RuntimeError("the engine is closed")
-            is_idle = self._watches_model and not self._tickets
-            if self._has_failed or (is_idle and self._backend.is_stale()):
+            if not self._tickets and (self._needs_restart or self._is_stale()):
                 self._restart()
             assert self.engine
             self._tickets[ticket.request.id] = ticket
@@ -55,6 +58,8 @@ class Worker:
             (ticket := self._tickets[emission.id]).deliver(emission)
             if emission.is_last:
                 with self._changed:
+                    # A weight that has changed during a request may change back.
+                    self._needs_restart |= len(self._tickets) == 1 and self._is_stale()
                     del self._tickets[emission.id]
                 ticket.end()
 
@@ -62,7 +67,7 @@ class Worker:
         with self._changed:
             tickets = list(self._tickets.values())
             self._tickets.clear()
-            self._has_failed = True
+            self._needs_restart = True
         for ticket in tickets:
             ticket.end(error)
 
@@ -76,7 +81,8 @@ class Worker:
                 assert self.engine
                 self._step(self.engine)
             except BaseException as error:
-                # The next request gets a new engine.
+                # The next request gets a new engine, so the error must not hold this one.
+                traceback.clear_frames(error.__traceback__)
                 self._end_all(error)
         self._end_all(None)
         self.engine = None

@@ -30,11 +30,8 @@ def reply_from_export(options: Namespace, progress: Progress) -> int:
 
     def run(limit: float = math.inf, stream: TextStream | None = None) -> Outcome:
         drafting: dict[str, Any] = {} if stream else {"draft": None}
-        start, tokens, text = (
-            time.perf_counter(),
-            [],
-            StoppingText(codec.tokenizer, options.stop or ()),
-        )
+        start, tokens = time.perf_counter(), []
+        text = StoppingText(codec.tokenizer, options.stop or ())
         with open_export(options, max_batch=1, **drafting) as engine:
             setup = time.perf_counter() - start
             settle_options(options, engine.max_length - len(prompt))

@@ -41,9 +41,8 @@ def reply(options: Namespace, progress: Progress) -> int:
 
     def run(limit: float = math.inf, **drafting: Any) -> Outcome:
         count: Any = min(limit, options.max_new_tokens)
-        found = generate(
-            model, [prompt], max_new_tokens=count, **{"draft": None} | drafting, **settings
-        )
+        drafting.setdefault("draft", None)
+        found = generate(model, [prompt], max_new_tokens=count, **drafting, **settings)
         return Outcome(found.sequences[0].tolist(), int(found.finished[0]), found.stats)
 
     def answer() -> Outcome:

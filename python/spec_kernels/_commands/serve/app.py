@@ -15,9 +15,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from spec_kernels._commands.serve.answer import Answer, Delta
 from spec_kernels._commands.serve.bodies import Body, ChatBody, CompletionBody, read_body
 from spec_kernels._commands.serve.errors import Refusal
+from spec_kernels._commands.serve.follower import Delta, Follower
 from spec_kernels._commands.serve.guards import check_caller, read_json
 from spec_kernels._commands.serve.metrics import Metrics
 from spec_kernels._commands.serve.replies import ChatReplies, Replies
@@ -80,7 +80,8 @@ class Server:
         return _respond(refusal.describe(), error.status_code)
 
     async def _report_health(self, request: Request) -> Response:
-        return _respond({"status": "ok"})
+        is_up = self._engine._worker.engine is not None
+        return _respond({"status": "ok" if is_up else "down"}, 200 if is_up else 503)
 
     async def _report_metrics(self, request: Request) -> Response:
         return Response(self._metrics.print(), media_type=CONTENT_TYPE_LATEST)
@@ -103,13 +104,13 @@ class Server:
     async def _chat(self, request: Request) -> Response:
         return await self._answer(request, ChatBody, ChatReplies)
 
-    def _submit(self, body: Body, loop: asyncio.AbstractEventLoop) -> Answer:
+    def _submit(self, body: Body, loop: asyncio.AbstractEventLoop) -> Follower:
         """Runs on another thread, as a long prompt or a schema takes a while."""
         engine, top = self._engine, body.count_top_logprobs()
         try:
             prompt = body.encode(self._codec)
             before = prompt if isinstance(body, CompletionBody) else []
-            return Answer(
+            return Follower(
                 engine,
                 loop,
                 prompt,
@@ -125,7 +126,7 @@ class Server:
         except (ImportError, TypeError, ValueError) as error:
             raise Refusal(str(error)) from None
 
-    async def _watch(self, request: Request, answer: Answer) -> None:
+    async def _watch(self, request: Request, answer: Follower) -> None:
         """Cancels a request whose client leaves, and frees its place once the engine has."""
 
         async def cancel_on_leaving() -> None:
@@ -138,7 +139,7 @@ class Server:
         listener.cancel()
         self._num_held -= 1
 
-    async def _start(self, request: Request, body: Body) -> Answer:
+    async def _start(self, request: Request, body: Body) -> Follower:
         if self._num_held >= (most := self._options.max_batch + self._options.max_queue):
             raise Refusal(f"the server holds {most} requests already; try again", 429)
         self._num_held += 1
@@ -151,7 +152,7 @@ class Server:
         watcher.add_done_callback(self._watchers.discard)
         return answer
 
-    async def _follow(self, answer: Answer, arrival: float) -> AsyncIterator[Delta]:
+    async def _follow(self, answer: Follower, arrival: float) -> AsyncIterator[Delta]:
         reason, is_first = None, True
         try:
             async for delta in answer.follow():
@@ -187,4 +188,6 @@ class Server:
         parts = [delta async for delta in deltas] or [Delta()]
         tokens = [token for part in parts for token in part.tokens]
         whole = Delta("".join(part.text for part in parts), tokens, parts[-1].finish_reason)
-        return _respond(replies.make(whole, True, answer.describe_usage()))
+        # Spelling the alternatives of a long answer would hold up all other requests.
+        made = await asyncio.to_thread(replies.make, whole, True, answer.describe_usage())
+        return _respond(made)

@@ -85,6 +85,14 @@ class Body(_Strict):
     stream_options: _StreamOptions = _StreamOptions()
     response_format: _Format = _Format(type="text")
 
+    @model_validator(mode="after")
+    def _read_others_spellings(self) -> "Body":
+        """vLLM turns top-k off with -1, and OpenAI takes a top-p of 0 for greedy."""
+        self.top_k = 0 if self.top_k == -1 else self.top_k
+        if self.top_p == 0:
+            self.top_p, self.temperature = None, 0
+        return self
+
     @property
     def stops(self) -> list[str]:
         return [self.stop] if isinstance(self.stop, str) else self.stop

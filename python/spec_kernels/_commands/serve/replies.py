@@ -4,7 +4,7 @@ import secrets
 import time
 from typing import Any
 
-from spec_kernels._commands.serve.answer import Delta, Token
+from spec_kernels._commands.serve.follower import Delta, Token
 
 # JSON has no infinity, and this is what OpenAI gives a token that is all but impossible.
 _LEAST_LOGPROB = -9999.0

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from spec_kernels._commands.text.display import MARKS
 from spec_kernels._types.packing import FORMATS
-from spec_kernels._types.sampling import Sampling
+from spec_kernels._types.sampling import OPTIONS, Sampling
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -66,7 +66,8 @@ def override_sampling(default: Sampling, options: Any) -> Sampling:
     """Takes the attributes of `options` that are set. A filter makes a greedy model sample."""
     names = (field.name for field in dataclasses.fields(Sampling))
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
-    if default.temperature == 0 and given.keys() & {"top_k", "top_p", "min_p"}:
+    filters = given.keys() & {"top_k", "top_p", "min_p"}
+    if default.temperature == 0 and any(given[own] != OPTIONS[own].neutral for own in filters):
         given.setdefault("temperature", 1.0)
     return dataclasses.replace(default, **given)
 

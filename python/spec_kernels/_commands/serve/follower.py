@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from spec_kernels._commands.serve.errors import Refusal
 from spec_kernels._commands.text.stops import StoppingText
 from spec_kernels._generation import Emitted
 from spec_kernels._serving import Engine
@@ -31,7 +30,7 @@ class Delta:
     finish_reason: str | None = None
 
 
-class Answer:
+class Follower:
     """Make it on any thread. `options` are those of `Engine.submit`."""
 
     def __init__(
@@ -94,7 +93,7 @@ class Answer:
         await self.has_ended.wait()
         # The engine may have run on past a stop string, and what befell it there does not count.
         if not self._text.has_stopped and (error := self.request.exception()):
-            raise Refusal(f"the request failed: {error}", 500)
+            raise error
 
     def describe_usage(self) -> dict[str, Any]:
         return {
