@@ -127,11 +127,13 @@ void Engine::chooseDepths(Work &work) {
 }
 
 /// The deepest sequences come first, so that those of a level are a prefix.
-Drawn Engine::draft(Batch &batch) {
+Drawn Engine::draft(Work &work) {
+  Batch &batch = work.batch;
   step.phase = Draft;
   if (std::any_of(batch.begin(), batch.end(),
                   [](auto *own) { return own->depth; }))
-    drafter->catchUp(batch, options.isOneBatch ? INT32_MAX : kRowsAlone);
+    work.backlogRows =
+        drafter->catchUp(batch, options.isOneBatch ? INT32_MAX : kRowsAlone);
   std::sort(batch.begin(), batch.end(), [](auto *a, auto *b) {
     return std::pair(-a->depth, a->request.id) <
            std::pair(-b->depth, b->request.id);
@@ -209,7 +211,7 @@ std::vector<Emission> Engine::run() {
   chooseDepths(work);
   stopwatch.lap(Schedule);
 
-  Drawn drawn = work.batch.empty() ? Drawn() : draft(work.batch);
+  Drawn drawn = work.batch.empty() ? Drawn() : draft(work);
   verifier.verify(work.batch, drawn, work.prompts);
   step.launch();
   // While a GPU runs the step, new requests get their prefixes and pages.
@@ -232,8 +234,9 @@ std::vector<Emission> Engine::run() {
     statistics.bytesRead = bytesBefore;
     if (scheduler)
       scheduler->timePrompts(work.promptRows + work.batch.size(), whole);
-  } else if (scheduler && statistics.passes > 1) {
-    // The host's model may have done the first step's work with the prompts.
+  } else if (scheduler && statistics.passes > 1 && !work.backlogRows) {
+    // The host's model may have done the first step's work with the prompts,
+    // and catching up says nothing of what later drafts cost.
     scheduler->time(work.batch, seconds);
   }
   for (int phase = 0; phase < kNumPhases; ++phase)

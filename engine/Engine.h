@@ -59,11 +59,13 @@ private:
     std::vector<Piece> prompts;
     /// The rows before the roots, in both.
     int32_t promptRows = 0;
+    /// The rows with which the drafter catches up.
+    int32_t backlogRows = 0;
   };
 
   Work plan();
   void chooseDepths(Work &work);
-  Drawn draft(Batch &batch);
+  Drawn draft(Work &work);
   void advance(const Work &work, std::vector<Emission> &emissions);
   void account(const Work &work, const std::vector<Emission> &emissions);
   void publishStatistics();

@@ -20,8 +20,9 @@ public:
   /// Lowers the depths to what it could fill. No model runs.
   virtual void limit(const Batch &batch) {}
   /// Reads what it must before it drafts, but at most `rows` beyond the usual
-  /// few. A sequence that it is not ready for gets depth 0.
-  virtual void catchUp(const Batch &batch, int32_t rows) {}
+  /// few. A sequence that it is not ready for gets depth 0. Returns how many
+  /// it reads.
+  virtual int32_t catchUp(const Batch &batch, int32_t rows) { return 0; }
   /// Sets each sequence's `drafts`. The deepest sequences come first.
   virtual Drawn draft(const Batch &batch) = 0;
   /// Hears that a step has added `count` tokens to a sequence.

@@ -41,7 +41,8 @@ public:
     return getRoot(sequence) - model.getContext(sequence).length;
   }
 
-  void catchUp(const Batch &batch, int32_t rows) override {
+  int32_t catchUp(const Batch &batch, int32_t most) override {
+    int32_t rows = most;
     Pass pass;
     for (Sequence *own : batch) {
       int32_t slots = getRoot(*own) + 1 + shape.draftsTo[own->depth];
@@ -64,6 +65,7 @@ public:
     }
     if (!pass.pieces.empty())
       read(pass);
+    return most - rows;
   }
 
   Drawn draft(const Batch &batch) override {

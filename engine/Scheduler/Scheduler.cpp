@@ -5,8 +5,7 @@
 
 using namespace spec::engine;
 
-/// A draft model must pay for catching up within so many tokens, as a text may
-/// end at any time.
+/// A text is taken to go on for at least so many tokens, if it has the room.
 constexpr int32_t kHorizon = 64;
 /// A draft model's usual pass covers about so many tokens that it has not seen.
 constexpr int32_t kFreeBacklog = 3;
@@ -44,6 +43,14 @@ std::vector<int32_t> Scheduler::schedule(std::vector<float> &confidences,
   return depths;
 }
 
+/// Returns the tokens within which a draft model must pay for catching up. A
+/// text may end at any time, and a long one is likely to go on as long again.
+static double findHorizon(const Sequence &sequence) {
+  int32_t room = sequence.getRoom(),
+          made = sequence.request.maxNewTokens - room;
+  return std::min<double>(room / 2.0, std::max(kHorizon, made));
+}
+
 /// Gives depth 0 to the sequences that cost a draft model more to read than
 /// drafts would save. Returns whether `depths` has drafts for any of those.
 bool Scheduler::dropLaggards(const Batch &batch,
@@ -72,7 +79,7 @@ bool Scheduler::dropLaggards(const Batch &batch,
   for (size_t b = 0; b < batch.size(); ++b) {
     Sequence &own = *batch[b];
     if ((drafter.getBacklog(own) - kFreeBacklog) * rowCost >
-        gain * std::min(own.getRoom(), kHorizon)) {
+        gain * findHorizon(own)) {
       own.depth = 0;
       isChanged |= depths[b] != 0;
     }

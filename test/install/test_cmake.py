@@ -71,6 +71,22 @@ def test_the_example_builds_from_the_wheel(engine, from_wheel):
     assert header.startswith(str(from_wheel.package))
 
 
+def test_a_host_links_the_engine_of_the_wheel(from_wheel, tmp_path):
+    source = re.search(r"```c\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)[1]
+    (tmp_path / "host.c").write_text(source)
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.20)
+        project(Host C)
+        find_package(SpecKernels REQUIRED)
+        add_executable(host host.c)
+        target_link_libraries(host PRIVATE SpecKernels::engine)
+    """)
+    folder = from_wheel.run("spec-kernels", "--cmake-dir").rstrip()
+    configure(tmp_path, "-GNinja", f"-DSpecKernels_DIR={folder}")
+    build(tmp_path)
+    assert "export.json" in run(tmp_path / "build/host", tmp_path, status=1)
+
+
 def test_the_package_names_no_folder_of_the_build(moved_prefix):
     files = list(moved_prefix.glob("lib/cmake/SpecKernels/*"))
     assert files

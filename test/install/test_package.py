@@ -44,7 +44,7 @@ def test_kernels_compile_and_run_on_the_package_alone(installation, tmp_path):
 def test_the_tools_are_on_the_path(installation):
     [metadata] = installation.package.parent.glob("spec_kernels-*.dist-info")
     version = metadata.stem.removeprefix("spec_kernels-")
-    for tool in "spec-compile", "spec-plan", "spec-run", "spec-translate":
+    for tool in "spec-compile", "spec-generate", "spec-plan", "spec-run", "spec-translate":
         assert installation.run(tool, "--version") == f"{tool} {version}\n"
     assert "missing.mlir" in installation.run("spec-compile", "missing.mlir", "-o=x.so", status=1)
 
