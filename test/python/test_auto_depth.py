@@ -111,9 +111,9 @@ def test_one_slow_step_changes_nothing(decode):
 
 def test_a_bad_drafter_is_dropped_and_tried_again(decode):
     stranger = llama(seed=1)
-    depths = decode(level=0.3, draft=stranger, max_new_tokens=150)[:, 0]
+    depths = decode(level=0.3, draft=stranger, max_new_tokens=300)[:, 0]
     assert depths[:5].any()
-    assert 0 < (depths[50:] > 0).sum() < 10
+    assert 0 < (depths[50:] > 0).sum() < 20
 
 
 def test_a_models_own_copy_is_forgiven_more_misses(decode, monkeypatch):

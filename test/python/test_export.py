@@ -158,6 +158,23 @@ def test_an_exported_tokenizer_is_transformers():
     assert ours.tokenizer.decode(ids, True) == tokenizer.decode(ids, skip_special_tokens=True)
 
 
+def test_transformers_reads_an_exports_tokenizer(checkpoint, exported):
+    theirs, ours = map(transformers.AutoTokenizer.from_pretrained, (checkpoint, exported))
+    messages = [{"role": "user", "content": "Grüße"}]
+    assert ours.apply_chat_template(messages) == theirs.apply_chat_template(messages)
+    assert ours.eos_token_id == theirs.eos_token_id
+
+
+def test_the_checksums_show_a_changed_weight(exported, tmp_path):
+    check = ["sha256sum", "--check", "--quiet", "SHA256SUMS"]
+    copy = shutil.copytree(exported, tmp_path / "copy")
+    subprocess.run(check, cwd=copy, check=True)
+    with (copy / "weights.safetensors").open("r+b") as file:
+        file.seek(-99, os.SEEK_END)
+        file.write(b"damage")
+    assert b"weights.safetensors" in subprocess.run(check, cwd=copy, capture_output=True).stdout
+
+
 def test_the_weights_are_safetensors_that_are_mapped(checkpoint, exported):
     stored = safetensors.torch.load_file(exported / "weights.safetensors")
     assert stored["target.head"].equal(sk.load(checkpoint).lm_head.weight.packed.data)

@@ -19,8 +19,9 @@ LAYERS = [
     {"_custom_ops", "_origins"},
     {"_ops"},
     {"_models"},
+    {"_engine"},
     {"_generation"},
-    {"_audit", "engines", "torch_ops"},
+    {"_audit", "_serving", "engines", "torch_ops"},
     {"_commands"},
     {"__init__", "__main__"},
 ]

@@ -134,6 +134,19 @@ def test_a_stream_is_the_whole_answer_and_a_stop_string_cuts_both(client):
     assert whole.choices[0].finish_reason == "stop"
 
 
+def test_the_bytes_of_the_logprobs_spell_the_answer(client):
+    (choice,) = chat(client, logprobs=True, temperature=1, seed=0).choices
+    tokens = [own for own in choice.logprobs.content if not own.token.startswith("<")]
+    assert any(own.token.startswith("bytes:\\x") for own in tokens)
+    data = b"".join(bytes(own.bytes) for own in tokens)
+    assert data.decode(errors="replace") == choice.message.content
+
+
+def test_a_parsed_message_can_be_sent_back(client):
+    said = {"role": "assistant", "content": "{}", "parsed": {}}
+    assert chat(client, messages=[said, {"role": "user", "content": "More"}]).choices
+
+
 def test_options_that_ask_for_nothing_leave_a_greedy_model_greedy(client):
     expected = chat(client).choices[0].message.content
     for options in {"top_p": 1}, {"top_k": -1}, {"top_p": 0, "temperature": 1}:
@@ -279,6 +292,20 @@ def test_an_export_is_served_without_torch_behind_a_key_and_a_bounded_queue(chec
             chat(client, timeout=0.2, **ENDLESS)
         assert before < wait_until_idle(client, **key) < 30_000
         assert chat(client).usage.completion_tokens == 24
+
+
+def test_a_server_that_stops_tells_the_clients_that_it_cuts_off(checkpoint):
+    body = json.dumps({"prompt": "a", "max_tokens": 30_000, "ignore_eos": True})
+    with contextlib.ExitStack() as stack:
+        with serving(checkpoint, "--max-batch=1", "--draft=none") as client:
+            place, waiting = urlsplit(str(client.base_url)), []
+            for _ in range(20):
+                waiting.append(own := http.client.HTTPConnection(place.hostname, place.port))
+                stack.callback(own.close)
+                own.request("POST", "/v1/completions", body)
+            while read_metrics(client)["vllm:num_requests_waiting"] < 10:
+                time.sleep(0.01)
+        assert waiting[-1].getresponse().status == 503
 
 
 def test_any_address_but_loopback_needs_a_key(checkpoint, capsys, monkeypatch):

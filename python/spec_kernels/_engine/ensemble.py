@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from spec_kernels import _native
 from spec_kernels._arrays import NUMPY, Framework, framework_of
 from spec_kernels._engine.parts import StepForm, write_host_part, write_sampling_part
+from spec_kernels._engine.streams import wait_for_torch
 from spec_kernels._jit.calls import find_device, find_program
 
 if TYPE_CHECKING:
@@ -17,14 +18,6 @@ class Part(NamedTuple):
     source: str
     flag: str
     is_for_host: bool = False
-
-
-def wait_for_torch(device: Any) -> None:
-    """The engine has a stream of its own."""
-    import torch
-
-    if device.type == "cuda":
-        torch.cuda.current_stream(device).synchronize()
 
 
 @dataclass(eq=False)

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from spec_kernels import _native
-from spec_kernels._engine.ensemble import wait_for_torch
 from spec_kernels._engine.parts import Rows, write_gather
+from spec_kernels._engine.streams import wait_for_torch
 from spec_kernels._jit.variants import variant_of_rows
 from spec_kernels._models import pass_cost, position_limit, vocabulary_size
 from spec_kernels._models.program import CHAIN_DEPTHS, CHAINS, Program

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from spec_kernels._engine.ensemble import wait_for_torch
 from spec_kernels._engine.host import Pieces
+from spec_kernels._engine.streams import wait_for_torch
 from spec_kernels._models.stock import Piece, StockDecoder
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from spec_kernels._engine.ensemble import wait_for_torch
+from spec_kernels._engine.streams import wait_for_torch
 from spec_kernels._generation.grammar import apply_mask
 from spec_kernels._generation.job import Batch, Job
 from spec_kernels._generation.processors import Edit

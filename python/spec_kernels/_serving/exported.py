@@ -15,12 +15,8 @@ from spec_kernels._support.files import parse_json
 from spec_kernels._types.sampling import Sampling
 
 FORMAT, VERSION = "spec-kernels export", 1
-MANIFEST, WEIGHTS, TOKENIZER, KERNELS = (
-    "export.json",
-    "weights.safetensors",
-    "tokenizer.json",
-    "kernels",
-)
+MANIFEST, WEIGHTS, KERNELS = "export.json", "weights.safetensors", "kernels"
+TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 
 
 def is_export(name: str | os.PathLike[str]) -> bool:
@@ -55,7 +51,7 @@ class ExportedBackend:
         if shape.is_tree or shape.depth > _native.USUAL_DEPTH:
             raise ValueError(f"an export drafts chains of at most {_native.USUAL_DEPTH} tokens")
         try:
-            self.manifest = manifest = parse_json((self.folder / MANIFEST).read_bytes())
+            manifest = parse_json((self.folder / MANIFEST).read_bytes())
             targets = manifest.get("targets", "cpu")
             chosen = _pick_device(targets) if device is None else choose_device(str(device), NUMPY)
             # This checks the format and its version.
@@ -79,9 +75,7 @@ class ExportedBackend:
             raise ValueError("json_schema needs a tokenizer, and the export has none")
         from transformers import PreTrainedTokenizerFast
 
-        special = self.manifest["tokenizer"]["special_tokens"]
-        file = str(self.folder / TOKENIZER)
-        return PreTrainedTokenizerFast(tokenizer_file=file, eos_token=special.get("eos_token"))
+        return PreTrainedTokenizerFast.from_pretrained(self.folder)
 
     def find_tokenizer(self) -> Any:
         return self._tokenizer

@@ -1,6 +1,8 @@
 """Writes the folder that `engine/Export/Export.cpp` reads."""
 
+import hashlib
 import json
+import mmap
 import os
 from pathlib import Path
 from typing import Any
@@ -67,6 +69,19 @@ def _write_weights(members: dict[str, Member | None], path: Path) -> dict[str, d
     return arguments
 
 
+def _write_json(contents: object, path: Path) -> None:
+    store_file(json.dumps(contents, indent=1).encode() + b"\n", path)
+
+
+def _write_checksums(folder: Path) -> None:
+    """Writes them for `sha256sum -c`. To check them at each start, the weights would be read."""
+    lines = []
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            lines.append(f"{hashlib.sha256(data).hexdigest()}  {path.relative_to(folder)}\n")
+    store_file("".join(lines).encode(), folder / "SHA256SUMS")
+
+
 def export(
     model: Any, draft: Any, targets: str, folder: Path, tokenizer: tuple[str, Any] | None
 ) -> None:
@@ -74,7 +89,7 @@ def export(
 
     Args:
         targets: As `spec-compile` takes them.
-        tokenizer: The text of its `tokenizer.json`, and what else the commands need of it.
+        tokenizer: The text of its `tokenizer.json`, and the contents of its config.
     """
     shape = read_shape("auto", None, draft is not None)
     backend = LoadedBackend(model, draft, shape, True, Sampling().stages)
@@ -99,13 +114,14 @@ def export(
                 "sampling": backend.defaults.sampling.active,
                 "stop_tokens": backend.defaults.stop_tokens,
             },
-            "tokenizer": tokenizer and tokenizer[1],
             "recipe": ensemble.describe(),
             "parts": _write_kernels(_list_parts(ensemble), targets, written / exported.KERNELS),
             "weights": _write_weights(members, written / exported.WEIGHTS),
         }
         if tokenizer:
             store_file(tokenizer[0].encode(), written / exported.TOKENIZER)
-        store_file(json.dumps(manifest, indent=1).encode() + b"\n", written / exported.MANIFEST)
+            _write_json(tokenizer[1], written / exported.TOKENIZER_CONFIG)
+        _write_json(manifest, written / exported.MANIFEST)
+        _write_checksums(written)
         check_destination(folder)
         written.rename(folder)

@@ -1,5 +1,6 @@
 """A request, as the engine's thread sees it."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -56,5 +57,8 @@ class Ticket:
     def end(self, error: BaseException | None = None) -> None:
         self.request._end(self.error or error)
         if self.on_end:
-            self.error = None
-            self.guard(self.on_end, self.request)
+            try:
+                self.on_end(self.request)
+            except BaseException:
+                # The request has its outcome already.
+                logging.getLogger("spec_kernels").exception("A request's on_end has failed.")

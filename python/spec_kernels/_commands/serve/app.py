@@ -185,7 +185,7 @@ class Server:
         if body.stream:
             headers = {"Cache-Control": "no-cache"}
             return StreamingResponse(stream(), headers=headers, media_type="text/event-stream")
-        parts = [delta async for delta in deltas] or [Delta()]
+        parts = [delta async for delta in deltas]
         tokens = [token for part in parts for token in part.tokens]
         whole = Delta("".join(part.text for part in parts), tokens, parts[-1].finish_reason)
         # Spelling the alternatives of a long answer would hold up all other requests.

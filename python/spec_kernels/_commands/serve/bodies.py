@@ -31,8 +31,8 @@ _IDLE_VALUES: dict[str, list[object]] = {
     "annotations": [[]],
     "include_obfuscation": [False],
 }
-# These only label a request.
-_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier")
+# These only label a request, and OpenAI's client adds `parsed` to a message.
+_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "service_tier", "parsed")
 
 
 class _Strict(BaseModel):

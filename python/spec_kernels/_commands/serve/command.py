@@ -20,7 +20,6 @@ from spec_kernels._support.extras import require_extra
 _KEY_VARIABLE = "SPEC_KERNELS_API_KEY"
 # Beyond the requests that the engine holds, so many connections may be idle or still sending.
 _SPARE_CONNECTIONS = 256
-_SECONDS_TO_FINISH = 5
 
 
 def add_command(commands: Commands) -> None:
@@ -71,23 +70,18 @@ def _run(options: Namespace) -> int:
     options.api_key = options.api_key or os.environ.get(_KEY_VARIABLE)
     require_extra("the server", "serve", ["fastapi", "uvicorn", "prometheus_client"])
     with _bind(options) as listener, showing_progress():
-        import uvicorn
-
         from spec_kernels._commands.serve.app import Server
+        from spec_kernels._commands.serve.listening import Listener
 
         engine, codec = open_engine(options, options.max_batch)
-        config = uvicorn.Config(
-            Server(engine, codec, options).app,
-            log_level="warning",
-            # A path or a query may hold anything.
-            access_log=False,
-            limit_concurrency=options.max_batch + options.max_queue + _SPARE_CONNECTIONS,
-            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-        )
-        listener.listen(config.backlog)
+        connections = options.max_batch + options.max_queue + _SPARE_CONNECTIONS
+        server = Listener(Server(engine, codec, options).app, connections, engine.close)
+        listener.listen(server.config.backlog)
         host, port = listener.getsockname()[:2]
         place = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        logging.getLogger("spec_kernels").info("Serving at %s/v1", place)
+        log = logging.getLogger("spec_kernels")
+        log.info("The model's sampling options: %s", engine.default_sampling.active or "none")
+        log.info("Serving at %s/v1", place)
         with engine:
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
     return 0

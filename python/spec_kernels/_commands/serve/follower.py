@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from spec_kernels._commands.serve.errors import Refusal
 from spec_kernels._commands.text.stops import StoppingText
 from spec_kernels._generation import Emitted
 from spec_kernels._serving import Engine
@@ -82,7 +83,8 @@ class Follower:
         return delta
 
     async def follow(self) -> AsyncIterator[Delta]:
-        """Ends with a finish reason, unless the request is cancelled."""
+        """Ends with a finish reason, or raises."""
+        delta = Delta()
         try:
             while emitted := await self._emitted.get():
                 yield (delta := self._read(emitted))
@@ -94,6 +96,9 @@ class Follower:
         # The engine may have run on past a stop string, and what befell it there does not count.
         if not self._text.has_stopped and (error := self.request.exception()):
             raise error
+        if not delta.finish_reason:
+            # Otherwise only a client that has left cancels a request.
+            raise Refusal("the server is stopping", 503)
 
     def describe_usage(self) -> dict[str, Any]:
         return {

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from spec_kernels._commands.serve.follower import Delta, Token
+from spec_kernels._commands.text.spelling import spell
 
 # JSON has no infinity, and this is what OpenAI gives a token that is all but impossible.
 _LEAST_LOGPROB = -9999.0
@@ -24,9 +25,10 @@ class Replies:
         }
 
     def _spell(self, token: int) -> str:
-        """A tokenizer may drop the space that starts a text, so the token follows itself."""
-        alone, twice = (self._tokenizer.decode([token] * count) for count in (1, 2))
-        return f" {alone}" if twice == f"{alone} {alone}" else str(alone)
+        try:
+            return (data := spell(self._tokenizer, token)).decode()
+        except UnicodeDecodeError:
+            return "bytes:" + "".join(f"\\x{byte:02x}" for byte in data)
 
     def _describe_logprobs(self, tokens: list[Token]) -> dict[str, Any]:
         def list_likeliest(token: Token) -> dict[str, float]:
@@ -61,9 +63,7 @@ class ChatReplies(Replies):
     _has_begun = False
 
     def _describe_token(self, id: int, logprob: float) -> dict[str, Any]:
-        text = self._spell(id)
-        # A token may hold a part of a character, which its spelling has lost.
-        data = None if "\ufffd" in text else list(text.encode())
+        text, data = self._spell(id), list(spell(self._tokenizer, id))
         return {"token": text, "logprob": max(logprob, _LEAST_LOGPROB), "bytes": data}
 
     def _describe_logprobs(self, tokens: list[Token]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-_BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>", re.IGNORECASE)
+BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>", re.IGNORECASE)
 # Later tokens may complete a character, or have a space cleaned up, as in " ." and " n't".
 _UNSETTLED_END = re.compile("([ '][ 'nrv]*)?\ufffd*\\Z")
 # Old tokens are forgotten, or a long text would take quadratic time.
@@ -22,9 +22,8 @@ class Detokenizer:
         self._tokens: list[int] = []
         self._held: list[int] = []
         self._given = 0
-        if before and not (text := self._decode(kept := [*before[-_KEPT_TOKENS:]])).endswith(
-            "\ufffd"
-        ):
+        kept = [*before[-_KEPT_TOKENS:]]
+        if kept and not (text := self._decode(kept)).endswith("\ufffd"):
             self._tokens, self._given = kept, len(text)
 
     def _decode(self, tokens: list[int]) -> str:
@@ -32,7 +31,7 @@ class Detokenizer:
 
     def _must_wait(self, token: int) -> bool:
         """A run of byte tokens is decoded as a whole, and one invalid byte spoils all of it."""
-        if _BYTE_TOKEN.fullmatch(self._tokenizer.convert_ids_to_tokens(token) or ""):
+        if BYTE_TOKEN.fullmatch(self._tokenizer.convert_ids_to_tokens(token) or ""):
             return True
         # A token that is skipped does not end the run.
         return bool(self._held) and not self._decode([token])

@@ -12,7 +12,7 @@ import jinja2.sandbox
 import tokenizers
 
 from spec_kernels._commands.text.codec import Codec, Messages
-from spec_kernels._serving.exported import MANIFEST, TOKENIZER
+from spec_kernels._serving.exported import TOKENIZER, TOKENIZER_CONFIG
 from spec_kernels._support.files import parse_json
 
 _SAMPLE = "Grüße, 世界!  1 + 2 = 3.\n"
@@ -51,7 +51,8 @@ class ExportedTokenizer:
         self._backend = tokenizers.Tokenizer.from_str(text)
         self._backend.no_padding()
         self._backend.no_truncation()
-        self.chat_template, self._special = settings["chat_template"], settings["special_tokens"]
+        self.chat_template = settings["chat_template"]
+        self._special = {name: own for name, own in settings.items() if name.endswith("_token")}
 
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         # Unlike `encode`, this lets other threads run.
@@ -82,12 +83,13 @@ def _make_codec(text: str, settings: dict[str, Any]) -> Codec:
 
 
 def open_codec(folder: Path) -> Codec:
-    if not (settings := parse_json((folder / MANIFEST).read_bytes()).get("tokenizer")):
+    if not (folder / TOKENIZER).exists():
         raise ValueError(f"the export '{folder}' has no tokenizer, so it takes only token ids")
     try:
+        settings = parse_json((folder / TOKENIZER_CONFIG).read_bytes())
         return _make_codec((folder / TOKENIZER).read_text(encoding="utf-8"), settings)
     except Exception as error:  # The library raises no narrower kind.
-        raise ValueError(f"cannot read '{folder / TOKENIZER}': {error}") from None
+        raise ValueError(f"cannot read the tokenizer of '{folder}': {error}") from None
 
 
 def describe_codec(codec: Codec) -> tuple[str, dict[str, Any]]:
@@ -97,9 +99,10 @@ def describe_codec(codec: Codec) -> tuple[str, dict[str, Any]]:
         raise ValueError(f"a {type(tokenizer).__name__} has no form as tokenizer.json")
     special = tokenizer.special_tokens_map.items()
     settings = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
         "chat_template": tokenizer.chat_template and tokenizer.get_chat_template(),
         "processors_template": codec.processors_template,
-        "special_tokens": {name: token for name, token in special if isinstance(token, str)},
+        **{name: token for name, token in special if isinstance(token, str)},
     }
     copy = _make_codec(text := tokenizer.backend_tokenizer.to_str(), settings)
     for is_raw in True, False:
