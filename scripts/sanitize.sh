@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs tests under sanitizers: sanitize.sh [MODE...]
-#   quick    ASan and UBSan in the runtime, the simulator, the bindings and our file parsers
+#   quick    ASan and UBSan in the runtime, the simulator, the engine, the bindings and our parsers
 #   full     ASan and UBSan in the compiler too, with every test
 #   threads  TSan in the runtime and the simulator
 # It needs libclang-rt-22-dev. LLVM's and MLIR's libraries are not instrumented, so ASan's checks
@@ -64,6 +64,8 @@ check_quick() {
   step "The bindings"
   make_python "$plain/bin"
   run_pytest test/python/test_{threads,layouts}.py
+  step "The engine"
+  run_pytest test/python/test_engine.py -k "no_load and (chain or mtp)"
   scripts/fuzz.sh 0 table ptx npy planner-config planner-device profile
 }
 

@@ -85,6 +85,7 @@ std::optional<CostCurve> StepCosts::estimate(int32_t batch, int32_t drafts,
   if (known.empty() || known.begin()->first > findSize(batch) + 1)
     return std::nullopt;
   std::vector<Run> points;
+  points.reserve(known.size());
   for (const auto &own : known)
     points.push_back(own.second);
   // More rows take no less time, and no more than in proportion.

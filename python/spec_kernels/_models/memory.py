@@ -21,7 +21,7 @@ def _is_as_in_its_file(start: int, size: int) -> bool:
             entries = np.frombuffer(os.pread(table.fileno(), 8 * count, 8 * first), np.uint64)
     except OSError:
         return False
-    return np.count_nonzero(entries & _IS_FILE_PAGE) == count
+    return int(np.count_nonzero(entries & _IS_FILE_PAGE)) == count
 
 
 def page_out(weight: torch.Tensor) -> None:

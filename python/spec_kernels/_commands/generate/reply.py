@@ -35,7 +35,7 @@ def reply(options: Namespace, progress: Progress) -> int:
     start = 1 if model.config.is_encoder_decoder else len(prompt)
     settle_options(options, position_limit(model) - start)
     # With no mask, a pad token in the text would be taken for padding.
-    settings = _read_settings(options) | {"attention_mask": [[1] * len(prompt)]}
+    settings: dict[str, Any] = _read_settings(options) | {"attention_mask": [[1] * len(prompt)]}
     # Neither run of a comparison may find its prompt in the cache.
     settings |= {"tokenizer": codec.tokenizer, "cache_bytes": 0}
 
