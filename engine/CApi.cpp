@@ -65,9 +65,7 @@ spec_result spec_engine_open(const char *folder,
     spec_engine_options options = given ? *given : spec_engine_options{};
     auto opened = std::make_unique<spec_engine>(
         Export::open(folder, options.device), readOptions(options));
-    // No request may be the first to find a damaged file.
-    for (uint32_t extras : {0U, kInFull | kTopLogprobs})
-      opened->engine.prepare(extras);
+    opened->engine.prepareAll();
     if (options.threads)
       opened->engine.setThreads(&(opened->threads = *options.threads));
     *engine = opened.release();

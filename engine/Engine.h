@@ -20,6 +20,11 @@ public:
 
   /// Loads now what requests with these `Extras` would load when they start.
   void prepare(uint32_t extras) { verifier.prepare(extras); }
+  /// Loads now all that any request could, so that none finds a part missing.
+  void prepareAll() {
+    prepare(0);
+    prepare(kInFull | kTopLogprobs);
+  }
   void setThreads(const spec_threads *threads) {
     device->options.threads = threads;
   }

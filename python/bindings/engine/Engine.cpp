@@ -184,11 +184,11 @@ void spec::defineEngine(nb::module_ &m) {
            "draft_cache"_a.none() = nb::none(), "costs"_a.none() = nb::none())
       .def(
           "prepare",
-          [](Engine &self, bool inFull, bool topLogprobs) {
-            self.prepare((inFull ? kInFull : 0U) |
-                         (topLogprobs ? kTopLogprobs : 0U));
+          [](Engine &self, bool inFull) {
+            self.prepare(inFull ? kInFull : 0U);
           },
-          "in_full"_a, "top_logprobs"_a = false)
+          "in_full"_a)
+      .def("prepare_all", &Engine::prepareAll)
       .def("submit", submit, "id"_a, "prompt"_a, "max_new_tokens"_a,
            "sampling"_a, "seed"_a, "stop_tokens"_a, "logprobs"_a,
            "top_logprobs"_a = 0, "fill_masks"_a.none() = nb::none(),

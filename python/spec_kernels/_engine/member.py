@@ -58,21 +58,15 @@ class Member:
             "cost": asdict(self.cost),
         }
 
-    def list_weights(self) -> dict[str, Any]:
-        """Returns each number, tensor or packed weight by its name in the compiled pass."""
-        weights: dict[str, Any] = {}
+    def list_arrays(self) -> dict[str, Any]:
+        """Returns each number, tensor or packed weight's words by its name in the compiled pass."""
+        arrays: dict[str, Any] = {}
         for name, value in self.program.weights.items() if self.program else ():
             is_list = isinstance(value, list)
-            weights |= (
-                {f"{name}[{i}]": own for i, own in enumerate(value)} if is_list else {name: value}
-            )
-        return weights
-
-    def list_arrays(self) -> dict[str, Any]:
-        return {
-            name: own.data if isinstance(own, PackedWeight) else own
-            for name, own in self.list_weights().items()
-        }
+            for index, own in enumerate(value if is_list else [value]):
+                key = f"{name}[{index}]" if is_list else name
+                arrays[key] = own.data if isinstance(own, PackedWeight) else own
+        return arrays
 
     def write_part(self, name: str, size: int) -> tuple[str, tuple[int, ...]]:
         """Returns the source, and the depths to compile it for."""

@@ -35,9 +35,7 @@ def _list_parts(ensemble: Ensemble) -> dict[str, Part]:
     asked: dict[str, Part] = {}
     resources = ensemble.gather_resources(asked)
     options: dict[str, Any] = {"max_batch": 1, "cache_bytes": 0, "is_one_batch": True}
-    engine = _native.Engine(resources, Host(), ensemble.shape, (), **options)
-    engine.prepare(in_full=False)
-    engine.prepare(in_full=True, top_logprobs=True)
+    _native.Engine(resources, Host(), ensemble.shape, (), **options).prepare_all()
     return asked
 
 

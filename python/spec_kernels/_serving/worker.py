@@ -27,8 +27,7 @@ class Worker:
         self.engine: _native.Engine | None = None
         self._needs_restart = True
         self.engine = engine = self._backend.start(self._tickets, **self._options)
-        engine.prepare(in_full=False)
-        engine.prepare(in_full=True, top_logprobs=True)
+        engine.prepare_all()
         self.max_length, self._needs_restart = engine.max_length, False
 
     def _is_stale(self) -> bool:

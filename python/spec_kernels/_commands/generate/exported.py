@@ -7,8 +7,8 @@ from argparse import Namespace
 from typing import Any
 
 from spec_kernels._commands.generate.comparison import compare
-from spec_kernels._commands.generate.outcome import Outcome, settle_options
-from spec_kernels._commands.text.display import Progress, TextStream, choose_marks
+from spec_kernels._commands.generate.outcome import Outcome, settle_options, stream_answer
+from spec_kernels._commands.text.display import Progress, TextStream
 from spec_kernels._commands.text.opening import open_export, open_exports_codec
 from spec_kernels._commands.text.options import override_sampling
 from spec_kernels._commands.text.stops import StoppingText
@@ -28,7 +28,7 @@ def reply_from_export(options: Namespace, progress: Progress) -> int:
     codec = open_exports_codec(options)
     prompt = codec.encode_prompt(options.prompt, options.system, options.raw)
 
-    def run(limit: float = math.inf, stream: TextStream | None = None) -> Outcome:
+    def run(stream: TextStream | None = None, limit: float = math.inf) -> Outcome:
         drafting: dict[str, Any] = {} if stream else {"draft": None}
         start, tokens = time.perf_counter(), []
         text = StoppingText(codec.tokenizer, options.stop or ())
@@ -52,11 +52,7 @@ def reply_from_export(options: Namespace, progress: Progress) -> int:
         return Outcome(tokens, emitted.finished, stats)
 
     def answer() -> Outcome:
-        stream = TextStream(codec.tokenizer, options.marks or choose_marks(), progress)
-        outcome = run(stream=stream)
-        stream.end()
-        outcome.report()
-        return outcome
+        return stream_answer(run, codec.tokenizer, options, progress)
 
     if not options.compare:
         answer()

@@ -3,8 +3,10 @@
 import secrets
 import sys
 from argparse import Namespace
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+from spec_kernels._commands.text.display import Progress, TextStream, choose_marks
 from spec_kernels._generation import Statistics
 from spec_kernels._types.codes import Finish
 
@@ -16,10 +18,17 @@ class Outcome(NamedTuple):
     finished: int
     stats: Statistics
 
-    def report(self) -> None:
-        print(f"\n{self.stats}", file=sys.stderr)
-        if self.finished == Finish.LENGTH:
-            print("The text was cut off at --max-new-tokens.", file=sys.stderr)
+
+def stream_answer(
+    run: Callable[[TextStream], Outcome], tokenizer: Any, options: Namespace, progress: Progress
+) -> Outcome:
+    """Prints the text as `run` makes it, and then its statistics."""
+    outcome = run(stream := TextStream(tokenizer, options.marks or choose_marks(), progress))
+    stream.end()
+    print(f"\n{outcome.stats}", file=sys.stderr)
+    if outcome.finished == Finish.LENGTH:
+        print("The text was cut off at --max-new-tokens.", file=sys.stderr)
+    return outcome
 
 
 def settle_options(options: Namespace, room: float) -> None:

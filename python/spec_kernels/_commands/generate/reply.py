@@ -5,9 +5,9 @@ from argparse import Namespace
 from typing import Any
 
 from spec_kernels._commands.generate.comparison import compare
-from spec_kernels._commands.generate.outcome import Outcome, settle_options
+from spec_kernels._commands.generate.outcome import Outcome, settle_options, stream_answer
 from spec_kernels._commands.text.checkpoint import load_codec, load_drafter, load_model
-from spec_kernels._commands.text.display import Progress, TextStream, choose_marks
+from spec_kernels._commands.text.display import Progress
 from spec_kernels._generation import generate
 from spec_kernels._models import position_limit
 
@@ -46,12 +46,10 @@ def reply(options: Namespace, progress: Progress) -> int:
         return Outcome(found.sequences[0].tolist(), int(found.finished[0]), found.stats)
 
     def answer() -> Outcome:
-        draft = load_drafter(options, model)
-        stream = TextStream(codec.tokenizer, options.marks or choose_marks(), progress)
-        outcome = run(draft=draft, depth=options.depth, on_tokens=stream)
-        stream.end()
-        outcome.report()
-        return outcome
+        drafting = {"draft": load_drafter(options, model), "depth": options.depth}
+        return stream_answer(
+            lambda stream: run(on_tokens=stream, **drafting), codec.tokenizer, options, progress
+        )
 
     if not options.compare:
         answer()

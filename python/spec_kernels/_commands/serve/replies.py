@@ -11,6 +11,13 @@ from spec_kernels._commands.text.spelling import spell
 _LEAST_LOGPROB = -9999.0
 
 
+def _show(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return "bytes:" + "".join(f"\\x{byte:02x}" for byte in data)
+
+
 class Replies:
     """The bodies for one request."""
 
@@ -25,10 +32,7 @@ class Replies:
         }
 
     def _spell(self, token: int) -> str:
-        try:
-            return (data := spell(self._tokenizer, token)).decode()
-        except UnicodeDecodeError:
-            return "bytes:" + "".join(f"\\x{byte:02x}" for byte in data)
+        return _show(spell(self._tokenizer, token))
 
     def _describe_logprobs(self, tokens: list[Token]) -> dict[str, Any]:
         def list_likeliest(token: Token) -> dict[str, float]:
@@ -63,8 +67,8 @@ class ChatReplies(Replies):
     _has_begun = False
 
     def _describe_token(self, id: int, logprob: float) -> dict[str, Any]:
-        text, data = self._spell(id), list(spell(self._tokenizer, id))
-        return {"token": text, "logprob": max(logprob, _LEAST_LOGPROB), "bytes": data}
+        data = spell(self._tokenizer, id)
+        return {"token": _show(data), "logprob": max(logprob, _LEAST_LOGPROB), "bytes": list(data)}
 
     def _describe_logprobs(self, tokens: list[Token]) -> dict[str, Any]:
         content = [
